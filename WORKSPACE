@@ -1,0 +1,11 @@
+workspace(name = "octet")
+
+load("//third_party:conda.bzl", "octet_dependencies")
+
+# Stands in for a built-in repository that would be downloaded; so does third_party/rules_java.
+local_repository(
+    name = "rules_cc",
+    path = "third_party/rules_cc",
+)
+
+octet_dependencies()
