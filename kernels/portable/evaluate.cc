@@ -1,0 +1,43 @@
+#include "kernels/portable/evaluate.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <unordered_map>
+
+#include "kernels/portable/families.h"
+
+namespace octet::internal {
+
+PortableKernel FindPortableKernel(std::string_view type) {
+  static const auto kernels = [] {
+    std::unordered_map<std::string_view, PortableKernel> all;
+    for (PortableEntries family : std::initializer_list<PortableEntries>{}) {
+      for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;
+    }
+    return all;
+  }();
+  const auto found = kernels.find(type);
+  return found == kernels.end() ? nullptr : found->second;
+}
+
+absl::StatusOr<std::vector<Tensor>> Evaluate(const Operator& op, Inputs inputs,
+                                             size_t output_count) {
+  const PortableKernel kernel = FindPortableKernel(op.type);
+  if (kernel == nullptr) return Unsupported(op.type, " has no kernel");
+  std::vector<Tensor> outputs(output_count);
+  if (FindDefinition(op.type)->infer != nullptr) {
+    OCTET_ASSIGN_OR_RETURN(outputs, InferOutputs(op, inputs, output_count));
+    for (Tensor& output : outputs) output = Tensor::Uninitialized(output.dtype(), output.shape());
+    const auto is_empty = [](const Tensor& output) { return output.size() == 0; };
+    if (std::ranges::all_of(outputs, is_empty)) return outputs;
+  }
+  OCTET_RETURN_IF_ERROR(kernel(op, inputs, outputs));
+  return outputs;
+}
+
+absl::StatusOr<Tensor> Apply(const Operator& op, const std::vector<Tensor>& inputs) {
+  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, Evaluate(op, inputs));
+  return std::move(outputs[0]);
+}
+
+}  // namespace octet::internal
