@@ -1,0 +1,72 @@
+#include "kernels/saturation.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace octet::internal {
+namespace {
+
+// Cycles on one AVX2 core, for each pair of an input and an output channel.
+constexpr double kDirectCyclesPerPixel = 9.0 / 40;
+constexpr double kWinogradCyclesPerTile = 36.0 / 27;
+constexpr double kWinogradCyclesToLoadWeights = 13;
+// Winograd's transforms, for each tile and channel.
+constexpr double kTransformCycles = 6;
+
+}  // namespace
+
+bool SuitsWinograd(const LayerGeometry& layer, int64_t batch) {
+  if (layer.kernel != Shape{3, 3} || !layer.unit_steps || layer.groups != 1) return false;
+  if (layer.input_channels < 8 || layer.output_channels < 8) return false;
+  if (layer.output.size() != 2) return true;
+  const double pixels = batch * Product(layer.output);
+  const double tiles = batch * CeilDiv(layer.output[0], 4) * CeilDiv(layer.output[1], 4);
+  const double transforms =
+      tiles * kTransformCycles * (1.0 / layer.input_channels + 1.0 / layer.output_channels);
+  return std::max(tiles * kWinogradCyclesPerTile, kWinogradCyclesToLoadWeights) + transforms <
+         pixels * kDirectCyclesPerPixel;
+}
+
+int FastestGroupSize(const LayerGeometry& layer) {
+  if (layer.is_depthwise()) return 1;
+  return SuitsWinograd(layer) ? 2 : 4;
+}
+
+std::vector<WeightGroup> SaturationGroups(const LayerGeometry& layer, int size) {
+  std::vector<WeightGroup> groups;
+  if (size < 2 || layer.is_depthwise()) return groups;
+  const int64_t channels = layer.input_channels;
+  const int64_t taps = Product(layer.kernel);
+  const int64_t depth = channels * taps;
+  // Kernels walk the weights in the order [kernel..., input channel].
+  const auto add = [&](std::initializer_list<int64_t> positions) {
+    WeightGroup group;
+    for (const int64_t position : positions) {
+      if (position < depth) group.push_back(position % channels * taps + position / channels);
+    }
+    if (group.size() > 1) groups.push_back(std::move(group));
+  };
+  for (int64_t k = 0; k < depth; k += 2) {
+    if (size == 2) {
+      add({k, k + 1});
+    } else if (k % 8 < 4) {
+      add({k, k + 1, k + 4, k + 5});
+    }
+  }
+  // Runtimes start pairing afresh at each tap, at each kernel row or never.
+  if (channels % 2 == 1 && taps > 1) {
+    for (int64_t k = 1; k < depth; k += 2) add({k, k + 1});
+  }
+  return groups;
+}
+
+bool AreSafe(std::span<const int8_t> weights, const std::vector<WeightGroup>& groups) {
+  return std::ranges::all_of(groups, [weights](const WeightGroup& group) {
+    int positive = 0;
+    int negative = 0;
+    for (const int32_t index : group) (weights[index] > 0 ? positive : negative) += weights[index];
+    return positive <= kSafeWeightSum && negative >= -kSafeWeightSum;
+  });
+}
+
+}  // namespace octet::internal
