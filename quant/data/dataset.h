@@ -26,7 +26,15 @@ class Dataset {
   virtual ~Dataset() = default;
   virtual int64_t batch_count() const = 0;
   virtual int64_t sample_count() const = 0;
+  // Safe to call from several threads. Rising indices are fastest: going back in a compressed
+  // file starts it again.
   virtual absl::StatusOr<Batch> Read(int64_t index) const = 0;
+};
+
+// How much of the data to use, and in what batches.
+struct BatchOptions {
+  int64_t samples = 0;  // The first so many; 0 for all.
+  int64_t batch = 0;    // 0: the model's fixed batch size, or else 1.
 };
 
 }  // namespace octet::internal
