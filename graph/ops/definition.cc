@@ -14,6 +14,11 @@ const Registry& GetRegistry() {
     Registry all;
     for (Definitions family : {
              ControlFlowDefinitions(),
+             ConvDefinitions(),
+             MatMulDefinitions(),
+             NormalizationDefinitions(),
+             PoolDefinitions(),
+             ResizeDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

@@ -11,6 +11,11 @@ namespace octet::internal {
 using Definitions = std::span<const OpDefinition>;
 
 Definitions ControlFlowDefinitions();
+Definitions ConvDefinitions();
+Definitions MatMulDefinitions();
+Definitions NormalizationDefinitions();
+Definitions PoolDefinitions();
+Definitions ResizeDefinitions();
 
 }  // namespace octet::internal
 

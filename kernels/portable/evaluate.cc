@@ -11,7 +11,13 @@ namespace octet::internal {
 PortableKernel FindPortableKernel(std::string_view type) {
   static const auto kernels = [] {
     std::unordered_map<std::string_view, PortableKernel> all;
-    for (PortableEntries family : std::initializer_list<PortableEntries>{}) {
+    for (PortableEntries family : {
+             ConvKernels(),
+             MatMulKernels(),
+             NormalizationKernels(),
+             PoolKernels(),
+             ResizeKernels(),
+         }) {
       for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;
     }
     return all;

@@ -15,6 +15,12 @@ struct PortableEntry {
 };
 using PortableEntries = std::span<const PortableEntry>;
 
+PortableEntries ConvKernels();
+PortableEntries MatMulKernels();
+PortableEntries NormalizationKernels();
+PortableEntries PoolKernels();
+PortableEntries ResizeKernels();
+
 }  // namespace octet::internal
 
 #endif  // OCTET_KERNELS_PORTABLE_FAMILIES_H_

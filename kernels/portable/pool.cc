@@ -1,0 +1,164 @@
+#include "graph/ops/pool.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/parallel.h"
+#include "kernels/portable/families.h"
+#include "kernels/portable/layer_support.h"
+
+namespace octet::internal {
+namespace {
+
+// Planes that share the work of placing a window.
+constexpr int64_t kPlanesPerTask = 16;
+
+// The window at one output position.
+struct Patch {
+  std::vector<int64_t> offsets;  // Of the taps inside the input, into a plane, ascending.
+  double padded_taps = 1;        // Counting those in the declared padding too.
+};
+
+void PlacePatch(const Window& window, const Shape& position, Patch& patch) {
+  patch.offsets.assign(1, 0);
+  patch.padded_taps = 1;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const int64_t step = window.dilations[axis];
+    const int64_t start = position[axis] * window.strides[axis] - window.pads_begin[axis];
+    const auto taps_before = [&](int64_t limit) {
+      return std::min(CeilDiv(std::max<int64_t>(limit - start, 0), step), window.kernel[axis]);
+    };
+    const int64_t first = taps_before(0);
+    const int64_t count = taps_before(window.input[axis]) - first;
+    patch.padded_taps *=
+        static_cast<double>(taps_before(window.input[axis] + window.pads_end[axis]));
+    // Each offset so far becomes `count` of them; going backwards lets that happen in place.
+    const auto outer = static_cast<int64_t>(patch.offsets.size());
+    patch.offsets.resize(outer * count);
+    for (int64_t i = outer * count; i-- > 0;) {
+      patch.offsets[i] =
+          patch.offsets[i / count] * window.input[axis] + start + (first + i % count) * step;
+    }
+  }
+}
+
+// Calls `reduce` for each output element, with the offset of its input plane.
+void ForEachPatch(const Window& window, const Shape& input,
+                  absl::FunctionRef<void(const Patch&, int64_t plane, int64_t output)> reduce) {
+  const int64_t planes = Product(input, 0, 2);
+  const int64_t plane_size = Product(window.input);
+  const int64_t positions = Product(window.output);
+  const double cost = 2.0 * kPlanesPerTask * static_cast<double>(plane_size + positions);
+  ParallelFor(CeilDiv(planes, kPlanesPerTask), cost, [&](int64_t begin, int64_t end, int) {
+    Patch patch;
+    Shape position(window.rank());
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t last = std::min(planes, (task + 1) * kPlanesPerTask);
+      for (int64_t i = 0; i < positions; ++i, Advance(position, window.output)) {
+        PlacePatch(window, position, patch);
+        for (int64_t p = task * kPlanesPerTask; p < last; ++p)
+          reduce(patch, p * plane_size, p * positions + i);
+      }
+    }
+  });
+}
+
+// A window that lies wholly in the padding gives `lowest` and the index -1.
+template <typename T>
+void FindMaxima(const Window& window, const Tensor& input, T lowest, Outputs outputs) {
+  const Tensor x = Cast(input, DTypeOf<T>());
+  const bool direct = x.dtype() == input.dtype();
+  Tensor y = direct ? outputs[0] : Tensor::Uninitialized(x.dtype(), outputs[0].shape());
+  int64_t* indices = outputs.size() > 1 ? outputs[1].data<int64_t>() : nullptr;
+  ForEachPatch(window, x.shape(), [&](const Patch& patch, int64_t plane, int64_t output) {
+    const T* values = x.data<T>();
+    int64_t best = patch.offsets.empty() ? -1 : plane + patch.offsets[0];
+    for (int64_t offset : patch.offsets) {
+      if (values[plane + offset] > values[best]) best = plane + offset;
+    }
+    y.data<T>()[output] = best < 0 ? lowest : values[best];
+    if (indices != nullptr) indices[output] = best;
+  });
+  if (!direct) CastInto(y, outputs[0]);
+}
+
+void MakeIndicesColumnMajor(const Shape& extents, Tensor& indices) {
+  Shape strides(extents.size());
+  for (size_t i = 0; i < extents.size(); ++i) strides[i] = Product(extents, 0, i);
+  const int64_t plane = Product(extents);
+  for (int64_t& index : indices.values<int64_t>()) {
+    if (index >= 0) index = index / plane * plane + StridedOffset(index % plane, extents, strides);
+  }
+}
+
+absl::Status MaxPool(const Operator& op, Inputs inputs, Outputs outputs) {
+  const Tensor& x = inputs[0];
+  OCTET_ASSIGN_OR_RETURN(const Window window, ParsePoolWindow(op, x.shape()));
+  if (IsByte(x.dtype())) {
+    FindMaxima<float>(window, x, x.dtype() == DType::kInt8 ? -128 : 0, outputs);
+  } else if (x.dtype() == DType::kFloat32) {
+    FindMaxima(window, x, std::numeric_limits<float>::lowest(), outputs);
+  } else if (IsFloat(x.dtype())) {
+    FindMaxima(window, x, std::numeric_limits<double>::lowest(), outputs);
+  } else {
+    FindMaxima(window, x, std::numeric_limits<int64_t>::lowest(), outputs);
+  }
+  if (outputs.size() > 1 && op.Int("storage_order") != 0)
+    MakeIndicesColumnMajor(window.input, outputs[1]);
+  return absl::OkStatus();
+}
+
+absl::Status AveragePool(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_ASSIGN_OR_RETURN(const Window window, ParsePoolWindow(op, inputs[0].shape()));
+  const bool count_padding = op.Int("count_include_pad") != 0;
+  const auto* x = inputs[0].data<float>();
+  ForEachPatch(window, inputs[0].shape(), [&](const Patch& patch, int64_t plane, int64_t output) {
+    double sum = 0;
+    for (int64_t offset : patch.offsets) sum += x[plane + offset];
+    const double count =
+        count_padding ? patch.padded_taps : static_cast<double>(patch.offsets.size());
+    outputs[0].data<float>()[output] = static_cast<float>(sum / std::max(count, 1.0));
+  });
+  return absl::OkStatus();
+}
+
+absl::Status LpPool(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_ASSIGN_OR_RETURN(const Window window, ParsePoolWindow(op, inputs[0].shape()));
+  const auto p = static_cast<double>(op.Int("p", 2));
+  const auto* x = inputs[0].data<float>();
+  ForEachPatch(window, inputs[0].shape(), [&](const Patch& patch, int64_t plane, int64_t output) {
+    double sum = 0;
+    for (int64_t offset : patch.offsets) sum += std::pow(std::abs(x[plane + offset]), p);
+    outputs[0].data<float>()[output] = static_cast<float>(std::pow(sum, 1 / p));
+  });
+  return absl::OkStatus();
+}
+
+absl::Status MaxUnpool(const Operator& /*op*/, Inputs inputs, Outputs outputs) {
+  const std::span<float> y = outputs[0].values<float>();
+  std::ranges::fill(y, 0.0F);
+  const auto* x = inputs[0].data<float>();
+  for (int64_t index : inputs[1].values<int64_t>()) {
+    OCTET_REQUIRE(index >= 0 && index < std::ssize(y), "index ", index, " is outside the output ",
+                  ToString(outputs[0].shape()));
+    y[index] = *x++;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+PortableEntries PoolKernels() {
+  static constexpr PortableEntry kTable[] = {
+      {"AveragePool", InFloat32<AveragePool>}, {"GlobalAveragePool", InFloat32<AveragePool>},
+      {"GlobalLpPool", InFloat32<LpPool>},     {"GlobalMaxPool", MaxPool},
+      {"LpPool", InFloat32<LpPool>},           {"MaxPool", MaxPool},
+      {"MaxUnpool", InFloat32<MaxUnpool>},
+  };
+  return kTable;
+}
+
+}  // namespace octet::internal
