@@ -12,7 +12,7 @@ namespace octet::internal {
 
 // For each output element of channel c:
 //
-//   sum = integer_bias[c] + the sum of (input - its zero point) * (weight - its zero point)
+//   sum = the sum of (input - its zero point) * (weight - its zero point)
 //   y   = sum * input scale * weight scale + bias[c]
 //   y   = activation(y + residual)     the residual here, unless residual_last
 //   y   = y * post_scale[c] + post_shift[c] + residual
@@ -53,7 +53,6 @@ struct ConvSpec {
   Dynamic dynamic = Dynamic::kNo;
 
   // Each is empty, or has one entry per output channel.
-  std::vector<int32_t> integer_bias;
   std::vector<float> bias;
   std::vector<float> post_scale;
   std::vector<float> post_shift;
