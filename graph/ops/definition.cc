@@ -13,12 +13,13 @@ const Registry& GetRegistry() {
   static const Registry registry = [] {
     Registry all;
     for (Definitions family : {
-             ControlFlowDefinitions(),
-             ConvDefinitions(),
-             MatMulDefinitions(),
-             NormalizationDefinitions(),
-             PoolDefinitions(),
-             ResizeDefinitions(),
+             BinaryDefinitions(),  CastDefinitions(),          ControlFlowDefinitions(),
+             ConvDefinitions(),    ExpandDefinitions(),        GatherDefinitions(),
+             MatMulDefinitions(),  NormalizationDefinitions(), PadDefinitions(),
+             PatternDefinitions(), PoolDefinitions(),          QuantizeLinearDefinitions(),
+             RandomDefinitions(),  ReduceDefinitions(),        ReshapeDefinitions(),
+             ResizeDefinitions(),  SliceDefinitions(),         TransposeDefinitions(),
+             UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

@@ -10,12 +10,25 @@ namespace octet::internal {
 
 using Definitions = std::span<const OpDefinition>;
 
+Definitions BinaryDefinitions();
+Definitions CastDefinitions();
 Definitions ControlFlowDefinitions();
 Definitions ConvDefinitions();
+Definitions ExpandDefinitions();
+Definitions GatherDefinitions();
 Definitions MatMulDefinitions();
 Definitions NormalizationDefinitions();
+Definitions PadDefinitions();
+Definitions PatternDefinitions();
 Definitions PoolDefinitions();
+Definitions QuantizeLinearDefinitions();
+Definitions RandomDefinitions();
+Definitions ReduceDefinitions();
+Definitions ReshapeDefinitions();
 Definitions ResizeDefinitions();
+Definitions SliceDefinitions();
+Definitions TransposeDefinitions();
+Definitions UnaryDefinitions();
 
 }  // namespace octet::internal
 

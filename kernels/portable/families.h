@@ -15,11 +15,24 @@ struct PortableEntry {
 };
 using PortableEntries = std::span<const PortableEntry>;
 
+PortableEntries BinaryKernels();
+PortableEntries CastKernels();
 PortableEntries ConvKernels();
+PortableEntries ExpandKernels();
+PortableEntries GatherKernels();
 PortableEntries MatMulKernels();
 PortableEntries NormalizationKernels();
+PortableEntries PadKernels();
+PortableEntries PatternKernels();
 PortableEntries PoolKernels();
+PortableEntries QuantizeLinearKernels();
+PortableEntries RandomKernels();
+PortableEntries ReduceKernels();
+PortableEntries ReshapeKernels();
 PortableEntries ResizeKernels();
+PortableEntries SliceKernels();
+PortableEntries TransposeKernels();
+PortableEntries UnaryKernels();
 
 }  // namespace octet::internal
 

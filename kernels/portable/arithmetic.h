@@ -1,0 +1,53 @@
+// Arithmetic on the compute types, defined for all operands: integers wrap, and NaN spreads.
+#ifndef OCTET_KERNELS_PORTABLE_ARITHMETIC_H_
+#define OCTET_KERNELS_PORTABLE_ARITHMETIC_H_
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+namespace octet::internal {
+
+template <typename T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+
+struct AddValues {
+  template <typename T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b));
+  }
+};
+
+struct SubtractValues {
+  template <typename T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(static_cast<Wrapping<T>>(a) - static_cast<Wrapping<T>>(b));
+  }
+};
+
+struct MultiplyValues {
+  template <typename T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
+  }
+};
+
+struct LargerValue {
+  template <typename T>
+  T operator()(T a, T b) const {
+    const T larger = b > a ? b : a;
+    return std::isnan(b) ? b : larger;
+  }
+};
+
+struct SmallerValue {
+  template <typename T>
+  T operator()(T a, T b) const {
+    const T smaller = b < a ? b : a;
+    return std::isnan(b) ? b : smaller;
+  }
+};
+
+}  // namespace octet::internal
+
+#endif  // OCTET_KERNELS_PORTABLE_ARITHMETIC_H_

@@ -1,0 +1,117 @@
+// A node with a seed draws the same numbers on every run. One without draws from a stream that
+// starts alike in every thread and process, so a whole program repeats itself too.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <random>
+#include <vector>
+
+#include "kernels/portable/element_types.h"
+#include "kernels/portable/families.h"
+#include "kernels/portable/strided.h"
+
+namespace octet::internal {
+namespace {
+
+class RandomSource {
+ public:
+  explicit RandomSource(const Operator& op) : engine_(SeedOf(op)) {}
+
+  // In [0, 1). For an integer seed, these are the numbers of NumPy's RandomState.
+  double Uniform() {
+    const uint64_t high = engine_() >> 5;
+    return static_cast<double>(high << 26 | engine_() >> 6) * 0x1p-53;
+  }
+
+  double Normal() {
+    const double radius = std::sqrt(-2 * std::log1p(-Uniform()));
+    return radius * std::cos(2 * std::numbers::pi * Uniform());
+  }
+
+ private:
+  static uint32_t SeedOf(const Operator& op) {
+    thread_local std::minstd_rand unseeded;
+    if (!op.Has("seed")) return unseeded();
+    return op.type == "Dropout" ? op.Int("seed") : std::bit_cast<uint32_t>(op.Float("seed"));
+  }
+
+  std::mt19937 engine_;
+};
+
+// Calls `draw` with each index of `output` in turn.
+absl::Status Generate(Tensor& output, absl::FunctionRef<double(int64_t)> draw) {
+  ComputeAs(DType::kFloat64, output, [&](Tensor& y) {
+    for (int64_t i = 0, count = y.size(); i < count; ++i) y.data<double>()[i] = draw(i);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunUniform(const Operator& op, Inputs, Outputs outputs) {
+  RandomSource random(op);
+  const double low = op.Float("low");
+  const double width = op.Float("high", 1) - low;
+  return Generate(outputs[0], [&](int64_t) { return low + width * random.Uniform(); });
+}
+
+absl::Status RunNormal(const Operator& op, Inputs, Outputs outputs) {
+  RandomSource random(op);
+  const double mean = op.Float("mean");
+  const double scale = op.Float("scale", 1);
+  return Generate(outputs[0], [&](int64_t) { return mean + scale * random.Normal(); });
+}
+
+absl::Status RunBernoulli(const Operator& op, Inputs inputs, Outputs outputs) {
+  RandomSource random(op);
+  const std::vector<float> chances = ToFloats(inputs[0]);
+  return Generate(outputs[0], [&](int64_t i) { return random.Uniform() < chances[i] ? 1 : 0; });
+}
+
+absl::Status RunMultinomial(const Operator& op, Inputs inputs, Outputs outputs) {
+  RandomSource random(op);
+  const std::vector<float> logits = ToFloats(inputs[0]);
+  const int64_t classes = inputs[0].shape()[1];
+  const int64_t draws = outputs[0].shape()[1];
+  std::vector<double> bounds(classes);
+  return Generate(outputs[0], [&](int64_t i) {
+    if (i % draws == 0) {
+      const float* row = logits.data() + i / draws * classes;
+      const double peak = *std::max_element(row, row + classes);
+      double sum = 0;
+      for (int64_t k = 0; k < classes; ++k) bounds[k] = sum += std::exp(row[k] - peak);
+    }
+    return std::upper_bound(bounds.begin(), bounds.end() - 1, random.Uniform() * bounds.back()) -
+           bounds.begin();
+  });
+}
+
+absl::Status RunDropout(const Operator& op, Inputs inputs, Outputs outputs) {
+  if (!inputs[2].defined() || ToInts(inputs[2])[0] == 0) {
+    CopyAllBytes(inputs[0], outputs[0]);
+    if (outputs.size() > 1) FillWith(MakeScalar(true), outputs[1]);
+    return absl::OkStatus();
+  }
+  const double ratio = inputs[1].defined() ? ToFloats(inputs[1])[0] : 0.5;
+  OCTET_REQUIRE(ratio >= 0 && ratio < 1, "ratio ", ratio, " is not in [0, 1)");
+  RandomSource random(op);
+  const Tensor x = Cast(inputs[0], DType::kFloat64);
+  return Generate(outputs[0], [&](int64_t i) {
+    const bool kept = random.Uniform() >= ratio;
+    if (outputs.size() > 1) outputs[1].data<bool>()[i] = kept;
+    return kept ? x.data<double>()[i] / (1 - ratio) : 0;
+  });
+}
+
+}  // namespace
+
+PortableEntries RandomKernels() {
+  static constexpr PortableEntry kTable[] = {
+      {"Bernoulli", RunBernoulli},       {"Dropout", RunDropout},
+      {"Multinomial", RunMultinomial},   {"RandomNormal", RunNormal},
+      {"RandomNormalLike", RunNormal},   {"RandomUniform", RunUniform},
+      {"RandomUniformLike", RunUniform},
+  };
+  return kTable;
+}
+
+}  // namespace octet::internal
