@@ -1,5 +1,6 @@
 // Functions of two or more broadcast tensors, element by element.
 #include "graph/ops/families.h"
+#include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
 
 namespace octet::internal {
@@ -32,7 +33,7 @@ absl::Status InferComparison(const Operator&, Inputs inputs, Outputs outputs) {
 }
 
 absl::Status InferBitShift(const Operator& op, Inputs inputs, Outputs outputs) {
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "direction", {"LEFT", "RIGHT"}));
+  OCTET_RETURN_IF_ERROR(ParseChoice(op, "direction", {"LEFT", "RIGHT"}).status());
   return InferArithmetic<kIntegerTypes>(op, inputs, outputs);
 }
 
@@ -50,7 +51,7 @@ absl::Status InferPRelu(const Operator& op, Inputs inputs, Outputs outputs) {
 }
 
 absl::Status InferGated(const Operator& op, Inputs inputs, Outputs outputs) {
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "approximate", {"none", "tanh"}));
+  OCTET_RETURN_IF_ERROR(ParseChoice(op, "approximate", {"none", "tanh"}).status());
   OCTET_REQUIRE(inputs[0].shape() == inputs[1].shape(), "the gate ", Describe(inputs[0]),
                 " and the value ", Describe(inputs[1]), " must have the same shape");
   return InferArithmetic<kFloatTypes>(op, inputs, outputs);

@@ -13,12 +13,13 @@ const Registry& GetRegistry() {
   static const Registry registry = [] {
     Registry all;
     for (Definitions family : {
-             BinaryDefinitions(),  CastDefinitions(),          ControlFlowDefinitions(),
-             ConvDefinitions(),    ExpandDefinitions(),        GatherDefinitions(),
-             MatMulDefinitions(),  NormalizationDefinitions(), PadDefinitions(),
-             PatternDefinitions(), PoolDefinitions(),          QuantizeLinearDefinitions(),
-             RandomDefinitions(),  ReduceDefinitions(),        ReshapeDefinitions(),
-             ResizeDefinitions(),  SliceDefinitions(),         TransposeDefinitions(),
+             BinaryDefinitions(),     CastDefinitions(),          ControlFlowDefinitions(),
+             ConvDefinitions(),       ExpandDefinitions(),        GatherDefinitions(),
+             MatMulDefinitions(),     NormalizationDefinitions(), PadDefinitions(),
+             PatternDefinitions(),    PoolDefinitions(),          QuantizeLinearDefinitions(),
+             RandomDefinitions(),     ReduceDefinitions(),        ReshapeDefinitions(),
+             ResizeDefinitions(),     SliceDefinitions(),         TransposeDefinitions(),
+             CumulativeDefinitions(), NgramDefinitions(),         SearchDefinitions(),
              UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graph/ops/families.h"
+#include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
 
 namespace octet::internal {
@@ -57,7 +58,8 @@ absl::Status InferGatherND(const Operator& op, Inputs inputs, Outputs outputs) {
 // A scatter writes what the matching gather would read.
 template <ShapeRule kGather>
 absl::Status InferScatter(const Operator& op, Inputs inputs, Outputs outputs) {
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
+  OCTET_RETURN_IF_ERROR(
+      ParseChoice(op, "reduction", {"none", "add", "mul", "max", "min", "mean"}).status());
   OCTET_RETURN_IF_ERROR(CheckTypesMatch(inputs[0], inputs[2]));
   OCTET_RETURN_IF_ERROR(kGather(op, inputs, outputs));
   OCTET_REQUIRE(inputs[2].shape() == outputs[0].shape(), "updates must have shape ",
@@ -70,7 +72,7 @@ absl::Status InferScatter(const Operator& op, Inputs inputs, Outputs outputs) {
 absl::Status InferTensorScatter(const Operator& op, Inputs inputs, Outputs outputs) {
   const Tensor& cache = inputs[0];
   const Tensor& update = inputs[1];
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "mode", {"linear", "circular"}));
+  OCTET_RETURN_IF_ERROR(ParseChoice(op, "mode", {"linear", "circular"}).status());
   OCTET_RETURN_IF_ERROR(CheckTypesMatch(cache, update));
   OCTET_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(op.Int("axis", -2), cache.rank()));
   OCTET_REQUIRE(axis > 0, "axis 0 is the batch, not the sequence");

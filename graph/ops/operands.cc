@@ -1,6 +1,5 @@
 #include "graph/ops/operands.h"
 
-#include <algorithm>
 #include <numeric>
 #include <vector>
 
@@ -36,14 +35,6 @@ absl::Status CheckIndexType(const Tensor& tensor, std::string_view what) {
 absl::Status CheckOptionalScalar(const Tensor& tensor, const Tensor& like, std::string_view what) {
   OCTET_REQUIRE(!tensor.defined() || (tensor.size() == 1 && tensor.dtype() == like.dtype()), what,
                 " must be one ", Name(like.dtype()), " value, not ", Describe(tensor));
-  return absl::OkStatus();
-}
-
-absl::Status CheckChoice(const Operator& op, std::string_view name,
-                         std::initializer_list<std::string_view> choices) {
-  const std::string value = op.String(name, *choices.begin());
-  OCTET_REQUIRE(std::ranges::count(choices, value) > 0, name, " is \"", value,
-                "\"; it must be one of ", absl::StrJoin(choices, ", "));
   return absl::OkStatus();
 }
 

@@ -24,10 +24,6 @@ absl::Status CheckIndexType(const Tensor& tensor, std::string_view what = "indic
 // Passes an omitted operand, and one with a single element of the type of `like`.
 absl::Status CheckOptionalScalar(const Tensor& tensor, const Tensor& like, std::string_view what);
 
-// The string attribute must be absent or one of `choices`.
-absl::Status CheckChoice(const Operator& op, std::string_view name,
-                         std::initializer_list<std::string_view> choices);
-
 // The type that an attribute names by its ONNX number; `fallback` if that is absent or 0.
 absl::StatusOr<DType> ParseTypeAttribute(const Operator& op, std::string_view name,
                                          DType fallback = DType::kUndefined);

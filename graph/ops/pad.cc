@@ -4,6 +4,7 @@
 
 #include "graph/base/limits.h"
 #include "graph/ops/families.h"
+#include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
 
 namespace octet::internal {
@@ -18,7 +19,7 @@ Tensor Padded(const Tensor& x, const Padding& padding) {
 
 absl::Status InferPad(const Operator& op, Inputs inputs, Outputs outputs) {
   const Tensor& x = inputs[0];
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "mode", {"constant", "reflect", "edge", "wrap"}));
+  OCTET_RETURN_IF_ERROR(ParseChoice(op, "mode", {"constant", "reflect", "edge", "wrap"}).status());
   if (inputs[2].size() > 0)
     OCTET_RETURN_IF_ERROR(CheckOptionalScalar(inputs[2], x, "constant_value"));
   OCTET_ASSIGN_OR_RETURN(const Padding padding, ParsePadding(inputs));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/families.h"
+#include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
 
 namespace octet::internal {
@@ -33,7 +34,7 @@ absl::StatusOr<Shape> ParsePermutation(const Operator& op, int rank) {
 
 absl::StatusOr<BlockMove> ParseBlockMove(const Operator& op, const Shape& input) {
   constexpr int64_t kMaxBlock = 1 << 14;  // Keeps every product of extents within 64 bits.
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "mode", {"DCR", "CRD"}));
+  OCTET_RETURN_IF_ERROR(ParseChoice(op, "mode", {"DCR", "CRD"}).status());
   OCTET_REQUIRE(input.size() == 4, "the input must have rank 4, not shape ", ToString(input));
   const int64_t b = op.Int("blocksize");
   OCTET_REQUIRE(b > 0 && b <= kMaxBlock, "blocksize ", b, " is not between 1 and ", kMaxBlock);

@@ -1,5 +1,6 @@
 // Functions of one tensor, element by element.
 #include "graph/ops/families.h"
+#include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
 
 namespace octet::internal {
@@ -17,7 +18,7 @@ absl::Status InferTest(const Operator&, Inputs inputs, Outputs outputs) {
 }
 
 absl::Status InferGelu(const Operator& op, Inputs inputs, Outputs outputs) {
-  OCTET_RETURN_IF_ERROR(CheckChoice(op, "approximate", {"none", "tanh"}));
+  OCTET_RETURN_IF_ERROR(ParseChoice(op, "approximate", {"none", "tanh"}).status());
   return InferUnary<kFloatTypes>(op, inputs, outputs);
 }
 

@@ -12,23 +12,11 @@ PortableKernel FindPortableKernel(std::string_view type) {
   static const auto kernels = [] {
     std::unordered_map<std::string_view, PortableKernel> all;
     for (PortableEntries family : {
-             BinaryKernels(),
-             CastKernels(),
-             ConvKernels(),
-             ExpandKernels(),
-             GatherKernels(),
-             MatMulKernels(),
-             NormalizationKernels(),
-             PadKernels(),
-             PatternKernels(),
-             PoolKernels(),
-             QuantizeLinearKernels(),
-             RandomKernels(),
-             ReduceKernels(),
-             ReshapeKernels(),
-             ResizeKernels(),
-             SliceKernels(),
-             TransposeKernels(),
+             BinaryKernels(),         CastKernels(),   ConvKernels(),    CumulativeKernels(),
+             ExpandKernels(),         GatherKernels(), MatMulKernels(),  NgramKernels(),
+             NormalizationKernels(),  PadKernels(),    PatternKernels(), PoolKernels(),
+             QuantizeLinearKernels(), RandomKernels(), ReduceKernels(),  ReshapeKernels(),
+             ResizeKernels(),         SearchKernels(), SliceKernels(),   TransposeKernels(),
              UnaryKernels(),
          }) {
       for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;

@@ -185,7 +185,6 @@ class PortableInt8Conv final : public Kernel {
   void Store(const KernelArgs& args, int64_t pixel, int64_t channel, int64_t sum,
              float row_scale) const {
     const int64_t index = pixel * output_stride_ + channel;
-    if (!spec_.integer_bias.empty()) sum += spec_.integer_bias[channel];
     if (spec_.output.dtype == DType::kInt32) {
       static_cast<int32_t*>(args.outputs[0])[index] = static_cast<int32_t>(sum);
       return;
