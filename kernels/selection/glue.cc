@@ -1,0 +1,43 @@
+#include "kernels/glue/glue.h"
+
+#include "kernels/avx2/rows/row_ops.h"
+#include "kernels/selection/selection.h"
+
+namespace octet::internal {
+namespace {
+
+const RowOps& RowOpsFor(const KernelContext& context) {
+  return context.isa >= Isa::kAvx2 ? Avx2RowOps() : PortableRowOps();
+}
+
+}  // namespace
+
+KernelOr MakeKernel(const CopySpec& spec, const KernelContext& context) {
+  return MakeCopy(spec, RowOpsFor(context));
+}
+
+KernelOr MakeKernel(const ElementwiseSpec& spec, const KernelContext& context) {
+  return MakeElementwise(spec, RowOpsFor(context));
+}
+
+KernelOr MakeKernel(const PoolSpec& spec, const KernelContext& context) {
+  return MakePool(spec, RowOpsFor(context), context.threads);
+}
+
+KernelOr MakeKernel(const ResizeSpec& spec, const KernelContext& context) {
+  return MakeResize(spec, RowOpsFor(context), context.threads);
+}
+
+KernelOr MakeKernel(const NormSpec& spec, const KernelContext& context) {
+  return MakeNorm(spec, RowOpsFor(context), context.threads);
+}
+
+KernelOr MakeKernel(const SoftmaxSpec& spec, const KernelContext& context) {
+  return MakeSoftmax(spec, RowOpsFor(context));
+}
+
+KernelOr MakeKernel(const AttentionSpec& spec, const KernelContext& context) {
+  return MakeAttention(spec, RowOpsFor(context), context.threads);
+}
+
+}  // namespace octet::internal
