@@ -13,13 +13,20 @@ const Registry& GetRegistry() {
   static const Registry registry = [] {
     Registry all;
     for (Definitions family : {
-             BinaryDefinitions(),     CastDefinitions(),          ControlFlowDefinitions(),
-             ConvDefinitions(),       ExpandDefinitions(),        GatherDefinitions(),
-             MatMulDefinitions(),     NormalizationDefinitions(), PadDefinitions(),
-             PatternDefinitions(),    PoolDefinitions(),          QuantizeLinearDefinitions(),
-             RandomDefinitions(),     ReduceDefinitions(),        ReshapeDefinitions(),
-             ResizeDefinitions(),     SliceDefinitions(),         TransposeDefinitions(),
-             CumulativeDefinitions(), NgramDefinitions(),         SearchDefinitions(),
+             AttentionDefinitions(), BinaryDefinitions(),
+             CastDefinitions(),      ControlFlowDefinitions(),
+             ConvDefinitions(),      ExpandDefinitions(),
+             GatherDefinitions(),    CumulativeDefinitions(),
+             NgramDefinitions(),     SearchDefinitions(),
+             DetectionDefinitions(), EinsumDefinitions(),
+             GridDefinitions(),      LossDefinitions(),
+             MatMulDefinitions(),    NormalizationDefinitions(),
+             PadDefinitions(),       PatternDefinitions(),
+             PoolDefinitions(),      QuantizeLinearDefinitions(),
+             RandomDefinitions(),    ReduceDefinitions(),
+             ReshapeDefinitions(),   RecurrentDefinitions(),
+             ResizeDefinitions(),    SliceDefinitions(),
+             TransposeDefinitions(), SignalDefinitions(),
              UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;

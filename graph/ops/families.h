@@ -10,13 +10,18 @@ namespace octet::internal {
 
 using Definitions = std::span<const OpDefinition>;
 
+Definitions AttentionDefinitions();
 Definitions BinaryDefinitions();
 Definitions CastDefinitions();
 Definitions ControlFlowDefinitions();
 Definitions ConvDefinitions();
 Definitions CumulativeDefinitions();
+Definitions DetectionDefinitions();
+Definitions EinsumDefinitions();
 Definitions ExpandDefinitions();
 Definitions GatherDefinitions();
+Definitions GridDefinitions();
+Definitions LossDefinitions();
 Definitions MatMulDefinitions();
 Definitions NgramDefinitions();
 Definitions NormalizationDefinitions();
@@ -25,10 +30,12 @@ Definitions PatternDefinitions();
 Definitions PoolDefinitions();
 Definitions QuantizeLinearDefinitions();
 Definitions RandomDefinitions();
+Definitions RecurrentDefinitions();
 Definitions ReduceDefinitions();
 Definitions ReshapeDefinitions();
 Definitions ResizeDefinitions();
 Definitions SearchDefinitions();
+Definitions SignalDefinitions();
 Definitions SliceDefinitions();
 Definitions TransposeDefinitions();
 Definitions UnaryDefinitions();

@@ -134,7 +134,7 @@ float SourceCoordinate(int transform, const Axis& axis, int64_t coordinate) {
     case kPyTorchHalfPixel:
       return axis.output > 1 ? (x + 0.5F) / axis.scale - 0.5F : 0;
     case kAlignCorners:
-      return axis.output > 1 ? x * last / static_cast<float>(axis.output - 1) : 0;
+      return axis.output > 1 ? x * last / (axis.exact_output - 1) : 0;
     case kAsymmetric:
       return x / axis.scale;
     case kHalfPixelForNearest:
