@@ -1,0 +1,239 @@
+#include "kernels/avx2/int8/gemm_conv.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "kernels/avx2/int8/dynamic_rows.h"
+#include "kernels/avx2/int8/gemm_weights.h"
+#include "kernels/avx2/int8/patches.h"
+#include "kernels/avx2/int8/phases.h"
+#include "kernels/avx2/int8/weight_panel.h"
+#include "kernels/parallel.h"
+
+namespace octet::internal {
+namespace {
+
+// Weights up to this size stay in the L2 cache, so a block of rows can be small enough for L1.
+// Larger ones pass by once for each block, which is then as large as L2 allows.
+constexpr int64_t kCachedWeightBytes = 192 << 10;
+constexpr int64_t kSmallBlockBytes = 16 << 10;
+constexpr int64_t kLargeBlockBytes = 256 << 10;
+constexpr int64_t kMinBlockRows = 24;
+constexpr int64_t kMaxBlockRows = 256;
+constexpr int64_t kTileRows = 4;
+
+constexpr double kNanosecondsPerStep = 1;  // For one row and one panel.
+constexpr double kEpilogueSteps = 1.5;
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// What one run works on. The rows of a dynamic layer have been quantized by now.
+struct Operands {
+  const KernelArgs& args;
+  const uint8_t* input;
+  QuantizedRows dynamic;
+};
+
+// The product of one phase's patches and weights.
+class PhaseProduct {
+ public:
+  PhaseProduct(const ConvSpec& spec, const KernelContext& context, Phase phase)
+      : phase_(std::move(phase)),
+        layout_(spec),
+        input_stride_(spec.dynamic == ConvSpec::Dynamic::kNo ? spec.input.PixelStride()
+                                                             : layout_.inputs),
+        patches_(phase_.axes, layout_.inputs, input_stride_,
+                 ZeroPointOrZero(spec.input.quantization, 0)),
+        weights_(PackForGemm(spec, phase_.taps, *context.weights)),
+        initial_(InitialSums(weights_->sums, ZeroPointOrZero(spec.input.quantization, 0))),
+        rows_(spec.output.shape[0] * phase_.axes[0].output * phase_.axes[1].output *
+              phase_.axes[2].output),
+        panels_per_group_(CeilDiv(layout_.outputs, kPanel)),
+        panels_(spec.groups * panels_per_group_),
+        patch_stride_(patches_.AreInputPixels() ? 0 : RoundUp(patches_.bytes() + kRowSlack, 32)),
+        wide_stride_(summation() == Summation::kWide ? RoundUp(2 * patches_.bytes() + kRowSlack, 32)
+                                                     : 0),
+        block_rows_(ChooseBlockRows()),
+        split_panels_(SplitsPanels(context.threads)) {}
+
+  Summation summation() const { return weights_->summation; }
+
+  size_t scratch_bytes_per_thread() const {
+    return RoundUp(block_rows_ * (kPanel * sizeof(int32_t) + patch_stride_ + wide_stride_), 64);
+  }
+
+  void Run(const Operands& operands, const Epilogue& epilogue, std::byte* scratch) const {
+    const double cost = kNanosecondsPerStep * (weights_->steps + kEpilogueSteps);
+    const auto run = [&](Range rows, Range panels, int thread) {
+      RunPart(operands, epilogue, rows, panels, scratch + thread * scratch_bytes_per_thread());
+    };
+    if (split_panels_) {
+      ParallelFor(
+          panels_, cost * std::max(rows_, kTileRows),
+          [&](int64_t begin, int64_t end, int thread) { run({0, rows_}, {begin, end}, thread); });
+    } else {
+      ParallelFor(CeilDiv(rows_, kTileRows), cost * kTileRows * panels_,
+                  [&](int64_t begin, int64_t end, int thread) {
+                    run({begin * kTileRows, std::min(end * kTileRows, rows_)}, {0, panels_},
+                        thread);
+                  });
+    }
+  }
+
+ private:
+  bool streams_weights() const { return weights_->panels.size() > kCachedWeightBytes; }
+
+  int64_t ChooseBlockRows() const {
+    const int64_t row_bytes = weights_->steps * kStepRowBytes;
+    const int64_t rows = streams_weights()
+                             ? kLargeBlockBytes / row_bytes
+                             : kSmallBlockBytes / (row_bytes + layout_.outputs + kPanel * 4);
+    return RoundUp(std::min(rows_, std::clamp(rows, kMinBlockRows, kMaxBlockRows)), kTileRows);
+  }
+
+  // A thread that keeps to its rows reads what it wrote in the layer before, but all the weights.
+  bool SplitsPanels(int threads) const {
+    if (threads == 1 || panels_ < threads) return false;
+    return rows_ < (streams_weights() ? 32 : 8) * threads;
+  }
+
+  void RunPart(const Operands& operands, const Epilogue& epilogue, Range rows, Range panels,
+               std::byte* scratch) const {
+    const int64_t total = rows.end - rows.begin;
+    const int64_t even_rows = RoundUp(CeilDiv(total, CeilDiv(total, block_rows_)), kTileRows);
+    const int64_t width = phase_.axes[2].output;
+    for (int64_t first = rows.begin; first < rows.end;) {
+      int64_t count = std::min(even_rows, rows.end - first);
+      // Only within a line are the pixels of a phase evenly spaced.
+      if (!phase_.IsWhole()) count = std::min(count, width - first % width);
+      RunBlock(operands, epilogue, first, count, panels, scratch);
+      first += count;
+    }
+  }
+
+  // Points the product at one group's rows, after gathering and widening them if need be.
+  void PrepareRows(const uint8_t* input, int64_t first, uint8_t* buffer, PanelProduct& p) const {
+    if (patch_stride_ == 0) {
+      p.rows = input + first * input_stride_;
+      p.row_stride = input_stride_;
+    } else {
+      patches_.Gather(input, first, p.row_count, buffer, patch_stride_);
+      p.rows = buffer;
+      p.row_stride = patch_stride_;
+    }
+    if (wide_stride_ == 0) return;
+    uint8_t* const wide = buffer + block_rows_ * patch_stride_;
+    WidenRows(p.rows, p.row_stride, p.row_count, patches_.bytes(), wide, wide_stride_);
+    p.rows = wide;
+    p.row_stride = wide_stride_;
+  }
+
+  void RunBlock(const Operands& operands, const Epilogue& epilogue, int64_t first, int64_t count,
+                Range panels, std::byte* scratch) const {
+    auto* const sums = reinterpret_cast<int32_t*>(scratch);
+    auto* const buffer = reinterpret_cast<uint8_t*>(sums + block_rows_ * kPanel);
+    PanelProduct product{.summation = summation(), .row_count = count, .steps = weights_->steps};
+    OutputBlock block{.pixel = phase_.OutputPixel(first),
+                      .pixels = count,
+                      .pixel_step = phase_.placements[2].step};
+    for (int64_t group = panels.begin / panels_per_group_; group * panels_per_group_ < panels.end;
+         ++group) {
+      PrepareRows(operands.input + group * layout_.inputs, first, buffer, product);
+      const int64_t base = group * panels_per_group_;
+      const int64_t end = std::min(panels.end, base + panels_per_group_);
+      for (int64_t panel = std::max(panels.begin, base); panel < end; ++panel) {
+        const int64_t channel = (panel - base) * kPanel;
+        block.channel = group * layout_.outputs + channel;
+        block.channels = product.channels = std::min<int64_t>(kPanel, layout_.outputs - channel);
+        product.weights = weights_->Panel(panel);
+        product.upcoming = weights_->Panel(panel + 1 < panels.end ? panel + 1 : panels.begin);
+        product.initial = &initial_[panel * kPanel];
+        RunPanel(operands, epilogue, product, block, panel, sums);
+      }
+    }
+  }
+
+  void RunPanel(const Operands& operands, const Epilogue& epilogue, const PanelProduct& product,
+                const OutputBlock& block, int64_t panel, int32_t* sums) const {
+    if (epilogue.Requantizes(block.channels)) {
+      return MultiplyPanel(product, epilogue.AsRequantization(operands.args, block));
+    }
+    MultiplyPanel(product, sums);
+    const QuantizedRows& dynamic = operands.dynamic;
+    if (dynamic.levels == nullptr) return epilogue.Apply(operands.args, block, sums);
+    SubtractZeroPoints(dynamic.zero_points + block.pixel, block.pixels,
+                       &weights_->sums[panel * kPanel], sums);
+    epilogue.Apply(operands.args, block, sums, dynamic.scales + block.pixel);
+  }
+
+  Phase phase_;
+  WeightLayout layout_;
+  int64_t input_stride_;
+  Patches patches_;
+  std::shared_ptr<const GemmWeights> weights_;
+  std::vector<int32_t> initial_;
+  int64_t rows_;
+  int64_t panels_per_group_;
+  int64_t panels_;
+  int64_t patch_stride_;  // 0 if the input serves as it is.
+  int64_t wide_stride_;   // 0 unless the rows are widened.
+  int64_t block_rows_;
+  bool split_panels_;
+};
+
+class GemmConv final : public Kernel {
+ public:
+  GemmConv(const ConvSpec& spec, const KernelContext& context, std::vector<Phase> phases)
+      : epilogue_(spec) {
+    if (spec.dynamic != ConvSpec::Dynamic::kNo) dynamic_.emplace(spec);
+    for (Phase& phase : phases) {
+      const PhaseProduct& product = products_.emplace_back(spec, context, std::move(phase));
+      product_bytes_ =
+          std::max(product_bytes_, context.threads * product.scratch_bytes_per_thread());
+      slowest_ = std::max(slowest_, product.summation());
+    }
+  }
+
+  std::string name() const override {
+    static constexpr const char* kNames[] = {"avx2:gemm_quads", "avx2:gemm_pairs",
+                                             "avx2:gemm_wide"};
+    return kNames[static_cast<int>(slowest_)];
+  }
+
+  size_t scratch_bytes() const override {
+    return product_bytes_ + (dynamic_ ? dynamic_->scratch_bytes() : 0);
+  }
+
+  absl::Status Run(const KernelArgs& args) const override {
+    Operands operands{args, static_cast<const uint8_t*>(args.inputs[0]), {}};
+    if (dynamic_) {
+      operands.dynamic = dynamic_->Quantize(static_cast<const float*>(args.inputs[0]),
+                                            args.scratch + product_bytes_);
+      operands.input = operands.dynamic.levels;
+    }
+    for (const PhaseProduct& product : products_) product.Run(operands, epilogue_, args.scratch);
+    return absl::OkStatus();
+  }
+
+ private:
+  Epilogue epilogue_;
+  std::optional<DynamicRows> dynamic_;
+  std::vector<PhaseProduct> products_;
+  size_t product_bytes_ = 0;
+  Summation slowest_ = Summation::kQuads;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeGemmConv(const ConvSpec& spec, const KernelContext& context) {
+  std::vector<Phase> phases = SplitIntoPhases(spec);
+  if (phases.empty()) return nullptr;
+  return std::make_unique<GemmConv>(spec, context, std::move(phases));
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,129 @@
+// Everything that follows the sums in Octet's own kernels, against the plain loop.
+#include <limits>
+
+#include "kernels/avx2/int8/conv.h"
+#include "kernels/portable/int8_conv.h"
+#include "tests/kernels/int8/layers.h"
+#include "tests/support/status.h"
+#include "tests/support/tensors.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+constexpr Activation kActivations[] = {
+    {Activation::kNone},        {Activation::kClip, 0, kInfinity},
+    {Activation::kClip, -1, 2}, {Activation::kLeakyRelu, 0.1},
+    {Activation::kSigmoid},     {Activation::kTanh},
+    {Activation::kSwish, 1},    {Activation::kSwish, 1.702},
+    {Activation::kHardSwish},   {Activation::kHardSigmoid, 0.2, 0.5},
+    {Activation::kGelu},        {Activation::kGeluTanh},
+};
+
+void ExpectRight(const Layer& layer, const std::string& name) {
+  EXPECT_TRUE(MatchesPlainLoop(layer, RunLayer(layer, MakePortableInt8Conv).outputs));
+  if (DetectIsa() < Isa::kAvx2) return;
+  const Outcome outcome = RunLayer(layer, MakeAvx2Int8Conv);
+  EXPECT_THAT(outcome.kernel, testing::StartsWith(name));
+  EXPECT_TRUE(MatchesPlainLoop(layer, outcome.outputs));
+  EXPECT_TRUE(RunLayer(layer, MakeAvx2Int8Conv, {.threads = 3}).outputs == outcome.outputs);
+}
+
+void AddPerChannelSteps(std::mt19937& random, ConvSpec& spec) {
+  const auto floats = [&](double low, double high) {
+    return ToFloats(RandomTensor(random, {spec.output_channels()}, low, high));
+  };
+  spec.post_scale = floats(-2, 2);
+  spec.post_shift = floats(-1, 1);
+  if (!spec.output.quantized()) return;
+  spec.output.quantization = {floats(0.02, 0.05), {}, floats(-9, 9)};
+  for (const float level : floats(0, 255)) spec.output.quantization.zero_point.push_back(level);
+}
+
+TEST(Epilogue, EveryCombination) {
+  std::mt19937 random(1);
+  for (const Activation& activation : kActivations) {
+    for (const DType output : {DType::kUint8, DType::kFloat32}) {
+      for (const DType residual : {DType::kUndefined, DType::kUint8, DType::kFloat32}) {
+        for (int variant = 0; variant < 4; ++variant) {
+          SCOPED_TRACE(testing::Message()
+                       << "activation " << activation.kind << ", " << Name(output) << ", residual "
+                       << Name(residual) << ", " << variant);
+          const LayerShape shape{
+              .outputs = static_cast<int64_t>(17 + random() % 16), .image = {7, 1}, .gap = variant};
+          Layer layer = RandomLayer(random, shape, WeightKind::kSafeQuads);
+          AddEpilogue(random, output, residual, layer);
+          layer.spec.activation = activation;
+          layer.spec.residual_last = variant % 2 == 1;
+          if (variant >= 2) AddPerChannelSteps(random, layer.spec);
+          ExpectRight(layer, "avx2:gemm_quads");
+        }
+      }
+    }
+  }
+}
+
+TEST(Epilogue, FollowsEveryKernel) {
+  const std::pair<LayerShape, std::string> cases[] = {
+      {{.inputs = 16, .outputs = 24, .image = {31, 33}}, "avx2:gemm_wide"},
+      {{.outputs = 24, .image = {3, 7}, .kernel = {2, 2}, .stride = 2, .transposed = true},
+       "avx2:gemm_wide"},
+      {{.outputs = 1, .image = {3, 7}, .kernel = {2, 2}, .stride = 2, .transposed = true},
+       "avx2:gemm_wide"},
+      {{.inputs = 16, .outputs = 28, .image = {13, 15}, .kernel = {3, 3}, .pad = 1},
+       "avx2:winograd"},
+      {{.inputs = 1, .outputs = 1, .image = {9, 7}, .kernel = {5, 5}, .pad = 2, .groups = 21},
+       "avx2:depthwise"},
+      {{.inputs = 1, .outputs = 1, .image = {18, 47}, .kernel = {3, 3}, .pad = 1, .groups = 24},
+       "avx2:depthwise"},
+  };
+  std::mt19937 random(2);
+  for (const auto& [shape, name] : cases) {
+    for (const DType residual : {DType::kUndefined, DType::kUint8}) {
+      SCOPED_TRACE(name);
+      Layer layer = RandomLayer(random, shape, WeightKind::kFullRange);
+      AddEpilogue(random, DType::kUint8, residual, layer);
+      layer.spec.activation = {Activation::kClip, 0, kInfinity};
+      layer.spec.output.quantization.zero_point = {0};
+      if (layer.spec.is_depthwise()) {
+        layer.spec.input.quantization.scale =
+            ToFloats(RandomTensor(random, {shape.groups}, 0.01, 0.05));
+      }
+      ExpectRight(layer, name);
+    }
+  }
+}
+
+TEST(Epilogue, SaturatesBeyondTheRangeOfInt32) {
+  std::mt19937 random(3);
+  for (const Activation& activation : {kActivations[0], Activation{Activation::kSwish, 1}}) {
+    Layer layer = RandomLayer(random, {.outputs = 16, .image = {8, 1}}, WeightKind::kSafeQuads);
+    AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
+    layer.spec.activation = activation;
+    layer.spec.weight_quantization.scale = {1e12};
+    ExpectRight(layer, "avx2:gemm_quads");
+  }
+}
+
+TEST(Epilogue, DynamicRows) {
+  std::mt19937 random(4);
+  for (const auto mode : {ConvSpec::Dynamic::kPerRow, ConvSpec::Dynamic::kPerTensor}) {
+    for (const WeightKind kind : {WeightKind::kSafeQuads, WeightKind::kUnsignedWithZeroPoints}) {
+      Layer layer =
+          RandomLayer(random, {.inputs = 75, .outputs = 21, .image = {11, 1}, .gap = 2}, kind);
+      AddEpilogue(random, DType::kFloat32, DType::kFloat32, layer);
+      layer.spec.dynamic = mode;
+      layer.spec.input.dtype = DType::kFloat32;
+      layer.spec.input.quantization = {};
+      layer.input = RandomTensor(random, {11 * 77 - 2}, -1, 3);
+      // One row of zeros, and one much smaller than the others.
+      std::fill_n(layer.input.data<float>(), 77, 0);
+      for (int i = 77; i < 2 * 77; ++i) layer.input.data<float>()[i] /= 100;
+      ExpectRight(layer, "avx2:gemm");
+    }
+  }
+}
+
+}  // namespace
+}  // namespace octet::internal

@@ -1,0 +1,242 @@
+// The int32 sums of Octet's own kernels, against the plain loop.
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/avx2/int8/conv.h"
+#include "kernels/portable/int8_conv.h"
+#include "tests/kernels/int8/layers.h"
+#include "tests/support/status.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr WeightKind kAllKinds[] = {WeightKind::kSafeQuads, WeightKind::kSafePairs,
+                                    WeightKind::kFullRange, WeightKind::kUnsignedWithZeroPoints};
+
+// Checks the portable kernel, and the AVX2 one that bears the name at 1 to 3 threads.
+void ExpectExact(const Layer& layer, const std::string& name, KernelContext context = {}) {
+  const Outcome portable = RunLayer(layer, MakePortableInt8Conv, {.threads = 2});
+  EXPECT_EQ(portable.kernel, "portable:int8_conv");
+  ASSERT_TRUE(MatchesPlainLoop(layer, portable.outputs));
+  if (context.isa < Isa::kAvx2) return;
+  for (context.threads = 1; context.threads <= 3; ++context.threads) {
+    const Outcome outcome = RunLayer(layer, MakeAvx2Int8Conv, context);
+    EXPECT_THAT(outcome.kernel, testing::StartsWith(name));
+    ASSERT_TRUE(outcome.outputs == portable.outputs)
+        << context.threads << " threads: " << MatchesPlainLoop(layer, outcome.outputs).message();
+  }
+}
+
+// With random input, and with the input that comes nearest to saturating.
+void ExpectExactAtExtremes(Layer layer, const std::string& name,
+                           const KernelContext& context = {}) {
+  ExpectExact(layer, name, context);
+  std::memset(layer.input.data(), 255, layer.input.bytes());
+  ExpectExact(layer, name, context);
+}
+
+std::string GemmName(WeightKind kind) {
+  if (kind == WeightKind::kSafeQuads) return "avx2:gemm_quads";
+  return kind == WeightKind::kSafePairs ? "avx2:gemm_pairs" : "avx2:gemm_wide";
+}
+
+int64_t Between(std::mt19937& random, int64_t low, int64_t high) {
+  return low + random() % (high - low + 1);
+}
+
+// Any window, over an image that gives it at least one output.
+LayerShape RandomWindow(std::mt19937& random, int rank) {
+  LayerShape shape{.image = {},
+                   .kernel = {},
+                   .stride = Between(random, 1, 3),
+                   .dilation = Between(random, 1, 3),
+                   .pad = Between(random, 0, 3),
+                   .batch = Between(random, 1, 2),
+                   .gap = Between(random, 0, 1) * 3};
+  for (int axis = 0; axis < rank; ++axis) {
+    shape.kernel.push_back(Between(random, 1, rank == 2 ? 5 : 2));
+    const int64_t span = (shape.kernel.back() - 1) * shape.dilation + 1;
+    shape.image.push_back(std::max<int64_t>(span - 2 * shape.pad, 1) +
+                          Between(random, 0, 12 / rank));
+  }
+  return shape;
+}
+
+TEST(ExactSums, GemmTakesTheFastestSafeSummation) {
+  const LayerShape shapes[] = {
+      {.inputs = 8, .outputs = 24, .image = {7, 7}},
+      {.inputs = 37, .outputs = 1, .image = {5, 3}, .gap = 3},
+      {.inputs = 100, .outputs = 43},
+      {.inputs = 3, .outputs = 16, .image = {11, 9}, .kernel = {7, 7}, .stride = 2, .pad = 3},
+      {.inputs = 3, .outputs = 20, .image = {32, 16}, .kernel = {16, 16}, .stride = 16},
+      {.inputs = 12, .outputs = 9, .image = {4, 5}, .kernel = {3, 3}, .pad = 1, .groups = 3},
+      {.inputs = 16,
+       .outputs = 5,
+       .image = {3, 4},
+       .kernel = {2, 2},
+       .stride = 2,
+       .transposed = true},
+  };
+  std::mt19937 random(1);
+  for (const LayerShape& shape : shapes) {
+    for (const WeightKind kind : kAllKinds) {
+      SCOPED_TRACE(testing::Message() << shape.inputs << " to " << shape.outputs << " channels");
+      ExpectExactAtExtremes(RandomLayer(random, shape, kind), GemmName(kind));
+    }
+  }
+}
+
+TEST(ExactSums, LayersLargeEnoughForBlocksAndThreads) {
+  std::mt19937 random(2);
+  const auto check = [&](const LayerShape& shape, WeightKind kind, const std::string& name) {
+    ExpectExact(RandomLayer(random, shape, kind), name);
+  };
+  check({.inputs = 520, .outputs = 410, .image = {7, 1}}, WeightKind::kSafeQuads,
+        "avx2:gemm_quads");
+  check({.inputs = 24, .outputs = 40, .image = {45, 41}}, WeightKind::kFullRange, "avx2:gemm_wide");
+  check({.inputs = 3, .outputs = 16, .image = {90, 85}, .kernel = {3, 3}, .stride = 2, .pad = 1},
+        WeightKind::kSafePairs, "avx2:gemm_pairs");
+  check({.inputs = 1, .outputs = 1, .image = {23, 91}, .kernel = {3, 3}, .pad = 1, .groups = 24},
+        WeightKind::kFullRange, "avx2:depthwise");
+  check({.inputs = 70, .outputs = 66, .image = {12, 12}, .kernel = {3, 3}, .pad = 1},
+        WeightKind::kFullRange, "avx2:winograd");
+  check({.inputs = 9, .outputs = 17, .image = {22, 27}, .kernel = {3, 3}, .pad = 1, .batch = 2},
+        WeightKind::kFullRange, "avx2:winograd");
+}
+
+TEST(ExactSums, RandomConvolutions) {
+  std::mt19937 random(3);
+  for (int i = 0; i < 80; ++i) {
+    SCOPED_TRACE(i);
+    LayerShape shape = RandomWindow(random, i % 8 == 7 ? 3 : 2);
+    shape.inputs = Between(random, 1, 19);
+    shape.outputs = Between(random, 2, 19);
+    shape.groups = i % 3 == 0 ? 2 : 1;
+    ExpectExact(RandomLayer(random, shape, kAllKinds[random() % 4]), "avx2:gemm",
+                {.winograd = false});
+  }
+}
+
+TEST(ExactSums, RandomTransposedConvolutions) {
+  std::mt19937 random(4);
+  for (int i = 0; i < 40; ++i) {
+    SCOPED_TRACE(i);
+    const int64_t stride = Between(random, 1, 3);
+    const LayerShape shape{
+        .inputs = Between(random, 1, 10),
+        .outputs = Between(random, 1, 18),
+        .image = {Between(random, 3, 5), Between(random, 3, 7)},
+        .kernel = {stride + Between(random, 0, 2), stride + Between(random, 0, 2)},
+        .stride = stride,
+        .dilation = i % 2 == 0 ? 1 : stride + 1,
+        .pad = Between(random, -1, 1),
+        .groups = Between(random, 1, 2),
+        .batch = Between(random, 1, 2),
+        .transposed = true,
+        .gap = i % 3};
+    ExpectExact(RandomLayer(random, shape, kAllKinds[random() % 4]), "avx2:gemm");
+  }
+}
+
+TEST(ExactSums, TransposedLayerWithUnreachedOutputsIsLeftToThePortableKernel) {
+  std::mt19937 random(5);
+  const Layer layer = RandomLayer(random, {.image = {3, 3}, .stride = 2, .transposed = true},
+                                  WeightKind::kFullRange);
+  EXPECT_EQ(RunLayer(layer, MakeAvx2Int8Conv).kernel, "none");
+  EXPECT_TRUE(MatchesPlainLoop(layer, RunLayer(layer, MakePortableInt8Conv).outputs));
+}
+
+TEST(ExactSums, RandomDepthwiseWithZeroPointsPerChannel) {
+  std::mt19937 random(6);
+  for (int i = 0; i < 60; ++i) {
+    SCOPED_TRACE(i);
+    LayerShape shape = RandomWindow(random, 2);
+    if (i % 2 == 0)
+      shape = {.image = {7, 3 + i / 2}, .kernel = {3, 3}, .stride = 1 + i / 2 % 2, .pad = 1};
+    shape.inputs = shape.outputs = 1;
+    shape.groups = Between(random, 2, 41);
+    Layer layer = RandomLayer(random, shape, kAllKinds[2 + random() % 2]);
+    std::vector<int32_t>& zero_points = layer.spec.input.quantization.zero_point;
+    while (std::ssize(zero_points) < shape.groups) zero_points.push_back(random() % 256);
+    ExpectExactAtExtremes(layer, "avx2:depthwise");
+  }
+}
+
+TEST(ExactSums, RandomWinograd) {
+  std::mt19937 random(7);
+  for (int i = 0; i < 10; ++i) {
+    SCOPED_TRACE(i);
+    const LayerShape shape{.inputs = Between(random, 12, 21),
+                           .outputs = Between(random, 12, 21),
+                           .image = {Between(random, 12, 15), Between(random, 12, 15)},
+                           .kernel = {3, 3},
+                           .pad = i % 3,
+                           .gap = i % 2};
+    ExpectExactAtExtremes(RandomLayer(random, shape, WeightKind::kFullRange), "avx2:winograd");
+  }
+}
+
+TEST(ExactSums, WinogradGivesWayWhereItsSumsWouldWrap) {
+  std::mt19937 random(8);
+  // 255 * 9 * 127 * 115 is just under 2^25.
+  for (const auto& [inputs, name] : {std::pair(115, "avx2:winograd"), {116, "avx2:gemm_wide"}}) {
+    Layer layer =
+        RandomLayer(random, {.inputs = inputs, .image = {12, 12}, .kernel = {3, 3}, .pad = 1},
+                    WeightKind::kFullRange);
+    std::ranges::fill(layer.spec.weights.values<int8_t>(), 127);
+    std::ranges::fill(layer.input.values<uint8_t>(), 255);
+    ExpectExact(layer, name);
+  }
+}
+
+TEST(ExactSums, OneWeightPastTheBoundChangesTheSummation) {
+  std::mt19937 random(9);
+  Layer layer = RandomLayer(random, {.inputs = 16, .outputs = 20}, WeightKind::kFullRange);
+  const auto check = [&](int first, int second, int weight, const std::string& name) {
+    std::ranges::fill(layer.spec.weights.values<int8_t>(), 0);
+    int8_t* last_channel = layer.spec.weights.data<int8_t>() + 19 * 16;
+    last_channel[first] = weight < 0 ? -64 : 64;
+    last_channel[second] = weight;
+    ExpectExactAtExtremes(layer, name);
+  };
+  for (const int sign : {1, -1}) {
+    check(10, 15, sign * 64, "avx2:gemm_quads");
+    check(10, 15, sign * 65, "avx2:gemm_pairs");
+    check(10, 11, sign * 65, "avx2:gemm_wide");
+    check(9, 10, sign * 127, "avx2:gemm_quads");
+  }
+}
+
+TEST(ExactSums, InputMajorWeights) {
+  std::mt19937 random(10);
+  Layer layer =
+      RandomLayer(random, {.inputs = 35, .outputs = 35, .image = {6, 1}}, WeightKind::kFullRange);
+  layer.spec.weights = layer.spec.weights.Reshaped({35, 35});
+  layer.spec.weights_input_major = true;
+  ExpectExact(layer, "avx2:gemm_wide");
+}
+
+TEST(ExactSums, PortableKernelTakesWeightsAtRunTime) {
+  std::mt19937 random(11);
+  const Layer layer = RandomLayer(random, {.image = {3, 1}}, WeightKind::kUnsignedWithZeroPoints);
+  const auto without_data = [](ConvSpec spec, const KernelContext& context) {
+    spec.weights = Placeholder(spec.weights.dtype(), spec.weights.shape());
+    return MakePortableInt8Conv(spec, context);
+  };
+  EXPECT_TRUE(MatchesPlainLoop(layer, RunLayer(layer, without_data).outputs));
+}
+
+TEST(PackedWeights, ServeEveryRowCount) {
+  if (DetectIsa() < Isa::kAvx2) GTEST_SKIP() << "needs AVX2";
+  std::mt19937 random(12);
+  WeightCache cache;
+  const ConvSpec one = RandomLayer(random, {}, WeightKind::kSafeQuads).spec;
+  ConvSpec many = RandomLayer(random, {.image = {300, 1}}, WeightKind::kSafeQuads).spec;
+  many.weights = one.weights;
+  const auto first = Must(MakeAvx2Int8Conv(one, {.weights = &cache}));
+  const auto second = Must(MakeAvx2Int8Conv(many, {.threads = 2, .weights = &cache}));
+  EXPECT_EQ(cache.pack_count(), 1);
+}
+
+}  // namespace
+}  // namespace octet::internal
