@@ -2,7 +2,6 @@
 #ifndef OCTET_ENGINE_SESSION_H_
 #define OCTET_ENGINE_SESSION_H_
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <set>
@@ -10,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/plan/run_options.h"
 #include "graph/base/cpu.h"
 #include "graph/ir/graph.h"
 
@@ -25,35 +25,8 @@ struct SessionOptions {
   bool reference = false;
   // Values to show to RunOptions::on_tap, at any depth of subgraph. Nothing fuses across them.
   std::set<std::string> taps;
-};
-
-// A tapped value, valid during the callback only.
-struct Tap {
-  const std::string& name;
-  const Tensor& stored;  // As it lies in memory: axis i of it is axis order[i] of the value.
-  const Shape& order;
-
-  // A row-major copy, in the value's own shape.
-  Tensor Copy() const;
-};
-
-// One executed kernel.
-struct StepProfile {
-  std::string node;  // The node that leads it. A copy or conversion bears the name of its reader.
-  std::string op;    // Such as "Conv+Add+Relu", or "Reorder".
-  std::string kernel;
-  bool int8 = false;  // The multiply-adds, or else the data moved, are 8-bit.
-  int64_t multiply_adds = 0;
-  double seconds = 0;
-};
-
-struct RunOptions {
-  // Called on the caller's thread as soon as a value exists, inside the run's ThreadScope.
-  std::function<absl::Status(const Tap&)> on_tap;
-  std::vector<StepProfile>* profile = nullptr;  // Appended to.
-  const std::atomic<bool>* cancel = nullptr;    // Looked at between kernels.
-  // Empty, or one per graph output. A defined tensor receives that output, and must match it.
-  std::span<const Tensor> outputs;
+  // Told of each new plan, and warned of each layer on a slow reference kernel.
+  std::function<void(bool warning, std::string_view message)> log;
 };
 
 // Immutable, and safe to run from any number of threads.

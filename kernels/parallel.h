@@ -8,7 +8,8 @@
 
 namespace octet::internal {
 
-// Sets the calling thread's thread count, for ParallelFor and oneDNN, and restores the host's.
+// Sets the calling thread's thread count, for ParallelFor and oneDNN, and the default
+// floating-point mode. It restores the host's settings when it ends.
 class ThreadScope {
  public:
   explicit ThreadScope(int threads);
@@ -19,10 +20,15 @@ class ThreadScope {
  private:
   int outer_threads_;
   int host_threads_;
+  unsigned host_float_control_;
 };
 
 // The count of the innermost ThreadScope; 1 outside any, and inside a ParallelFor.
 int CurrentThreads();
+
+// Calls `work` while the other threads wait in a spin, which makes each ParallelFor in it several
+// times cheaper than an OpenMP region. oneDNN would run on one thread inside it.
+void WithWaitingTeam(absl::FunctionRef<void()> work);
 
 // Calls `body` on disjoint ranges that cover [0, count). `thread` is below CurrentThreads(), and
 // no two calls with the same `thread` overlap in time. `nanoseconds_each` is a rough cost per

@@ -24,7 +24,8 @@ enum class LogLevel { kInfo = 0, kWarning = 1 };
 
 struct ModelOptions {
   // Threads per run, the caller's included. 0 takes what the CPU mask and the container's quota
-  // allow. For the most throughput, choose 1 and call Run from several threads.
+  // allow. Runs with several threads take turns, across all models, so that together they stay
+  // within those CPUs. For the most throughput, choose 1 and call Run from several threads.
   int threads = 0;
 
   // A plan is made for each set of input shapes; the least recently used ones are dropped.
@@ -33,7 +34,7 @@ struct ModelOptions {
   // Gives up Winograd convolutions, which are faster but whose weights take 8 times the memory.
   bool low_memory = false;
 
-  // Called from the thread that loads or runs the model. Without it, messages are dropped.
+  // May be called from any thread, but only during a call on the model.
   std::function<void(LogLevel, std::string_view)> log;
 };
 

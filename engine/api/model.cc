@@ -1,0 +1,148 @@
+#include "octet/model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "engine/api/boundary.h"
+#include "engine/api/teams.h"
+#include "engine/session.h"
+#include "engine/simplify.h"
+#include "graph/onnx/import.h"
+
+namespace octet {
+namespace {
+
+using internal::AtBoundary;
+using internal::Graph;
+using internal::Invalid;
+
+std::vector<TensorInfo> InfoOf(const std::vector<internal::Port>& ports) {
+  std::vector<TensorInfo> infos;
+  infos.reserve(ports.size());
+  for (const internal::Port& port : ports) infos.push_back({port.name, port.dtype, port.shape});
+  return infos;
+}
+
+absl::StatusOr<size_t> FindInput(const std::vector<TensorInfo>& inputs, const std::string& name) {
+  const auto found = std::ranges::find(inputs, name, &TensorInfo::name);
+  if (found != inputs.end()) return found - inputs.begin();
+  const auto append_name = [](std::string* text, const TensorInfo& input) { *text += input.name; };
+  return Invalid("the model has no input '", name,
+                 "'; its inputs are: ", absl::StrJoin(inputs, ", ", append_name));
+}
+
+}  // namespace
+
+struct Model::State {
+  std::string source;  // Names the model in messages.
+  std::unique_ptr<internal::Session> session;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+
+  static absl::StatusOr<Model> Load(absl::StatusOr<Graph> graph, const std::string& source,
+                                    const ModelOptions& options) {
+    OCTET_RETURN_IF_ERROR(graph.status());
+    OCTET_REQUIRE(options.max_cached_plans > 0, "max_cached_plans must be at least 1");
+    OCTET_RETURN_IF_ERROR(internal::WithContext(internal::Simplify(*graph), source));
+    auto state =
+        std::make_shared<State>(source, nullptr, InfoOf(graph->inputs), InfoOf(graph->outputs));
+    internal::SessionOptions settings{.threads = options.threads,
+                                      .max_cached_plans = options.max_cached_plans,
+                                      .winograd = !options.low_memory};
+    if (options.log) {
+      settings.log = [log = options.log, source](bool warning, std::string_view message) {
+        log(warning ? LogLevel::kWarning : LogLevel::kInfo, absl::StrCat(source, ": ", message));
+      };
+    }
+    OCTET_ASSIGN_OR_RETURN(
+        state->session,
+        internal::WithContext(internal::Session::Create(*std::move(graph), settings), source));
+    return Model(std::move(state));
+  }
+
+  absl::StatusOr<std::vector<Tensor>> RunSession(const std::vector<Tensor>& tensors,
+                                                 const internal::RunOptions& options) const {
+    Result<std::vector<Tensor>> results = Error();
+    internal::RunOnTeam(session->threads(), [&] {
+      results = AtBoundary([&] { return session->Run(tensors, options); });
+    });
+    if (!results) return internal::ToStatus(results.error());
+    return *std::move(results);
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Order(const std::vector<Input>& given) const {
+    std::vector<Tensor> ordered(inputs.size());
+    for (const auto& [name, view] : given) {
+      OCTET_ASSIGN_OR_RETURN(const size_t index, FindInput(inputs, name));
+      OCTET_REQUIRE(!ordered[index].defined(), "input '", name, "' is given twice");
+      ordered[index] = Tensor(view.dtype, view.shape, const_cast<void*>(view.data));
+    }
+    for (size_t i = 0; i < inputs.size(); ++i)
+      OCTET_REQUIRE(ordered[i].defined(), "input '", inputs[i].name, "' is missing");
+    return ordered;
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Input>& given,
+                                          std::span<const Tensor> targets,
+                                          const RunOptions& options) const {
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> ordered,
+                           internal::WithContext(Order(given), source));
+    return internal::WithContext(
+        RunSession(ordered, {.cancel = options.cancel, .outputs = targets}), source);
+  }
+
+  absl::Status WarmUp(const std::vector<InputShape>& given) const {
+    std::vector<TensorInfo> types = inputs;
+    for (const auto& [name, shape] : given) {
+      OCTET_ASSIGN_OR_RETURN(const size_t index, FindInput(inputs, name));
+      types[index].shape = shape;
+    }
+    std::vector<Tensor> zeros;
+    for (const auto& [name, dtype, shape] : types) {
+      OCTET_REQUIRE(shape && std::ranges::count(*shape, -1) == 0, "input '", name,
+                    "' has a dynamic shape; give the shape to warm up");
+      OCTET_RETURN_IF_ERROR(internal::CheckShape(dtype, *shape));
+      zeros.emplace_back(dtype, *shape);
+    }
+    return RunSession(zeros, {}).status();
+  }
+};
+
+Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Result<Model> Model::Load(const std::string& path, const ModelOptions& options) {
+  return AtBoundary([&] { return State::Load(internal::ImportModelFile(path), path, options); });
+}
+
+Result<Model> Model::LoadFromMemory(const void* bytes, size_t size, const ModelOptions& options) {
+  return AtBoundary([&]() -> absl::StatusOr<Model> {
+    OCTET_REQUIRE(bytes != nullptr || size == 0, "the model's bytes are a null pointer");
+    const std::string source = "model in memory";
+    return State::Load(internal::WithContext(
+                           internal::ImportModel({static_cast<const char*>(bytes), size}), source),
+                       source, options);
+  });
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+
+Result<std::vector<Tensor>> Model::Run(const std::vector<Input>& inputs,
+                                       const RunOptions& options) const {
+  return AtBoundary([&] { return state_->Run(inputs, {}, options); });
+}
+
+Result<void> Model::RunInto(const std::vector<Input>& inputs, std::vector<Tensor>& outputs,
+                            const RunOptions& options) const {
+  return AtBoundary([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(outputs, state_->Run(inputs, outputs, options));
+    return absl::OkStatus();
+  });
+}
+
+Result<void> Model::WarmUp(const std::vector<InputShape>& shapes) const {
+  return AtBoundary([&] { return internal::WithContext(state_->WarmUp(shapes), state_->source); });
+}
+
+}  // namespace octet

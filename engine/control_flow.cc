@@ -1,0 +1,160 @@
+#include "engine/control_flow.h"
+
+#include <algorithm>
+
+#include "graph/base/limits.h"
+#include "kernels/portable/evaluate.h"
+
+namespace octet::internal {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+absl::StatusOr<int64_t> ScalarOf(const Tensor& tensor, std::string_view role) {
+  OCTET_REQUIRE(tensor.size() == 1, "the ", role, " must have one element, but is ",
+                Describe(tensor));
+  return ToInts(tensor)[0];
+}
+
+// The values that one output of a body takes, iteration after iteration.
+class Stack {
+ public:
+  absl::Status Push(const Tensor& item) {
+    if (count_ == 0) type_ = Placeholder(item.dtype(), item.shape());
+    OCTET_REQUIRE(item.dtype() == type_.dtype() && item.shape() == type_.shape(),
+                  "a scan output changes from ", Describe(type_), " to ", Describe(item));
+    OCTET_RETURN_IF_ERROR(CheckShape(item.dtype(), {++count_, item.size()}));
+    bytes_.insert(bytes_.end(), item.data<std::byte>(), item.data<std::byte>() + item.bytes());
+    return absl::OkStatus();
+  }
+
+  // Joins them along a new `axis`. After no iteration, the declaration gives the other extents.
+  absl::StatusOr<Tensor> Join(const Port& declared, int64_t axis = 0, bool reversed = false) const {
+    Shape shape = count_ > 0 ? type_.shape() : declared.shape.value_or(Shape());
+    std::ranges::replace(shape, -1, 0);
+    shape.insert(shape.begin(), count_);
+    const DType empty_type = declared.dtype == DType::kUndefined ? DType::kFloat32 : declared.dtype;
+    OCTET_ASSIGN_OR_RETURN(Tensor joined,
+                           AllocateTensor(count_ > 0 ? type_.dtype() : empty_type, shape));
+    const size_t item = type_.bytes();
+    for (int64_t i = 0; i < count_; ++i)
+      std::copy_n(bytes_.data() + i * item, item,
+                  joined.data<std::byte>() + (reversed ? count_ - 1 - i : i) * item);
+    OCTET_ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, joined.rank()));
+    if (position == 0) return joined;
+    Shape order;
+    for (int i = 1; i < joined.rank(); ++i) order.push_back(i);
+    order.insert(order.begin() + position, 0);
+    return Apply({"Transpose", {{"perm", order}}}, {joined});
+  }
+
+ private:
+  Tensor type_;
+  int64_t count_ = 0;
+  std::vector<std::byte> bytes_;
+};
+
+// Keeps the first results of an iteration as `state`, and pushes the others.
+absl::Status Record(const Tensors& results, Tensors& state, std::vector<Stack>& stacks) {
+  std::copy_n(results.begin(), state.size(), state.begin());
+  for (size_t i = 0; i < stacks.size(); ++i)
+    OCTET_RETURN_IF_ERROR(stacks[i].Push(results[state.size() + i]));
+  return absl::OkStatus();
+}
+
+absl::Status CheckTrips(int64_t trips) {
+  if (trips <= kMaxLoopTrips) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the loop runs more than the limit of ", kMaxLoopTrips, " times"));
+}
+
+absl::StatusOr<Tensors> RunLoop(const Node& node, Inputs inputs, const SubgraphRunner& run) {
+  const Subgraph body = node.op.GraphValue("body");
+  OCTET_ASSIGN_OR_RETURN(const int64_t trips,
+                         inputs[0].defined() ? ScalarOf(inputs[0], "trip count") : INT64_MAX);
+  const bool conditional = inputs[1].defined();
+  Tensors state = {conditional ? inputs[1]
+                               : MakeScalar(true)};  // The condition, then the carried values.
+  for (size_t i = 2; i < inputs.size(); ++i) state.push_back(inputs[i]);
+  OCTET_REQUIRE(body->outputs.size() >= state.size(), "the body has too few outputs");
+  std::vector<Stack> stacks(body->outputs.size() - state.size());
+  for (int64_t trip = 0; trip < trips; ++trip) {
+    OCTET_ASSIGN_OR_RETURN(const int64_t go_on, ScalarOf(state[0], "condition"));
+    if (go_on == 0) break;
+    OCTET_RETURN_IF_ERROR(CheckTrips(trip + 1));
+    Tensors arguments = state;
+    arguments.insert(arguments.begin(), MakeScalar(trip));
+    OCTET_ASSIGN_OR_RETURN(const Tensors results, run("body", std::move(arguments)));
+    OCTET_RETURN_IF_ERROR(Record(results, state, stacks));
+  }
+  Tensors outputs(state.begin() + 1, state.end());
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    OCTET_ASSIGN_OR_RETURN(outputs.emplace_back(), stacks[i].Join(body->outputs[state.size() + i]));
+  }
+  return outputs;
+}
+
+int64_t Setting(const Node& node, std::string_view list, size_t index) {
+  const std::vector<int64_t> values = node.op.Ints(list);
+  return index < values.size() ? values[index] : 0;
+}
+
+absl::StatusOr<Tensors> RunScan(const Node& node, Inputs inputs, const SubgraphRunner& run) {
+  const Subgraph body = node.op.GraphValue("body");
+  const int64_t scanned = node.op.Int("num_scan_inputs");
+  OCTET_REQUIRE(scanned > 0 && scanned <= std::ssize(inputs),
+                "num_scan_inputs does not suit the inputs");
+  Tensors state(inputs.begin(), inputs.end() - scanned);
+  OCTET_REQUIRE(body->outputs.size() >= state.size(), "the body has too few outputs");
+  Shape axes;
+  Shape lengths;
+  for (int64_t i = 0; i < scanned; ++i) {
+    const Tensor& input = inputs[state.size() + i];
+    OCTET_ASSIGN_OR_RETURN(axes.emplace_back(),
+                           NormalizeAxis(Setting(node, "scan_input_axes", i), input.rank()));
+    lengths.push_back(input.shape()[axes.back()]);
+    OCTET_REQUIRE(lengths.back() == lengths[0], "the scanned inputs have lengths ",
+                  ToString(lengths));
+  }
+  OCTET_RETURN_IF_ERROR(CheckTrips(lengths[0]));
+  std::vector<Stack> stacks(body->outputs.size() - state.size());
+  for (int64_t trip = 0; trip < lengths[0]; ++trip) {
+    Tensors arguments = state;
+    for (int64_t i = 0; i < scanned; ++i) {
+      const int64_t position =
+          Setting(node, "scan_input_directions", i) != 0 ? lengths[0] - 1 - trip : trip;
+      OCTET_ASSIGN_OR_RETURN(
+          arguments.emplace_back(),
+          Apply({"Gather", {{"axis", axes[i]}}}, {inputs[state.size() + i], MakeScalar(position)}));
+    }
+    OCTET_ASSIGN_OR_RETURN(const Tensors results, run("body", std::move(arguments)));
+    OCTET_RETURN_IF_ERROR(Record(results, state, stacks));
+  }
+  Tensors outputs = state;
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    OCTET_ASSIGN_OR_RETURN(
+        outputs.emplace_back(),
+        stacks[i].Join(body->outputs[state.size() + i], Setting(node, "scan_output_axes", i),
+                       Setting(node, "scan_output_directions", i) != 0));
+  }
+  return outputs;
+}
+
+absl::StatusOr<Tensors> RunIf(Inputs inputs, const SubgraphRunner& run) {
+  OCTET_ASSIGN_OR_RETURN(const int64_t condition, ScalarOf(inputs[0], "condition"));
+  return run(condition != 0 ? "then_branch" : "else_branch", {});
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> RunControlFlow(const Node& node, Inputs inputs,
+                                                   const SubgraphRunner& run) {
+  OCTET_ASSIGN_OR_RETURN(Tensors outputs,
+                         node.Is("If") ? RunIf(inputs, run)
+                                       : (node.Is("Loop") ? RunLoop : RunScan)(node, inputs, run));
+  OCTET_REQUIRE(outputs.size() >= node.outputs.size(), "its subgraph gives ", outputs.size(),
+                " outputs where ", node.outputs.size(), " are needed");
+  return outputs;
+}
+
+}  // namespace octet::internal

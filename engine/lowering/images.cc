@@ -1,0 +1,131 @@
+// Pooling and resizing, channels-last.
+#include <algorithm>
+
+#include "engine/lowering/rules.h"
+#include "graph/ops/reduce.h"
+#include "graph/ops/resize.h"
+#include "graph/ops/window.h"
+
+namespace octet::internal {
+namespace {
+
+// The input of a kernel that takes one scale per tensor.
+View PixelInput(Lowering& lowering, const std::string& value) {
+  const View view = lowering.Get(value);
+  if (!view.format.quantization.per_tensor())
+    return lowering.Plain(value, ChannelsLastOrder(view.format.rank()));
+  return lowering.builder().AsPixels(view);
+}
+
+// Where a result that only picks input elements goes: it stays quantized if its input is.
+Destination DestinationOfPicked(const Lowering& lowering, const std::string& value,
+                                const View& input) {
+  Destination destination = lowering.DestinationOf(value, Lowering::kPerTensor);
+  if (destination.nodes.empty()) return {value, input.dtype(), input.format.quantization};
+  return destination;
+}
+
+Window GlobalWindow(const Shape& image) {
+  const Shape extents(image.begin() + 2, image.end());
+  return {extents, {1, 1}, {1, 1}, {0, 0}, {0, 0}, extents, {1, 1}};
+}
+
+bool IsUnchanged(const ResizeTaps& taps, int64_t extent) {
+  if (static_cast<int64_t>(taps.index.size()) != extent * taps.width) return false;
+  for (size_t i = 0; i < taps.index.size(); ++i) {
+    if (taps.weight[i] != 0 && taps.index[i] != static_cast<int64_t>(i) / taps.width) return false;
+  }
+  return true;
+}
+
+std::vector<ResizeSpec::Source> SourcesOf(const ResizeTaps& taps) {
+  std::vector<ResizeSpec::Source> sources;
+  for (size_t i = 0; i < taps.index.size(); i += taps.width) {
+    const size_t last = i + taps.width - 1;
+    sources.push_back({static_cast<int32_t>(taps.index[i]), static_cast<int32_t>(taps.index[last]),
+                       last == i ? 0 : taps.weight[last]});
+  }
+  return sources;
+}
+
+}  // namespace
+
+bool LowerPool(Lowering& lowering, const Node& node) {
+  const Tensor& type = lowering.Type(node.input(0));
+  const bool max = node.Is("MaxPool") || node.Is("GlobalMaxPool");
+  const bool raw_bytes = max && IsByte(type.dtype());
+  if (type.rank() != 4 || (type.dtype() != DType::kFloat32 && !raw_bytes) ||
+      (node.outputs.size() > 1 && !node.outputs[1].empty()))
+    return false;
+  PoolSpec spec{.kind = node.op.Int("count_include_pad") != 0 ? PoolSpec::kAverageWithPadding
+                                                              : PoolSpec::kAverage,
+                .window = GlobalWindow(type.shape())};
+  if (max) spec.kind = PoolSpec::kMax;
+  if (node.op.Has("kernel_shape"))
+    spec.window = *ParseWindow(node.op, spec.window.input, node.op.Ints("kernel_shape"));
+
+  View input = PixelInput(lowering, node.input(0));
+  if (raw_bytes) input = lowering.builder().AsUnsigned(input).WithQuantization({{1}, {0}});
+  const Destination destination = max ? DestinationOfPicked(lowering, node.output(), input)
+                                      : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+  const View output = lowering.Allocate(destination, ChannelsLastOrder(4));
+  spec.input = input.format;
+  spec.output = output.format;
+  lowering.builder().Add(spec, {input}, {output});
+  lowering.Define(destination, output);
+  return true;
+}
+
+bool LowerReduceMean(Lowering& lowering, const Node& node) {
+  const Tensor& type = lowering.Type(node.input(0));
+  if (type.dtype() != DType::kFloat32 || type.rank() != 4) return false;
+  const Shape axes = *ParseReduceAxes(node.op, lowering.InputTypes(node));
+  if (axes.size() != 2 || axes[0] == 0) return false;
+  const int64_t channel_axis = 6 - axes[0] - axes[1];
+  const View input = lowering.Get(node.input(0)).Transposed({0, channel_axis, axes[0], axes[1]});
+  if (input.format.PixelStride() == 0 || !input.format.quantization.per_tensor()) return false;
+
+  const Destination destination = lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+  Format format =
+      Format::ChannelsLast(destination.dtype, {input.shape()[0], input.shape()[1], 1, 1});
+  format.quantization = destination.quantization;
+  const View output = lowering.builder().Allocate(format);
+  lowering.builder().Add(
+      PoolSpec{PoolSpec::kAverage, GlobalWindow(input.shape()), input.format, format}, {input},
+      {output});
+  lowering.Define(destination, *output.Reshaped(lowering.ShapeOf(node.output())));
+  return true;
+}
+
+bool LowerResize(Lowering& lowering, const Node& node) {
+  const Tensor& type = lowering.Type(node.input(0));
+  if (type.dtype() != DType::kFloat32 || type.rank() != 4 ||
+      node.op.String("coordinate_transformation_mode") == "tf_crop_and_resize")
+    return false;
+  const auto taps = ParseResizeTaps(node.op, lowering.InputTypes(node));
+  if (!taps.ok() || !IsUnchanged((*taps)[0], type.shape()[0])) return false;
+  const auto too_wide = [](const ResizeTaps& axis) { return axis.width > 2; };
+  if (std::ranges::any_of(*taps, too_wide) || std::ranges::max(type.shape()) > INT32_MAX)
+    return false;
+  // The channels are on axis 1, or on axis 3 in a model from TensorFlow.
+  const bool nhwc = !IsUnchanged((*taps)[1], type.shape()[1]);
+  if (nhwc && !IsUnchanged((*taps)[3], type.shape()[3])) return false;
+  const Shape to_nchw = nhwc ? Shape{0, 3, 1, 2} : RowMajorOrder(4);
+  const Shape stored = nhwc ? RowMajorOrder(4) : ChannelsLastOrder(4);
+
+  View input = lowering.Get(node.input(0));
+  if (!input.format.quantization.per_tensor()) input = lowering.Plain(node.input(0), stored);
+  input = lowering.builder().AsPixels(input.Transposed(to_nchw));
+  const bool nearest = node.op.String("mode", "nearest") == "nearest";
+  const Destination destination = nearest
+                                      ? DestinationOfPicked(lowering, node.output(), input)
+                                      : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+  const View output = lowering.Allocate(destination, stored);
+  const ResizeSpec spec{SourcesOf((*taps)[to_nchw[2]]), SourcesOf((*taps)[to_nchw[3]]),
+                        input.format, output.Transposed(to_nchw).format};
+  lowering.builder().Add(spec, {input}, {output});
+  lowering.Define(destination, output);
+  return true;
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,57 @@
+// Each rule lowers one node, and perhaps some after it, to views or fused kernels. It returns
+// false, having defined nothing, to leave the node to the next rule and last to its portable
+// kernel. Rules see no empty tensors, except Concat's.
+#ifndef OCTET_ENGINE_LOWERING_RULES_H_
+#define OCTET_ENGINE_LOWERING_RULES_H_
+
+#include <functional>
+#include <vector>
+
+#include "engine/lowering/lowering.h"
+#include "graph/passes/fusion_groups.h"
+
+namespace octet::internal {
+
+using Rule = bool (*)(Lowering& lowering, const Node& node);
+
+// views.cc
+bool LowerReshape(Lowering& lowering, const Node& node);
+bool LowerTranspose(Lowering& lowering, const Node& node);
+bool LowerSlice(Lowering& lowering, const Node& node);
+bool LowerSplit(Lowering& lowering, const Node& node);
+bool LowerExpand(Lowering& lowering, const Node& node);
+bool LowerGather(Lowering& lowering, const Node& node);
+bool LowerConcat(Lowering& lowering, const Node& node);
+bool LowerPad(Lowering& lowering, const Node& node);
+bool LowerBlockShuffle(Lowering& lowering, const Node& node);
+
+// elementwise.cc
+bool LowerQuantize(Lowering& lowering, const Node& node);
+bool LowerDequantize(Lowering& lowering, const Node& node);
+bool LowerElementwise(Lowering& lowering, const Node& node);
+
+// images.cc
+bool LowerPool(Lowering& lowering, const Node& node);
+bool LowerReduceMean(Lowering& lowering, const Node& node);
+bool LowerResize(Lowering& lowering, const Node& node);
+
+// rows.cc
+bool LowerNorm(Lowering& lowering, const Node& node);
+bool LowerSoftmax(Lowering& lowering, const Node& node);
+
+// matmul.cc: products of two run-time values.
+bool LowerMatMul(Lowering& lowering, const Node& node);
+
+// Several nodes that become one kernel, at the place of the last of them.
+struct Pattern {
+  std::vector<const Node*> nodes;  // The one that names the step first, the last one last.
+  std::function<void(Lowering&)> lower;
+};
+
+// layers.cc and attention.cc. Neither takes a node that is claimed.
+std::vector<Pattern> FindLayers(const Lowering& lowering);
+std::vector<Pattern> FindAttention(const Lowering& lowering);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_ENGINE_LOWERING_RULES_H_

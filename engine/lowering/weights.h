@@ -1,0 +1,33 @@
+// Constants that reach a layer through a DequantizeLinear or a Cast from bfloat16.
+#ifndef OCTET_ENGINE_LOWERING_WEIGHTS_H_
+#define OCTET_ENGINE_LOWERING_WEIGHTS_H_
+
+#include <optional>
+#include <string>
+
+#include "engine/lowering/lowering.h"
+
+namespace octet::internal {
+
+// The DequantizeLinear or Cast that gives `value` from constants, or null.
+const Node* FindDecoder(const Lowering& lowering, const std::string& value);
+
+inline bool IsConstant(const Lowering& lowering, const std::string& value) {
+  return HasData(lowering.Type(value)) || FindDecoder(lowering, value) != nullptr;
+}
+
+// A constant in its own type. A decoded one is computed once, for all plans of the model.
+Tensor DecodedConstant(Lowering& lowering, const std::string& value);
+
+struct QuantizedWeights {
+  Tensor levels;  // int8 or uint8.
+  Quantization quantization;
+};
+
+// The 8-bit constant behind `value`, if it has one scale, or one per index along `axis`.
+std::optional<QuantizedWeights> FindQuantizedWeights(const Lowering& lowering,
+                                                     const std::string& value, int axis);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_ENGINE_LOWERING_WEIGHTS_H_

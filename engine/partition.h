@@ -1,0 +1,29 @@
+// Cuts a graph where shapes cannot be known in advance.
+#ifndef OCTET_ENGINE_PARTITION_H_
+#define OCTET_ENGINE_PARTITION_H_
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/ir/graph.h"
+
+namespace octet::internal {
+
+// Either a stage, which is planned once per set of input shapes, or one node that runs on its own:
+// control flow, or an operator whose output shapes depend on data.
+struct Part {
+  const Node* node = nullptr;
+  Graph stage;                 // If `node` is null.
+  std::set<std::string> taps;  // Those that the stage computes.
+  // Per stage input: it follows from shapes alone, so plans treat it as a constant.
+  std::vector<bool> is_static;
+};
+
+// The parts in running order. With `every_node_alone` there are no stages.
+std::vector<Part> Partition(const Graph& graph, const std::set<std::string>& taps,
+                            bool every_node_alone);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_ENGINE_PARTITION_H_

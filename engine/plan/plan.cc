@@ -1,0 +1,67 @@
+#include "engine/plan/plan.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "kernels/parallel.h"
+
+namespace octet::internal {
+namespace {
+
+absl::Status RunStep(const Plan::Step& step, void* const* blocks, void** operands,
+                     const RunOptions& options) {
+  OCTET_RETURN_IF_ERROR(options.CheckCancel());
+  for (size_t i = 0; i < step.operands.size(); ++i) {
+    const auto [block, offset] = step.operands[i];
+    operands[i] = block < 0 ? nullptr : static_cast<std::byte*>(blocks[block]) + offset;
+  }
+  if (step.kernel == nullptr) {
+    if (!options.on_tap) return absl::OkStatus();
+    const Tensor stored(step.tapped.dtype(), step.tapped.shape(), operands[0]);
+    return options.on_tap({step.profile.node, stored, step.tapped_order});
+  }
+  using Clock = std::chrono::steady_clock;
+  const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
+  auto* scratch = static_cast<std::byte*>(operands[step.operands.size() - 1]);
+  const absl::Status status = step.kernel->Run({operands, operands + step.input_count, scratch});
+  if (!status.ok())
+    return WithContext(status,
+                       absl::StrCat("node '", step.profile.node, "' (", step.profile.op, ")"));
+  if (options.profile != nullptr) {
+    const std::chrono::duration<double> elapsed = Clock::now() - start;
+    options.profile->emplace_back(step.profile).seconds = elapsed.count();
+  }
+  return status;
+}
+
+}  // namespace
+
+absl::Status Plan::Run(std::span<const Tensor> inputs, std::span<Tensor> results, Arena& arena,
+                       const RunOptions& options) const {
+  OCTET_ASSIGN_OR_RETURN(std::byte* const memory, arena.Reserve(arena_bytes));
+  std::vector<void*>& table = arena.addresses();
+  table.assign(most_operands, nullptr);
+  table.push_back(memory);
+  for (const Tensor& constant : constants) table.push_back(const_cast<void*>(constant.data()));
+  for (const Tensor& input : inputs) table.push_back(const_cast<void*>(input.data()));
+  for (Tensor& result : results) table.push_back(result.data());
+  void** const operands = table.data();
+  void* const* const blocks = table.data() + most_operands;
+
+  absl::Status status;
+  for (auto step = steps.begin(); step != steps.end() && status.ok();) {
+    // One team of threads serves all steps up to the next tap or oneDNN kernel.
+    const auto needs_the_threads = [](const Step& each) {
+      return each.kernel == nullptr || each.kernel->starts_threads();
+    };
+    const bool shares_team = step->large && !needs_the_threads(*step);
+    const auto end = shares_team ? std::find_if(step, steps.end(), needs_the_threads) : step + 1;
+    const auto run_to_end = [&] {
+      for (; step != end && status.ok(); ++step) status = RunStep(*step, blocks, operands, options);
+    };
+    shares_team ? WithWaitingTeam(run_to_end) : run_to_end();
+  }
+  return status;
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,84 @@
+#include "engine/session.h"
+
+#include <utility>
+
+#include "engine/environment.h"
+#include "engine/program.h"
+#include "kernels/parallel.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+absl::Status CheckInput(const Port& port, const Tensor& input) {
+  bool fits =
+      input.dtype() == port.dtype && (!port.shape || port.shape->size() == input.shape().size());
+  for (int axis = 0; fits && port.shape && axis < input.rank(); ++axis)
+    fits = (*port.shape)[axis] < 0 || (*port.shape)[axis] == input.shape()[axis];
+  OCTET_REQUIRE(fits, "input '", port.name, "' is ", Describe(input), ", but the model takes ",
+                Describe(port));
+  OCTET_RETURN_IF_ERROR(CheckShape(input.dtype(), input.shape()));
+  OCTET_REQUIRE(HasData(input) || input.size() == 0, "input '", port.name, "' is a null pointer");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+struct Session::State {
+  State(Graph source, SessionOptions options)
+      : graph(std::move(source)), environment{std::move(options)}, program(graph, environment) {}
+
+  const Graph graph;
+  Environment environment;
+  const Program program;
+};
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Session::~Session() = default;
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Create(Graph graph, SessionOptions options) {
+  OCTET_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads, "the thread count is ",
+                options.threads, "; choose 1 to ", kMaxThreads, ", or 0 for all CPUs");
+  if (options.threads == 0) options.threads = AvailableCpus();
+  options.isa = std::min(options.isa, DetectIsa());
+  return std::unique_ptr<Session>(
+      new Session(std::make_unique<State>(std::move(graph), std::move(options))));
+}
+
+absl::StatusOr<std::vector<Tensor>> Session::Run(std::span<const Tensor> inputs,
+                                                 const RunOptions& options) const {
+  const Graph& source = graph();
+  OCTET_REQUIRE(inputs.size() == source.inputs.size(), "the model takes ", source.inputs.size(),
+                " inputs, not ", inputs.size());
+  OCTET_REQUIRE(options.outputs.empty() || options.outputs.size() == source.outputs.size(),
+                "the model gives ", source.outputs.size(), " outputs, not ",
+                options.outputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    OCTET_RETURN_IF_ERROR(CheckInput(source.inputs[i], inputs[i]));
+  for (const Tensor& target : options.outputs)
+    OCTET_REQUIRE(HasData(target) || target.size() == 0, "an output buffer is a null pointer");
+
+  const ThreadScope scope(threads());
+  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                         state_->program.Run(inputs, options.outputs, options));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Tensor target = options.outputs.empty() ? Tensor() : options.outputs[i];
+    if (!target.defined()) {
+      if (!state_->program.OwnsOutput(i)) outputs[i] = Clone(outputs[i]);
+      continue;
+    }
+    OCTET_REQUIRE(target.dtype() == outputs[i].dtype() && target.shape() == outputs[i].shape(),
+                  "output '", source.outputs[i].name, "' is ", Describe(outputs[i]),
+                  ", but its buffer is ", Describe(target));
+    if (target.data() != outputs[i].data()) CastInto(outputs[i], target);
+    outputs[i] = std::move(target);
+  }
+  return outputs;
+}
+
+const Graph& Session::graph() const { return state_->graph; }
+int Session::threads() const { return state_->environment.options.threads; }
+int64_t Session::pack_count() const { return state_->environment.weights.pack_count(); }
+
+}  // namespace octet::internal

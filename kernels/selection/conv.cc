@@ -1,0 +1,41 @@
+// The back ends for layers, in order of preference.
+#include "kernels/onednn/onednn.h"
+#include "kernels/portable/int8_conv.h"
+#include "kernels/selection/densify.h"
+#include "kernels/selection/selection.h"
+
+namespace octet::internal {
+namespace {
+
+using ConvBackEnd = KernelOr (*)(const ConvSpec&, const KernelContext&);
+
+KernelOr MakeDensifiedOneDnnConv(const ConvSpec& spec, const KernelContext& context) {
+  ConvSpec dense = spec;
+  return MakeDensified({&dense.input, &dense.residual}, HasData(spec.weights) ? 2 : 4, dense.output,
+                       ChannelsLastOrder(spec.output.rank()), context,
+                       [&] { return MakeOneDnnConv(dense, context); });
+}
+
+std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& /*context*/) {
+  if (!spec.is_int8()) return {MakeDensifiedOneDnnConv};
+  return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
+}
+
+}  // namespace
+
+KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
+  for (ConvBackEnd make : BackEndsFor(spec, context)) {
+    KernelOr kernel = make(spec, context);
+    if (!kernel.ok() || *kernel != nullptr) return kernel;
+  }
+  return Unsupported("oneDNN does not take a convolution with this geometry");
+}
+
+KernelOr MakeKernel(const MatMulSpec& spec, const KernelContext& context) {
+  if (KernelOr kernel = MakeOneDnnMatMul(spec); !kernel.ok() || *kernel != nullptr) return kernel;
+  MatMulSpec dense = spec;
+  return MakeDensified({&dense.a, &dense.b}, 2, dense.output, RowMajorOrder(spec.output.rank()),
+                       context, [&] { return MakeOneDnnMatMul(dense); });
+}
+
+}  // namespace octet::internal
