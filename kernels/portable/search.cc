@@ -112,9 +112,9 @@ std::vector<std::vector<int64_t>> GroupEqualSlices(const AlongAxis& along) {
   const std::vector<int64_t> keys = SortKeys(along.x);
   std::map<std::vector<int64_t>, std::vector<int64_t>> by_value;
   for (int64_t index = 0; index < split.extent; ++index) {
-    std::vector<int64_t> slice;
+    std::vector<int64_t> slice(split.lines());
     for (int64_t line = 0; line < split.lines(); ++line)
-      slice.push_back(keys[split.LineStart(line) + index * split.inner]);
+      slice[line] = keys[split.LineStart(line) + index * split.inner];
     by_value[slice].push_back(index);
   }
   std::vector<std::vector<int64_t>> groups;
