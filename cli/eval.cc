@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "cli/command.h"
+#include "cli/format.h"
+#include "cli/scores.h"
+#include "cli/shared_flags.h"
+
+namespace octet::internal {
+namespace {
+
+class EvalCommand final : public Command {
+ public:
+  void DeclareFlags(Flags& flags) override {
+    flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_)
+        .required = true;
+    AddDataFlags(flags, data_, /*required=*/true);
+    AddMetricFlags(flags, options_);
+    AddThreadsFlag(flags, options_.threads);
+  }
+
+  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
+    options_.progress = progress;
+    OCTET_ASSIGN_OR_RETURN(const Evaluation evaluation,
+                           FromResult(Evaluate(models_, data_, options_)));
+    Outcome outcome{absl::StrCat(evaluation.samples, " samples of ", data_.path, "\n",
+                                 FormatScores(models_, evaluation))};
+    for (size_t i = 1; i < models_.size(); ++i) {
+      const std::vector<OutputError>& outputs = evaluation.models[i].outputs;
+      if (outputs.size() > 1)
+        absl::StrAppend(&outcome.text, "\nOutputs of ", models_[i], "\n",
+                        FormatOutputErrors(outputs));
+    }
+    outcome.json = Json::Object(
+        {{"samples", evaluation.samples}, {"models", ScoresToJson(models_, evaluation)}});
+    outcome.warnings = evaluation.warnings;
+    return outcome;
+  }
+
+ private:
+  std::vector<std::string> models_;
+  Data data_;
+  EvaluateOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeEvalCommand() { return std::make_unique<EvalCommand>(); }
+
+}  // namespace octet::internal

@@ -1,0 +1,36 @@
+// Text for people.
+#ifndef OCTET_CLI_FORMAT_H_
+#define OCTET_CLI_FORMAT_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/json.h"
+#include "octet/model.h"
+
+namespace octet::internal {
+
+// With control characters replaced, so that a name from a stranger's
+// model cannot drive the terminal. Line feeds stay.
+std::string Printable(std::string_view text);
+
+// Aligned columns. Each letter of `alignment` is l or r.
+std::string FormatTable(std::string_view alignment,
+                        const std::vector<std::vector<std::string>>& rows);
+
+std::string FormatBytes(int64_t bytes);
+std::string FormatMilliseconds(double milliseconds);
+std::string FormatPercent(double share);
+std::string FormatDecibels(double decibels);
+
+// "float32[?,3,224,224]"
+std::string FormatType(const TensorInfo& info);
+Json ToJson(const TensorInfo& info);
+
+// 0 for a pipe or device.
+int64_t FileBytes(const std::string& path);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_CLI_FORMAT_H_

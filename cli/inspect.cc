@@ -1,0 +1,129 @@
+#include "octet/inspect.h"
+
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "cli/command.h"
+#include "cli/format.h"
+#include "cli/shared_flags.h"
+#include "graph/base/tensor.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr size_t kLongestMetadataShown = 200;
+
+struct WeightCount {
+  int64_t values = 0;
+  int64_t zeros = 0;
+  double sparsity() const {
+    return values > 0 ? static_cast<double>(zeros) / static_cast<double>(values) : 0;
+  }
+};
+
+WeightCount CountOf(const WeightInfo& weight) { return {Product(weight.shape), weight.zeros}; }
+
+struct WeightTotals {
+  WeightCount all;
+  std::map<std::string_view, int64_t> by_type;
+
+  explicit WeightTotals(const std::vector<WeightInfo>& weights) {
+    for (const WeightInfo& weight : weights) {
+      all.values += Product(weight.shape);
+      all.zeros += weight.zeros;
+      by_type[Name(weight.dtype)] += Product(weight.shape);
+    }
+  }
+};
+
+std::string FormatWeights(const std::vector<WeightInfo>& weights) {
+  std::vector<std::vector<std::string>> rows = {{"operation", "weights", "sparsity", "node"}};
+  for (const WeightInfo& weight : weights) {
+    rows.push_back({weight.operation, FormatType({"", weight.dtype, weight.shape}),
+                    FormatPercent(CountOf(weight).sparsity()), weight.node});
+  }
+  return FormatTable("llrl", rows);
+}
+
+std::string Summary(const ModelInfo& info) {
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& [title, ports] : {std::pair{"input", &info.inputs}, {"output", &info.outputs}}) {
+    for (const TensorInfo& port : *ports)
+      rows.push_back({title, absl::StrCat(port.name, " ", FormatType(port))});
+  }
+  rows.push_back({"operators", absl::StrJoin(info.operators, ", ", absl::PairFormatter(" "))});
+  const WeightTotals totals(info.weights);
+  rows.push_back(
+      {"weights", absl::StrCat(totals.all.values, " in ", info.weights.size(),
+                               " tensors; all constants take ", FormatBytes(info.constant_bytes))});
+  for (const auto& [type, count] : totals.by_type) {
+    rows.push_back(
+        {"precision", absl::StrCat(type, ": ",
+                                   FormatPercent(static_cast<double>(count) /
+                                                 std::max<int64_t>(totals.all.values, 1)),
+                                   " of the weights")});
+  }
+  rows.push_back({"sparsity", FormatPercent(totals.all.sparsity()) + " of the weights are zero"});
+  for (const auto& [key, value] : info.metadata) {
+    rows.push_back(
+        {"metadata",
+         absl::StrCat(key, ": ",
+                      absl::StrReplaceAll(value.substr(0, kLongestMetadataShown), {{"\n", " "}}),
+                      value.size() > kLongestMetadataShown ? "..." : "")});
+  }
+  return FormatTable("ll", rows);
+}
+
+Json InfoToJson(const ModelInfo& info) {
+  const auto object_of = [](const auto& map) {
+    Json object = Json::Object();
+    for (const auto& [key, value] : map) object.Set(key, value);
+    return object;
+  };
+  const auto weight_to_json = [](const WeightInfo& weight) {
+    return Json::Object({{"node", weight.node},
+                         {"op", weight.operation},
+                         {"dtype", Name(weight.dtype)},
+                         {"shape", Json::List(weight.shape)},
+                         {"sparsity", CountOf(weight).sparsity()}});
+  };
+  const WeightTotals totals(info.weights);
+  return Json::Object({{"inputs", Json::List(info.inputs, ToJson)},
+                       {"outputs", Json::List(info.outputs, ToJson)},
+                       {"operators", object_of(info.operators)},
+                       {"weights", totals.all.values},
+                       {"precision", object_of(totals.by_type)},
+                       {"sparsity", totals.all.sparsity()},
+                       {"layers", Json::List(info.weights, weight_to_json)},
+                       {"metadata", object_of(info.metadata)}});
+}
+
+class InspectCommand final : public Command {
+ public:
+  void DeclareFlags(Flags& flags) override {
+    flags.Text("MODEL", "FILE", "An ONNX file", path_).required = true;
+    flags.Switch("--layers", "Also list each layer's weights", layers_);
+    AddThreadsFlag(flags, threads_);
+  }
+
+  absl::StatusOr<Outcome> Run(const ProgressCallback&) override {
+    OCTET_ASSIGN_OR_RETURN(const ModelInfo info, FromResult(Inspect(path_)));
+    Outcome outcome{absl::StrCat(path_, " (", FormatBytes(FileBytes(path_)), ")\n", Summary(info)),
+                    InfoToJson(info)};
+    if (layers_) absl::StrAppend(&outcome.text, "\n", FormatWeights(info.weights));
+    outcome.json.Set("path", path_).Set("bytes", FileBytes(path_));
+    return outcome;
+  }
+
+ private:
+  std::string path_;
+  bool layers_ = false;
+  int threads_ = 0;  // Scripts pass it to every command.
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeInspectCommand() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace octet::internal

@@ -1,0 +1,66 @@
+#include "cli/scores.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "cli/format.h"
+
+namespace octet::internal {
+namespace {
+
+std::string FormatMetric(const std::string& name, double value) {
+  if (std::isnan(value)) return "n/a";
+  if (name == "sqnr_db") return FormatDecibels(value);
+  if (name == "cosine") return absl::StrFormat("%.6f", value);
+  if (name == "mse" || name == "rmse" || name == "mae") return absl::StrFormat("%.4g", value);
+  return absl::StrFormat("%.2f%%", 100 * value);
+}
+
+}  // namespace
+
+std::string FormatScores(const std::vector<std::string>& paths, const Evaluation& evaluation) {
+  std::vector<std::vector<std::string>> rows = {{"model"}};
+  for (size_t i = 0; i < paths.size(); ++i) {
+    std::vector<std::string> row = {paths[i]};
+    for (const auto& [name, value] : evaluation.models[i].metrics) {
+      std::vector<std::string>& header = rows[0];
+      const size_t column = std::ranges::find(header, name) - header.begin();
+      if (column == header.size()) header.push_back(name);
+      row.resize(header.size());
+      row[column] = FormatMetric(name, value);
+    }
+    rows.push_back(std::move(row));
+  }
+  return FormatTable("l" + std::string(rows[0].size() - 1, 'r'), rows);
+}
+
+Json ScoresToJson(const std::vector<std::string>& paths, const Evaluation& evaluation) {
+  std::vector<Json> models;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    Json metrics = Json::Object();
+    for (const auto& [name, value] : evaluation.models[i].metrics) metrics.Set(name, value);
+    models.push_back(Json::Object({{"path", paths[i]},
+                                   {"metrics", metrics},
+                                   {"outputs", OutputErrorsToJson(evaluation.models[i].outputs)}}));
+  }
+  return Json::List(models);
+}
+
+std::string FormatOutputErrors(const std::vector<OutputError>& outputs) {
+  std::vector<std::vector<std::string>> rows = {{"output", "SQNR", "cosine"}};
+  for (const OutputError& output : outputs) {
+    rows.push_back(
+        {output.name, FormatDecibels(output.sqnr_db), FormatMetric("cosine", output.cosine)});
+  }
+  return FormatTable("lrr", rows);
+}
+
+Json OutputErrorsToJson(const std::vector<OutputError>& outputs) {
+  return Json::List(outputs, [](const OutputError& output) {
+    return Json::Object(
+        {{"name", output.name}, {"sqnr_db", output.sqnr_db}, {"cosine", output.cosine}});
+  });
+}
+
+}  // namespace octet::internal

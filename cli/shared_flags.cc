@@ -1,0 +1,117 @@
+#include "cli/shared_flags.h"
+
+#include "absl/strings/str_split.h"
+#include "quant/data/metrics/metric.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr double kMaxCount = 1e9;
+constexpr double kMaxSide = 65536;
+
+Flags::Setter SizeSetter(ImageSize& size) {
+  return [&size](const std::string& text) {
+    OCTET_ASSIGN_OR_RETURN(const auto sides, Flags::ParseNumbers(text, true, 1, kMaxSide));
+    OCTET_REQUIRE(sides.size() <= 2, "'", text, "' is neither N nor HxW");
+    size = {static_cast<int>(sides[0]), sides.size() == 2 ? static_cast<int>(sides[1]) : 0};
+    return absl::OkStatus();
+  };
+}
+
+template <typename Number>
+Flags::Setter ListSetter(std::vector<Number>& list, double least) {
+  return [&list, least](const std::string& text) {
+    OCTET_ASSIGN_OR_RETURN(const auto numbers,
+                           Flags::ParseNumbers(text, std::is_integral_v<Number>, least, kMaxSide));
+    list.assign(numbers.begin(), numbers.end());
+    return absl::OkStatus();
+  };
+}
+
+void AddPreprocessingFlags(Flags& flags, Preprocessing& settings) {
+  flags.Add("--preprocess", "imagenet|unit|signed|raw",
+            "For images: ImageNet's crop and normalization, 0..1, -1..1 or 0..255. Default: the "
+            "model's record",
+            [&settings](const std::string& text) {
+              OCTET_REQUIRE(text == "imagenet" || text == "unit" || text == "signed" ||
+                                text == "raw" || text.starts_with("v1"),
+                            "'", text, "' is not one of imagenet, unit, signed, raw");
+              settings.preset = text;
+              return absl::OkStatus();
+            });
+  flags.Add("--resize", "N|HxW", "Resize the short side to N, or the image to HxW",
+            SizeSetter(settings.resize));
+  flags.Add("--crop", "N|HxW", "Keep the centre, after resizing", SizeSetter(settings.crop));
+  const auto letterbox = [&settings](Letterbox place) {
+    return [&settings, place](const std::string&) {
+      settings.letterbox = place;
+      return absl::OkStatus();
+    };
+  };
+  flags.Add("--letterbox", "", "Keep the ratio, at the top left of a padded canvas",
+            letterbox(Letterbox::kTopLeft));
+  flags.Add("--letterbox-center", "", "The same, in the canvas's centre",
+            letterbox(Letterbox::kCenter));
+  flags.Range("--pad-value", "The canvas's value (default 114)", settings.pad_value, 0, 255);
+  flags.Choice<std::string>(
+      "--interpolation", "The filter for resizing (default bilinear)", settings.interpolation,
+      {{"bilinear", "bilinear"}, {"bicubic", "bicubic"}, {"nearest", "nearest"}});
+  flags.Add("--mean", "X[,Y,Z]", "Subtract this: in 0..255 with raw, otherwise in 0..1",
+            ListSetter(settings.mean, -kMaxSide));
+  flags.Add("--std", "X[,Y,Z]", "Then divide by this", ListSetter(settings.std, 1e-9));
+  flags.Switch("--bgr", "Reverse the channels, before --mean and --std", settings.bgr);
+}
+
+}  // namespace
+
+void AddThreadsFlag(Flags& flags, int& threads) {
+  flags.Range("--threads", "Default: what the CPU mask and the container's quota allow", threads, 0,
+              1024);
+}
+
+void AddDataFlags(Flags& flags, Data& data, bool required) {
+  flags
+      .Text("--data", "DATA",
+            "An .npy or .npz file, a folder of those, of ONNX test data or of images, or a list of "
+            "images",
+            data.path)
+      .required = required;
+  flags.Range("--samples", "Use only so many samples", data.samples, 1, kMaxCount);
+  flags.Range("--batch", "Samples per call, unless the model fixes that", data.batch, 1, kMaxCount);
+  flags.Text("--labels", "PATH",
+             "The images' boxes: a COCO JSON file, or a folder of YOLO text files", data.labels);
+  AddPreprocessingFlags(flags, data.preprocessing);
+}
+
+void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
+  flags
+      .Add("--metric", "NAME",
+           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, miou, map (at 0.5), map_coco, "
+           "map_voc or map_voc07; repeatable. Default: those that suit the labels",
+           [&options](const std::string& text) {
+             for (std::string_view name : absl::StrSplit(text, ',')) {
+               OCTET_RETURN_IF_ERROR(FindMetric(name).status());
+               options.metrics.emplace_back(name);
+             }
+             return absl::OkStatus();
+           })
+      .repeatable = true;
+  flags.Text("--output-name", "NAME", "The output to score (default: the first)", options.output);
+  DetectionOptions& detection = options.detection;
+  flags.Choice<BoxLayout>("--decoder", "How the output holds its boxes (default: by its shape)",
+                          detection.layout,
+                          {{"auto", BoxLayout::kAuto},
+                           {"yolox", BoxLayout::kYolox},
+                           {"yolov5", BoxLayout::kYolov5},
+                           {"yolov8", BoxLayout::kYolov8},
+                           {"corners", BoxLayout::kCorners}});
+  flags.Add("--strides", "N,N...", "Of the detector's grids (default 8,16,32)",
+            ListSetter(detection.strides, 1));
+  flags.Range("--min-score", "Drop boxes that score less (default 0.01)", detection.min_score, 0,
+              1);
+  flags.Range("--nms-iou", "Drop boxes that a better one overlaps by more (default 0.65)",
+              detection.nms_iou, 0, 1);
+  flags.Range("--max-detections", "Per image (default 100)", detection.max_detections, 1, 1e4);
+}
+
+}  // namespace octet::internal

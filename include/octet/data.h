@@ -1,0 +1,77 @@
+// The samples that the toolkit calibrates and evaluates with. docs/data.md lists the file formats.
+//
+//   octet::Data photos{.path = "calib.txt", .preprocessing = {.preset = "imagenet"}};
+//   octet::Data pixels{.arrays = {{"image", octet::TensorView(values, {100, 3, 224, 224})}}};
+#ifndef OCTET_DATA_H_
+#define OCTET_DATA_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "octet/model.h"
+#include "octet/result.h"
+#include "octet/tensor.h"
+
+namespace octet {
+
+// In pixels. With a width of 0, the height stands for the short side, or for a square.
+struct ImageSize {
+  int height = 0;
+  int width = 0;
+  bool operator==(const ImageSize&) const = default;
+};
+
+// Where an image that keeps its ratio lies on the padded canvas.
+enum class Letterbox { kNone, kTopLeft, kCenter };
+
+// How image files become the model's input. Size and layout come from the model. If nothing is
+// set, the record in the model's metadata is used; without one, images are refused.
+struct Preprocessing {
+  // "imagenet": the central 87.5%, with ImageNet's mean and deviation. "unit" (0..1), "signed"
+  // (-1..1) and "raw" (0..255) stretch the whole image. Or a record, as `octet inspect` prints it.
+  std::string preset;
+  ImageSize resize;
+  ImageSize crop;  // The centre, after resizing.
+  Letterbox letterbox = Letterbox::kNone;
+  int pad_value = 114;
+  std::string interpolation = "bilinear";  // Or "bicubic" or "nearest".
+  bool bgr = false;
+  // They replace the preset's. One value, or one per channel in the model's order; in 0..255 for
+  // "raw", otherwise in 0..1.
+  std::vector<float> mean;
+  std::vector<float> std;
+  bool operator==(const Preprocessing&) const = default;
+};
+
+// Set one of `path`, `arrays` and `read`. Arrays are matched to the model's inputs by name, and
+// one named "labels" holds the labels.
+struct Data {
+  // An .npy or .npz file, a folder of those, of ONNX test data or of images, or a list of images.
+  std::string path;
+  Preprocessing preprocessing;
+  // Boxes for the images: a COCO JSON file, or a folder of YOLO text files.
+  std::string labels;
+
+  // The first axis counts samples. They are read in place, until the toolkit's function returns.
+  std::vector<Input> arrays;
+
+  // Returns the arrays of call `index`, below `calls`, exactly as the model takes them. It may be
+  // asked for an index again, and must then give the same values. Calls never overlap.
+  std::function<Result<std::map<std::string, Tensor>>(int64_t index)> read;
+  int64_t calls = 0;
+
+  int64_t samples = 0;  // How many samples, or calls, to use; 0 for all.
+  int64_t batch = 0;    // Samples per call, unless the model fixes that; 0 leaves the choice open.
+};
+
+// Called now and then on the caller's thread. Returning false ends the work with
+// ErrorCode::kCancelled.
+using ProgressCallback = std::function<bool(std::string_view stage, int64_t done, int64_t total)>;
+
+}  // namespace octet
+
+#endif  // OCTET_DATA_H_

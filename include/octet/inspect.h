@@ -1,0 +1,43 @@
+// Describing a model file, and changing its float precision.
+#ifndef OCTET_INSPECT_H_
+#define OCTET_INSPECT_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "octet/model.h"
+#include "octet/result.h"
+
+namespace octet {
+
+// The weights of one convolution, matrix product, recurrent layer or table.
+struct WeightInfo {
+  std::string node;
+  std::string operation;
+  DType dtype = DType::kUndefined;  // As stored.
+  Shape shape;
+  int64_t zeros = 0;
+};
+
+struct ModelInfo {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::map<std::string, int64_t> operators;  // Nodes by type, with those of subgraphs.
+  std::vector<WeightInfo> weights;           // In graph order. Shared ones appear once.
+  int64_t constant_bytes = 0;
+  std::map<std::string, std::string> metadata;
+};
+
+OCTET_API Result<ModelInfo> Inspect(const std::string& model_path);
+
+enum class FloatPrecision { kFloat32, kBFloat16 };
+
+// Writes the simplified model in that precision. Inputs and outputs keep their names and types.
+OCTET_API Result<void> Convert(const std::string& model_path, FloatPrecision precision,
+                               const std::string& output_path);
+
+}  // namespace octet
+
+#endif  // OCTET_INSPECT_H_

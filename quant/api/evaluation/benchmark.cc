@@ -1,0 +1,66 @@
+#include <cmath>
+
+#include "engine/api/boundary.h"
+#include "octet/evaluate.h"
+#include "quant/api/evaluation/random_inputs.h"
+#include "quant/api/evaluation/timing.h"
+#include "quant/data/sources/open.h"
+
+namespace octet {
+namespace internal {
+namespace {
+
+constexpr double kProfileShareOfTime = 0.3;
+
+absl::StatusOr<std::vector<Tensor>> InputsFor(const LoadedModel& model,
+                                              std::span<const LoadedModel> all,
+                                              const BenchmarkOptions& options) {
+  if (!HasSamples(options.data)) {
+    return WithContext(RandomInputs(model.graph(), options.shapes, options.data.batch), model.path);
+  }
+  OCTET_REQUIRE(options.shapes.empty(),
+                "the data has its own shapes; give --shape or --data, not both");
+  OCTET_ASSIGN_OR_RETURN(const OpenedData data,
+                         OpenData(options.data, model.graph().inputs, JoinMetadata(all)));
+  OCTET_ASSIGN_OR_RETURN(Batch batch, data.dataset->Read(0));
+  return std::move(batch.inputs);
+}
+
+absl::StatusOr<BenchmarkReport> BenchmarkFiles(const std::vector<std::string>& paths,
+                                               const BenchmarkOptions& options) {
+  OCTET_REQUIRE(options.seconds >= 0 && std::isfinite(options.seconds),
+                "the time must be 0 seconds or more");
+  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models, LoadModels(paths, options.threads));
+  std::vector<std::vector<Tensor>> inputs;
+  for (const LoadedModel& model : models) {
+    OCTET_ASSIGN_OR_RETURN(inputs.emplace_back(), InputsFor(model, models, options));
+    const absl::Status trial = model.Run(inputs.back()).status();
+    if (trial.ok()) continue;
+    if (HasSamples(options.data)) return trial;
+    return absl::Status(
+        trial.code(), absl::StrCat(trial.message(), " (on random inputs: try --shape or --data)"));
+  }
+  BenchmarkReport report{.threads = models[0].session->threads()};
+  for (size_t i = 0; i < inputs[0].size(); ++i) {
+    report.shapes.push_back({models[0].graph().inputs[i].name, inputs[0][i].shape()});
+  }
+  OCTET_ASSIGN_OR_RETURN(report.models,
+                         TimeModels(models, inputs, options.seconds, options.progress));
+  const double profile_seconds =
+      options.seconds * kProfileShareOfTime / static_cast<double>(models.size());
+  for (size_t i = 0; options.profile && i < models.size(); ++i) {
+    OCTET_ASSIGN_OR_RETURN(report.models[i].steps,
+                           ProfileModel(models[i], inputs[i], profile_seconds));
+  }
+  return report;
+}
+
+}  // namespace
+}  // namespace internal
+
+Result<BenchmarkReport> Benchmark(const std::vector<std::string>& model_paths,
+                                  const BenchmarkOptions& options) {
+  return internal::AtBoundary([&] { return internal::BenchmarkFiles(model_paths, options); });
+}
+
+}  // namespace octet

@@ -1,0 +1,49 @@
+#include "quant/api/evaluation/loaded_model.h"
+
+#include "engine/simplify.h"
+#include "graph/onnx/import.h"
+
+namespace octet::internal {
+
+absl::StatusOr<Graph> LoadGraph(const std::string& path) {
+  OCTET_ASSIGN_OR_RETURN(Graph graph, ImportModelFile(path));
+  OCTET_RETURN_IF_ERROR(WithContext(Simplify(graph), path));
+  return graph;
+}
+
+absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const Tensor> inputs,
+                                                     const RunOptions& options) const {
+  return WithContext(session->Run(inputs, options), path);
+}
+
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads) {
+  OCTET_ASSIGN_OR_RETURN(Graph graph, LoadGraph(path));
+  OCTET_ASSIGN_OR_RETURN(
+      auto session, WithContext(Session::Create(std::move(graph), {.threads = threads}), path));
+  return LoadedModel{path, std::move(session)};
+}
+
+absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::string>& paths,
+                                                    int threads) {
+  OCTET_REQUIRE(!paths.empty(), "name at least one model");
+  std::vector<LoadedModel> models;
+  for (const std::string& path : paths) {
+    OCTET_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(path, threads));
+  }
+  return models;
+}
+
+std::map<std::string, std::string> JoinMetadata(std::span<const LoadedModel> models) {
+  std::map<std::string, std::string> metadata;
+  for (const LoadedModel& model : models)
+    metadata.insert(model.graph().metadata.begin(), model.graph().metadata.end());
+  return metadata;
+}
+
+absl::Status ReportProgress(const ProgressCallback& progress, std::string_view stage, int64_t done,
+                            int64_t total) {
+  return !progress || progress(stage, done, total) ? absl::OkStatus()
+                                                   : absl::CancelledError("cancelled");
+}
+
+}  // namespace octet::internal

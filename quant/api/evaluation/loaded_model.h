@@ -1,0 +1,40 @@
+// Model files, made ready to run.
+#ifndef OCTET_QUANT_API_EVALUATION_LOADED_MODEL_H_
+#define OCTET_QUANT_API_EVALUATION_LOADED_MODEL_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/session.h"
+#include "octet/data.h"
+
+namespace octet::internal {
+
+// Imports and simplifies. Errors name the file.
+absl::StatusOr<Graph> LoadGraph(const std::string& path);
+
+struct LoadedModel {
+  std::string path;
+  std::unique_ptr<Session> session;
+
+  const Graph& graph() const { return session->graph(); }
+  // Errors name the file.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
+                                          const RunOptions& options = {}) const;
+};
+
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads);
+absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::string>& paths,
+                                                    int threads);
+
+// The metadata of all the models; an earlier one's value wins.
+std::map<std::string, std::string> JoinMetadata(std::span<const LoadedModel> models);
+
+// Tells `progress`, which may be empty, and turns its refusal into a cancellation.
+absl::Status ReportProgress(const ProgressCallback& progress, std::string_view stage, int64_t done,
+                            int64_t total);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_API_EVALUATION_LOADED_MODEL_H_

@@ -1,0 +1,43 @@
+// Checks and staging for the files that the toolkit writes.
+#ifndef OCTET_QUANT_API_EVALUATION_OUTPUT_PATH_H_
+#define OCTET_QUANT_API_EVALUATION_OUTPUT_PATH_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/base/status.h"
+#include "octet/data.h"
+
+namespace octet::internal {
+
+// Refuses an output that is one of `inputs`, or that exists inside a folder among them.
+absl::Status CheckIsNoInput(const std::string& output, const std::vector<std::string>& inputs);
+
+// The same, and that a file can be written there: to be called before the work starts.
+absl::Status CheckOutputFile(const std::string& output, const std::vector<std::string>& inputs);
+
+// A hidden folder whose files move to their place only at Commit.
+class StagedFolder {
+ public:
+  static absl::StatusOr<std::unique_ptr<StagedFolder>> Create(const std::string& path);
+  StagedFolder(const StagedFolder&) = delete;
+  StagedFolder& operator=(const StagedFolder&) = delete;
+  ~StagedFolder();
+
+  // Where to write the file of that name.
+  std::string PathOf(const std::string& name) const;
+
+  // A new folder appears at once. In an existing one, files of the same names are replaced.
+  absl::Status Commit();
+
+ private:
+  StagedFolder() = default;
+  std::string path_;
+  std::string staging_;
+  bool existed_ = false;
+};
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_API_EVALUATION_OUTPUT_PATH_H_

@@ -1,0 +1,56 @@
+// Preprocessing as a chain of image transforms, and its text record.
+#ifndef OCTET_QUANT_DATA_IMAGES_TRANSFORMS_H_
+#define OCTET_QUANT_DATA_IMAGES_TRANSFORMS_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "quant/data/images/resize.h"
+
+namespace octet::internal {
+
+// The key of the record in a model's metadata.
+inline constexpr char kPreprocessKey[] = "octet.preprocess";
+
+// Pixels on their way to the model, and where the original's points have gone:
+// x becomes x * scale_x + shift_x.
+struct Picture {
+  Tensor pixels;  // [height, width, channels]: uint8 until a step does arithmetic, then float32.
+  double scale_x = 1;
+  double scale_y = 1;
+  double shift_x = 0;
+  double shift_y = 0;
+
+  int64_t height() const { return pixels.shape()[0]; }
+  int64_t width() const { return pixels.shape()[1]; }
+  int64_t channels() const { return pixels.shape()[2]; }
+};
+
+// One step, by name:
+//   resize H W      to exactly that size
+//   cover H W       keeping the ratio, to the smallest size that covers H x W
+//   fit H W         keeping the ratio, to the largest size within H x W
+//   crop H W        the centre, with zeros around an image that is too small
+//   pad H W V       at the top left of a canvas of value V; pad-center puts it in the middle
+//   grey, bgr       RGB to luma; channels reversed
+//   subtract V...   one value, or one per channel; likewise divide and multiply
+struct Transform {
+  std::string name;
+  std::vector<double> arguments;
+  ResizeFilter filter = ResizeFilter::kBilinear;  // Of resize, cover and fit.
+};
+using Transforms = std::vector<Transform>;
+
+absl::Status CheckTransform(const Transform& transform);
+absl::Status ApplyTransforms(const Transforms& transforms, Picture& picture);
+
+// "v1; cover 256 256 bilinear; crop 224 224; divide 255"
+std::string ToRecord(const Transforms& transforms);
+absl::StatusOr<Transforms> ParseRecord(std::string_view record);
+
+absl::StatusOr<ResizeFilter> ParseResizeFilter(std::string_view name);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_DATA_IMAGES_TRANSFORMS_H_

@@ -1,0 +1,126 @@
+#include "quant/data/metrics/metric.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "quant/data/fidelity.h"
+#include "quant/data/metrics/classification.h"
+#include "quant/data/metrics/detection.h"
+
+namespace octet::internal {
+namespace {
+
+bool SameSize(const Tensor& output, const Tensor& labels) { return output.size() == labels.size(); }
+
+template <double (*kValue)(const Fidelity&)>
+class Distance final : public Metric {
+ public:
+  absl::Status Add(const Observation& observation) override {
+    fidelity_.Add(observation.target, observation.output);
+    return absl::OkStatus();
+  }
+  double Value() const override { return kValue(fidelity_); }
+
+  static std::unique_ptr<Metric> Make(const DetectionOptions&) {
+    return std::make_unique<Distance>();
+  }
+
+ private:
+  Fidelity fidelity_;
+};
+
+double Sqnr(const Fidelity& sums) { return sums.sqnr_db(); }
+double Cosine(const Fidelity& sums) { return sums.cosine(); }
+double Mse(const Fidelity& sums) { return sums.mean_squared_error(); }
+double Rmse(const Fidelity& sums) { return std::sqrt(sums.mean_squared_error()); }
+double Mae(const Fidelity& sums) { return sums.mean_absolute_error(); }
+
+template <int kCount>
+std::unique_ptr<Metric> TopK(const DetectionOptions&) {
+  return MakeTopK(kCount);
+}
+
+template <ApForm kForm>
+std::unique_ptr<Metric> Map(const DetectionOptions& detection) {
+  return MakeDetectionMetric(kForm, detection);
+}
+
+constexpr MetricKind kMetrics[] = {
+    {"top1", Against::kLabels, true, AreClassLabels, TopK<1>},
+    {"top5", Against::kLabels, true, AreClassLabels, TopK<5>},
+    {"agreement", Against::kReference, true, AreClassLabels, TopK<1>},
+    {"sqnr_db", Against::kReference, true, SameSize, Distance<Sqnr>::Make},
+    {"cosine", Against::kReference, true, SameSize, Distance<Cosine>::Make},
+    {"mse", Against::kEither, false, SameSize, Distance<Mse>::Make},
+    {"rmse", Against::kEither, false, SameSize, Distance<Rmse>::Make},
+    {"mae", Against::kEither, false, SameSize, Distance<Mae>::Make},
+    {"f1", Against::kEither, true, AreClassLabels,
+     [](const DetectionOptions&) { return MakeF1(); }},
+    {"miou", Against::kEither, true, AreClassLabels,
+     [](const DetectionOptions&) { return MakeMeanIou(); }},
+    {"map", Against::kLabels, true, AreBoxLabels, Map<ApForm::kCoco50>},
+    {"map_coco", Against::kLabels, true, AreBoxLabels, Map<ApForm::kCoco>},
+    {"map_voc", Against::kLabels, true, AreBoxLabels, Map<ApForm::kVoc>},
+    {"map_voc07", Against::kLabels, true, AreBoxLabels, Map<ApForm::kVoc07>},
+};
+
+constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+    {"accuracy", "top1"}, {"sqnr", "sqnrdb"},     {"map50", "map"},
+    {"map05", "map"},     {"cocomap", "mapcoco"}, {"vocmap", "mapvoc"},
+};
+
+std::string Bare(std::string_view name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name),
+                             {{"-", ""}, {"_", ""}, {"@", ""}, {".", ""}});
+}
+
+bool IsOneHot(const Tensor& labels) {
+  const std::vector<float> values = ToFloats(labels);
+  const int64_t ones = std::ranges::count(values, 1.0F);
+  return labels.rank() == 2 && labels.shape()[1] > 1 && ones == labels.shape()[0] &&
+         ones + std::ranges::count(values, 0.0F) == labels.size();
+}
+
+std::vector<std::string> LabelMetrics(const Tensor& output, const Tensor& labels) {
+  if (!labels.defined()) return {};
+  if (SameSize(output, labels) && IsFloat(output.dtype()) && !IsOneHot(labels))
+    return {"mse", "mae"};
+  if (AreClassLabels(output, labels)) {
+    if (labels.rank() >= 3 && output.rank() >= 3) return {"miou"};
+    return {"top1", "top5"};
+  }
+  if (AreBoxLabels(output, labels)) return {"map"};
+  return {};
+}
+
+}  // namespace
+
+absl::StatusOr<const MetricKind*> FindMetric(std::string_view name) {
+  std::string wanted = Bare(name);
+  for (const auto& [alias, meaning] : kAliases) {
+    if (wanted == alias) wanted = meaning;
+  }
+  std::vector<std::string_view> names;
+  for (const MetricKind& kind : kMetrics) {
+    if (Bare(kind.name) == wanted) return &kind;
+    names.push_back(kind.name);
+  }
+  return Invalid("there is no metric '", name, "'; use one of ", absl::StrJoin(names, ", "));
+}
+
+std::vector<std::string> DefaultMetrics(const Tensor& output, const Tensor& labels,
+                                        bool has_reference) {
+  std::vector<std::string> names = LabelMetrics(output, labels);
+  if (!has_reference) return names;
+  const bool has_classes = !names.empty() && (names[0] == "top1" || names[0] == "miou");
+  const bool is_score_list =
+      output.rank() >= 2 && output.shape()[1] > 1 && Product(output.shape(), 2) == 1;
+  if (has_classes || is_score_list) names.emplace_back("agreement");
+  names.insert(names.end(), {"sqnr_db", "cosine"});
+  return names;
+}
+
+}  // namespace octet::internal

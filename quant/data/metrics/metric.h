@@ -1,0 +1,51 @@
+// Scores that are summed batch by batch.
+#ifndef OCTET_QUANT_DATA_METRICS_METRIC_H_
+#define OCTET_QUANT_DATA_METRICS_METRIC_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/base/status.h"
+#include "graph/base/tensor.h"
+#include "octet/evaluate.h"
+
+namespace octet::internal {
+
+// One batch, without its padding.
+struct Observation {
+  Tensor output;
+  Tensor target;      // The labels, or a reference model's output.
+  Shape input_shape;  // Of the first input; a box decoder takes the image's size from it.
+};
+
+class Metric {
+ public:
+  virtual ~Metric() = default;
+  virtual absl::Status Add(const Observation& observation) = 0;
+  // Over everything added; NaN if that was nothing that counts.
+  virtual double Value() const = 0;
+};
+
+enum class Against { kLabels, kReference, kEither };
+
+struct MetricKind {
+  std::string_view name;
+  Against against;
+  bool higher_is_better;
+  // Whether labels can be the target of this output.
+  bool (*suits)(const Tensor& output, const Tensor& labels);
+  std::unique_ptr<Metric> (*make)(const DetectionOptions& detection);
+};
+
+// Takes the names of EvaluateOptions::metrics in any case, and usual other spellings.
+absl::StatusOr<const MetricKind*> FindMetric(std::string_view name);
+
+// The metrics that such labels, which may be undefined, call for.
+std::vector<std::string> DefaultMetrics(const Tensor& output, const Tensor& labels,
+                                        bool has_reference);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_DATA_METRICS_METRIC_H_

@@ -1,0 +1,37 @@
+// From the public description of data to a data set for one model.
+#ifndef OCTET_QUANT_DATA_SOURCES_OPEN_H_
+#define OCTET_QUANT_DATA_SOURCES_OPEN_H_
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/ir/graph.h"
+#include "octet/data.h"
+#include "quant/data/dataset.h"
+#include "quant/data/images/transforms.h"
+
+namespace octet::internal {
+
+struct OpenedData {
+  std::unique_ptr<Dataset> dataset;
+  std::string preprocess_record;   // For images: what to store under kPreprocessKey.
+  bool file_per_call = false;      // The data is a folder of array files or test sets.
+  int64_t named_classes = 0;       // How many class names were numbered in sorted order, if any.
+  std::vector<std::string> notes;  // What the user should know, such as files that were left out.
+};
+
+// Whether any of the path, the arrays and the callback is set.
+bool HasSamples(const Data& data);
+
+// Refuses data that is empty, all NaN or unfit for the inputs, as far as its first samples show.
+// `metadata` is the model's, for its record of preprocessing. Arrays in memory must outlive the
+// result.
+absl::StatusOr<OpenedData> OpenData(const Data& data, std::span<const Port> inputs,
+                                    const std::map<std::string, std::string>& metadata = {});
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_DATA_SOURCES_OPEN_H_
