@@ -9,9 +9,6 @@
 namespace octet::internal {
 namespace {
 
-// Beyond this many products of 255 and 255 a sum could leave int32, so the layer runs in float.
-constexpr int64_t kMaxExactDepth = INT32_MAX / (255 * 255);
-
 bool IsConvolution(const Node& node) { return node.Is("Conv") || node.Is("ConvTranspose"); }
 
 // One value per channel, from a constant that has those or a single one.

@@ -42,6 +42,11 @@ bool LowerSoftmax(Lowering& lowering, const Node& node);
 // matmul.cc: products of two run-time values.
 bool LowerMatMul(Lowering& lowering, const Node& node);
 
+// attention_operator.cc, einsum.cc and recurrent.cc
+bool LowerAttentionOperator(Lowering& lowering, const Node& node);
+bool LowerEinsum(Lowering& lowering, const Node& node);
+bool LowerRecurrent(Lowering& lowering, const Node& node);
+
 // Several nodes that become one kernel, at the place of the last of them.
 struct Pattern {
   std::vector<const Node*> nodes;  // The one that names the step first, the last one last.

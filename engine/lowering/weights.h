@@ -9,6 +9,9 @@
 
 namespace octet::internal {
 
+// Beyond this many products of 255 and 255 a sum could leave int32, so the layer runs in float.
+inline constexpr int64_t kMaxExactDepth = INT32_MAX / (255 * 255);
+
 // The DequantizeLinear or Cast that gives `value` from constants, or null.
 const Node* FindDecoder(const Lowering& lowering, const std::string& value);
 

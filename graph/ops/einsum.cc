@@ -87,6 +87,23 @@ absl::StatusOr<Einsum> ParseEinsum(const Operator& op, Inputs inputs) {
   return einsum;
 }
 
+std::string SelectLabels(std::string_view all, std::string_view set, bool inside) {
+  std::string selected;
+  for (char label : all) {
+    if ((set.find(label) != std::string::npos) == inside &&
+        selected.find(label) == std::string::npos)
+      selected += label;
+  }
+  return selected;
+}
+
+ProductLabels SortLabels(const std::string& a, const std::string& b, std::string_view needed) {
+  return {.batch = SelectLabels(SelectLabels(a, b, true), needed, true),
+          .rows = SelectLabels(SelectLabels(a, b, false), needed, true),
+          .columns = SelectLabels(SelectLabels(b, a, false), needed, true),
+          .depth = SelectLabels(a + b, needed, false)};
+}
+
 Definitions EinsumDefinitions() {
   static constexpr OpDefinition kTable[] = {
       {"Einsum", 1, kAnyCount, 1, InferEinsum, "equation:string!"},

@@ -22,6 +22,19 @@ struct Einsum {
 
 absl::StatusOr<Einsum> ParseEinsum(const Operator& op, Inputs inputs);
 
+// The labels of `all` that are in `set`, or those that are not; each once.
+std::string SelectLabels(std::string_view all, std::string_view set, bool inside);
+
+// The part that each label plays when two terms are multiplied as batches of matrices.
+struct ProductLabels {
+  std::string batch;
+  std::string rows;
+  std::string columns;
+  std::string depth;  // All that are not `needed`.
+};
+
+ProductLabels SortLabels(const std::string& a, const std::string& b, std::string_view needed);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_GRAPH_OPS_EINSUM_H_

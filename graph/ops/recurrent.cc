@@ -18,19 +18,23 @@ struct NamedFunction {
 };
 
 constexpr NamedFunction kFunctions[] = {
-    {"Sigmoid", 0, {[](float x, float, float) { return 1 / (1 + std::exp(-x)); }}},
-    {"Tanh", 0, {[](float x, float, float) { return std::tanh(x); }}},
-    {"Relu", 0, {[](float x, float, float) { return std::max(x, 0.0F); }}},
-    {"Softsign", 0, {[](float x, float, float) { return x / (1 + std::abs(x)); }}},
-    {"Softplus", 0, {[](float x, float, float) { return x > 20 ? x : std::log1p(std::exp(x)); }}},
-    {"LeakyRelu", 1, {[](float x, float a, float) { return x < 0 ? a * x : x; }, 0.01F}},
-    {"ThresholdedRelu", 1, {[](float x, float a, float) { return x > a ? x : 0; }, 1}},
-    {"Elu", 1, {[](float x, float a, float) { return x < 0 ? a * std::expm1(x) : x; }, 1}},
-    {"Affine", 2, {[](float x, float a, float b) { return a * x + b; }, 1, 0}},
-    {"ScaledTanh", 2, {[](float x, float a, float b) { return a * std::tanh(b * x); }, 1, 1}},
-    {"HardSigmoid",
+    {"Sigmoid", 0, {{Activation::kSigmoid}}},
+    {"Tanh", 0, {{Activation::kTanh}}},
+    {"Relu", 0, {{Activation::kClip, 0, std::numeric_limits<float>::infinity()}}},
+    {"LeakyRelu", 1, {{Activation::kLeakyRelu, 0.01F}}},
+    {"HardSigmoid", 2, {{Activation::kHardSigmoid, 0.2F, 0.5F}}},
+    {"Softsign", 0, {{}, [](float x, float, float) { return x / (1 + std::abs(x)); }}},
+    {"Softplus",
+     0,
+     {{}, [](float x, float, float) { return x > 20 ? x : std::log1p(std::exp(x)); }}},
+    {"ThresholdedRelu", 1, {{.alpha = 1}, [](float x, float a, float) { return x > a ? x : 0; }}},
+    {"Elu",
+     1,
+     {{.alpha = 1}, [](float x, float a, float) { return x < 0 ? a * std::expm1(x) : x; }}},
+    {"Affine", 2, {{.alpha = 1}, [](float x, float a, float b) { return a * x + b; }}},
+    {"ScaledTanh",
      2,
-     {[](float x, float a, float b) { return std::clamp(a * x + b, 0.0F, 1.0F); }, 0.2F, 0.5F}},
+     {{.alpha = 1, .beta = 1}, [](float x, float a, float b) { return a * std::tanh(b * x); }}},
 };
 
 absl::Status ParseFunctions(const Operator& op, Recurrent& layer) {
@@ -53,8 +57,7 @@ absl::Status ParseFunctions(const Operator& op, Recurrent& layer) {
     const auto* found = std::ranges::find_if(
         kFunctions, [&](const NamedFunction& f) { return absl::EqualsIgnoreCase(f.name, name); });
     OCTET_REQUIRE(found != std::end(kFunctions), "unknown activation '", name, "'");
-    if (found->name != defaults[layer.functions.size()]) layer.default_functions = false;
-    GateFunction& gate = layer.functions.emplace_back(found->gate);
+    Activation& gate = layer.functions.emplace_back(found->gate).activation;
     if (found->parameters > 0 && alpha != alphas.end()) gate.alpha = *alpha++;
     if (found->parameters > 1 && beta != betas.end()) gate.beta = *beta++;
   }
@@ -76,6 +79,9 @@ absl::Status CheckOperands(const Recurrent& layer, Inputs inputs) {
       {"initial_c", StateShape(layer)},
       {"P", {layer.directions, 3 * layer.hidden}},
   };
+  const Tensor& lengths = inputs[kRecurrentLengths];
+  OCTET_REQUIRE(!lengths.defined() || lengths.dtype() == DType::kInt32, "sequence_lens is ",
+                Describe(lengths), " where int32 is needed");
   size_t index = kRecurrentW;
   for (const auto& [name, shape] : expected)
     OCTET_RETURN_IF_ERROR(RequireShape(inputs[index++], shape, name));
@@ -119,6 +125,14 @@ absl::StatusOr<Recurrent> ParseRecurrent(const Operator& op, Inputs inputs) {
   OCTET_RETURN_IF_ERROR(ParseFunctions(op, layer));
   OCTET_RETURN_IF_ERROR(CheckOperands(layer, inputs));
   return layer;
+}
+
+absl::Status CheckSequenceLengths(const Recurrent& layer, const int32_t* lengths) {
+  for (int64_t i = 0; lengths != nullptr && i < layer.batch; ++i) {
+    OCTET_REQUIRE(lengths[i] >= 0 && lengths[i] <= layer.steps, "sequence_lens holds ", lengths[i],
+                  ", outside 0 to ", layer.steps);
+  }
+  return absl::OkStatus();
 }
 
 #define OCTET_RECURRENT_ATTRIBUTES                                                 \

@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "graph/ops/activation.h"
 #include "graph/ops/definition.h"
 
 namespace octet::internal {
@@ -22,11 +23,13 @@ enum RecurrentInput {
 };
 
 struct GateFunction {
-  float (*function)(float x, float alpha, float beta);
-  float alpha;
-  float beta;
+  Activation activation;
+  // Set instead of the activation's kind, for the functions that no Activation computes.
+  float (*other)(float x, float alpha, float beta) = nullptr;
 
-  float operator()(float x) const { return function(x, alpha, beta); }
+  float operator()(float x) const {
+    return other != nullptr ? other(x, activation.alpha, activation.beta) : activation(x);
+  }
 };
 
 struct Recurrent {
@@ -44,10 +47,12 @@ struct Recurrent {
   bool linear_before_reset = false;
   float clip = std::numeric_limits<float>::infinity();
   std::vector<GateFunction> functions;  // One, two or three for each direction, by `cell`.
-  bool default_functions = true;
 
   // The rows of W and R for one direction.
   int64_t gate_width() const { return (cell == kLstm ? 4 : cell == kGru ? 3 : 1) * hidden; }
+  const GateFunction* FunctionsOf(int64_t direction) const {
+    return &functions[direction * functions.size() / directions];
+  }
   bool RunsBackwards(int64_t direction) const { return reverse && direction == directions - 1; }
 
   // The row of X, of Y, and of an initial or final state.
@@ -65,6 +70,9 @@ struct Recurrent {
 
 // Checks the attributes, and the types and shapes of the inputs.
 absl::StatusOr<Recurrent> ParseRecurrent(const Operator& op, Inputs inputs);
+
+// Checks the values of sequence_lens, which is null if omitted.
+absl::Status CheckSequenceLengths(const Recurrent& layer, const int32_t* lengths);
 
 }  // namespace octet::internal
 

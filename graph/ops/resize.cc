@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "graph/base/limits.h"
 #include "graph/ops/families.h"
 #include "graph/ops/layer_checks.h"
+#include "graph/ops/operands.h"
 
 namespace octet::internal {
 namespace {
@@ -41,7 +41,7 @@ struct Resize {
   int transform = kHalfPixel;
   int rounding = kPreferFloor;
   int policy = kStretch;
-  std::vector<int> listed;  // The axes that roi, scales and sizes speak of.
+  Shape listed;  // The axes that roi, scales and sizes speak of.
   std::vector<Axis> axes;
 };
 
@@ -58,13 +58,8 @@ absl::StatusOr<Resize> ParseOptions(const Operator& op, const Shape& input) {
                                      {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
   OCTET_ASSIGN_OR_RETURN(resize.policy, ParseChoice(op, "keep_aspect_ratio_policy",
                                                     {"stretch", "not_larger", "not_smaller"}));
-  Shape all(input.size());
-  std::iota(all.begin(), all.end(), 0);
-  for (int64_t listed : op.Ints("axes", all)) {
-    OCTET_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(listed, static_cast<int>(input.size())));
-    OCTET_REQUIRE(std::ranges::count(resize.listed, axis) == 0, "axis ", axis, " is listed twice");
-    resize.listed.push_back(axis);
-  }
+  const auto rank = static_cast<int>(input.size());
+  OCTET_ASSIGN_OR_RETURN(resize.listed, NormalizeAxes(op.Ints("axes", AllAxes(rank)), rank));
   for (int64_t extent : input)
     resize.axes.push_back({extent, extent, 1, static_cast<float>(extent)});
   return resize;
@@ -93,7 +88,7 @@ absl::Status ApplySizes(const Shape& sizes, Resize& resize) {
   if (resize.policy == kStretch) return absl::OkStatus();
   const float scale =
       resize.policy == kNotLarger ? std::ranges::min(scales) : std::ranges::max(scales);
-  for (int listed : resize.listed) {
+  for (int64_t listed : resize.listed) {
     Axis& axis = resize.axes[listed];
     axis.output = axis.input;
     OCTET_RETURN_IF_ERROR(SetScale(scale, 0.5F, axis));

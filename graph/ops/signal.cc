@@ -2,6 +2,7 @@
 
 #include "graph/ops/families.h"
 #include "graph/ops/layer_checks.h"
+#include "graph/ops/operands.h"
 
 namespace octet::internal {
 namespace {
@@ -41,10 +42,8 @@ absl::Status InferStft(const Operator& op, Inputs inputs, Outputs outputs) {
 }
 
 absl::Status SetGeneratedOutput(const Operator& op, const Shape& shape, Outputs outputs) {
-  const int64_t code = op.Int("output_datatype", static_cast<int64_t>(DType::kFloat32));
-  const auto dtype = static_cast<DType>(code);
-  if (static_cast<int64_t>(dtype) != code || SizeOf(dtype) == 0)
-    return Unsupported("output_datatype ", code, " is not supported");
+  OCTET_ASSIGN_OR_RETURN(const DType dtype,
+                         ParseTypeAttribute(op, "output_datatype", DType::kFloat32));
   return SetOutputs(outputs, {Placeholder(dtype, shape)});
 }
 

@@ -14,17 +14,6 @@ struct Term {
   std::string labels;  // One for each axis.
 };
 
-bool Has(std::string_view labels, char label) { return labels.find(label) != std::string::npos; }
-
-// The labels of `all` that are in `set`, or that are not; each once.
-std::string Select(std::string_view all, std::string_view set, bool inside) {
-  std::string selected;
-  for (char label : all) {
-    if (Has(set, label) == inside && !Has(selected, label)) selected += label;
-  }
-  return selected;
-}
-
 // Reorders the axes; a repeated label takes the diagonal, and a missing one broadcasts.
 Tensor Arrange(const Einsum& einsum, const Term& term, const std::string& labels) {
   if (labels == term.labels) return term.values;
@@ -39,23 +28,21 @@ Tensor Arrange(const Einsum& einsum, const Term& term, const std::string& labels
 // Multiplies two terms and sums over the labels that are not `needed`.
 absl::StatusOr<Term> Contract(const Einsum& einsum, const Term& a, const Term& b,
                               const std::string& needed) {
-  const std::string batch = Select(Select(a.labels, b.labels, true), needed, true);
-  const std::string rows = Select(Select(a.labels, b.labels, false), needed, true);
-  const std::string columns = Select(Select(b.labels, a.labels, false), needed, true);
-  const std::string depth = Select(a.labels + b.labels, needed, false);
+  const ProductLabels parts = SortLabels(a.labels, b.labels, needed);
   const auto matrices = [&](const Term& term, const std::string& down, const std::string& across) {
-    return Arrange(einsum, term, batch + down + across)
-        .Reshaped({Product(einsum.ShapeOf(batch)), Product(einsum.ShapeOf(down)),
+    return Arrange(einsum, term, parts.batch + down + across)
+        .Reshaped({Product(einsum.ShapeOf(parts.batch)), Product(einsum.ShapeOf(down)),
                    Product(einsum.ShapeOf(across))});
   };
   OCTET_ASSIGN_OR_RETURN(const Tensor product,
-                         Apply("MatMul", {matrices(a, rows, depth), matrices(b, depth, columns)}));
-  const std::string labels = batch + rows + columns;
+                         Apply("MatMul", {matrices(a, parts.rows, parts.depth),
+                                          matrices(b, parts.depth, parts.columns)}));
+  const std::string labels = parts.batch + parts.rows + parts.columns;
   return Term{product.Reshaped(einsum.ShapeOf(labels)), labels};
 }
 
 absl::StatusOr<Term> SumAllBut(const Einsum& einsum, const Term& term, const std::string& needed) {
-  if (Select(term.labels, needed, false).empty()) return term;
+  if (SelectLabels(term.labels, needed, false).empty()) return term;
   return Contract(einsum, term, {Cast(MakeScalar(1), term.values.dtype())}, needed);
 }
 
@@ -72,7 +59,7 @@ absl::Status RunEinsum(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Einsum einsum, ParseEinsum(op, inputs));
   std::vector<std::string> needed_after(inputs.size(), einsum.output);
   for (size_t i = inputs.size() - 1; i > 0; --i)
-    needed_after[i - 1] = Select(needed_after[i] + einsum.inputs[i], "", false);
+    needed_after[i - 1] = SelectLabels(needed_after[i] + einsum.inputs[i], "", false);
   Term result = MakeTerm(einsum, inputs[0], einsum.inputs[0]);
   for (size_t i = 1; i < inputs.size(); ++i) {
     Term next = MakeTerm(einsum, inputs[i], einsum.inputs[i]);

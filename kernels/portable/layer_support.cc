@@ -1,9 +1,11 @@
 #include "kernels/portable/layer_support.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
+#include <numeric>
 #include <vector>
+
+#include "kernels/portable/float_math.h"
+#include "kernels/portable/strided.h"
 
 namespace octet::internal {
 namespace {
@@ -51,28 +53,13 @@ bool Advance(Shape& position, const Shape& shape) {
 
 Tensor CopyStrided(const Tensor& tensor, const Shape& shape, const Shape& strides) {
   Tensor copy = Tensor::Uninitialized(tensor.dtype(), shape);
-  const auto bytes = static_cast<int64_t>(SizeOf(tensor.dtype()));
-  const int64_t length = shape.empty() ? 1 : shape.back();
-  const int64_t step = shape.empty() ? 1 : strides.back();
-  for (int64_t first = 0, size = copy.size(); first < size; first += length) {
-    const char* source = tensor.data<char>() + StridedOffset(first, shape, strides) * bytes;
-    char* target = copy.data<char>() + first * bytes;
-    if (step == 1) {
-      std::memcpy(target, source, length * bytes);
-    } else if (bytes == 4) {  // The common case, with a size that the compiler inlines.
-      for (int64_t i = 0; i < length; ++i) std::memcpy(target + i * 4, source + i * step * 4, 4);
-    } else {
-      for (int64_t i = 0; i < length; ++i)
-        std::memcpy(target + i * bytes, source + i * step * bytes, bytes);
-    }
-  }
+  CopyToDense(shape, tensor, {strides}, copy);
   return copy;
 }
 
 Tensor BroadcastCopy(const Tensor& tensor, const Shape& shape) {
   if (tensor.size() == Product(shape)) return tensor.Reshaped(shape);
-  return CopyStrided(tensor, shape,
-                     BroadcastStrides(tensor.shape(), DenseStrides(tensor.shape()), shape));
+  return CopyStrided(tensor, shape, StridesAs(tensor, shape));
 }
 
 Tensor TransposedCopy(const Tensor& tensor, const Shape& order) {
@@ -97,9 +84,11 @@ Tensor SubtractZeroPoint(const Tensor& bytes, const Tensor& zero_point, const Sh
 
 void SoftmaxRow(std::span<float> row) {
   const float largest = std::ranges::max(row);
-  double sum = 0;
-  for (float& value : row) sum += value = std::exp(value - largest);
-  for (float& value : row) value /= static_cast<float>(sum);
+  static const FloatArrayFunction exponentiate = FindFloatArrayFunction("Exp");
+  for (float& value : row) value -= largest;
+  exponentiate(row.data(), row.data(), std::ssize(row));
+  const auto sum = static_cast<float>(std::accumulate(row.begin(), row.end(), 0.0));
+  for (float& value : row) value /= sum;
 }
 
 }  // namespace octet::internal

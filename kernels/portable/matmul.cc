@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/base/rounding.h"
+#include "kernels/conv_layout.h"
 #include "kernels/portable/families.h"
 #include "kernels/portable/gemm.h"
 #include "kernels/portable/layer_support.h"
@@ -97,8 +98,7 @@ float QuantizeCentered(std::span<const float> values, int16_t* centered) {
     low = std::min(low, value);
     high = std::max(high, value);
   }
-  const float scale = high == low ? 1 : (high - low) / 255;
-  const int32_t zero_point = RoundAndSaturate(-low / scale, 0, 0, 255);
+  const auto [scale, zero_point] = DynamicQuantization::OfRange(low, high);
   for (float value : values)
     *centered++ =
         static_cast<int16_t>(RoundAndSaturate(value / scale, zero_point, 0, 255) - zero_point);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "graph/ops/operands.h"
 #include "kernels/parallel.h"
 #include "kernels/portable/families.h"
 #include "kernels/portable/layer_support.h"
@@ -187,9 +188,7 @@ absl::Status LpNormalization(const Operator& op, Inputs inputs, Outputs outputs)
 absl::Status MeanVarianceNormalization(const Operator& op, Inputs inputs, Outputs outputs) {
   const float epsilon = op.Float("epsilon", 1e-9F);
   Shape axes = op.Ints("axes", {0, 2, 3});
-  if (axes.empty()) {
-    for (int axis = 0; axis < inputs[0].rank(); ++axis) axes.push_back(axis);
-  }
+  if (axes.empty()) axes = AllAxes(inputs[0].rank());
   return TransformAlong(inputs[0], axes, outputs[0], [&](std::span<float> row) {
     const Moments moments = MomentsOf(row.data(), std::ssize(row));
     const float deviation = std::sqrt(moments.variance) + epsilon;

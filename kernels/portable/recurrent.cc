@@ -18,7 +18,7 @@ class Direction {
         inputs_(inputs),
         index_(index),
         width_(layer.gate_width()),
-        functions_(&layer.functions[index * layer.functions.size() / layer.directions]),
+        functions_(layer.FunctionsOf(index)),
         bias_(RowOf(kRecurrentBias, index, 2 * width_)),
         peepholes_(RowOf(kRecurrentPeepholes, index, 3 * layer.hidden)),
         projected_(layer.steps * layer.batch * width_),
@@ -129,17 +129,13 @@ class Direction {
 
 absl::Status RunRecurrent(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Recurrent layer, ParseRecurrent(op, inputs));
-  Shape lengths = ToInts(inputs[kRecurrentLengths]);
-  lengths.resize(layer.batch, layer.steps);
-  for (int64_t length : lengths) {
-    OCTET_REQUIRE(length >= 0 && length <= layer.steps, "sequence_lens holds ", length,
-                  ", outside 0 to ", layer.steps);
-  }
+  const auto* lengths = inputs[kRecurrentLengths].data<int32_t>();
+  OCTET_RETURN_IF_ERROR(CheckSequenceLengths(layer, lengths));
   for (Tensor& output : outputs) std::ranges::fill(output.values<float>(), 0.0F);
   for (int64_t index = 0; index < layer.directions; ++index) {
     Direction direction(layer, inputs, index);
     for (int64_t sample = 0; sample < layer.batch; ++sample)
-      direction.Run(sample, lengths[sample], outputs);
+      direction.Run(sample, lengths != nullptr ? lengths[sample] : layer.steps, outputs);
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 #include "kernels/glue/glue.h"
 
 #include "kernels/avx2/rows/row_ops.h"
+#include "kernels/glue/recurrent.h"
 #include "kernels/selection/selection.h"
 
 namespace octet::internal {
@@ -11,6 +12,14 @@ const RowOps& RowOpsFor(const KernelContext& context) {
 }
 
 }  // namespace
+
+KernelOr MakeKernel(const RecurrentSpec& spec, const KernelContext& context) {
+  const RowOps& ops = RowOpsFor(context);
+  return MakeRecurrent(spec, ops, [&](const ConvSpec& linear) -> KernelOr {
+    if (linear.is_int8()) return MakeKernel(linear, context);
+    return MakePanelProduct(linear, ops, *context.weights);
+  });
+}
 
 KernelOr MakeKernel(const CopySpec& spec, const KernelContext& context) {
   return MakeCopy(spec, RowOpsFor(context));

@@ -5,12 +5,14 @@
 
 #include "kernels/conv_spec.h"
 #include "kernels/kernel.h"
+#include "kernels/recurrent_spec.h"
 #include "kernels/specs.h"
 
 namespace octet::internal {
 
 KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const MatMulSpec& spec, const KernelContext& context);
+KernelOr MakeKernel(const RecurrentSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const CopySpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const ElementwiseSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const PoolSpec& spec, const KernelContext& context);

@@ -33,7 +33,11 @@ void MultiplyPanel(Block<const float> a, const Block<const float>& b, int64_t de
 
 void Multiply(const Block<const float>& a, const Block<const float>& b, int64_t depth,
               const Block<float>& to, Extent extent) {
-  for (int64_t column = 0; column < extent.width; column += kPanelWidth) {
+  int64_t column = 0;
+  // One row of two vectors would wait for its own sums.
+  for (; extent.rows == 1 && column + 8 * kFloatLanes <= extent.width; column += 8 * kFloatLanes)
+    MultiplyTile<1, 8>(a, {b.data + column, b.row_stride}, depth, {to.data + column});
+  for (; column < extent.width; column += kPanelWidth) {
     const Block<const float> panel{b.data + column, b.row_stride};
     const Block<float> result{to.data + column, to.row_stride};
     if (extent.width - column > kFloatLanes) {
