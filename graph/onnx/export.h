@@ -8,8 +8,10 @@
 
 namespace octet::internal {
 
-// Writes the file whole or not at all. Past protobuf's 2 GB, the weights go to a file beside it.
-absl::Status ExportModelFile(const Graph& graph, const std::string& path);
+// Writes the file whole or not at all. Weights of more than `max_inline_bytes` in all go to
+// "PATH.data"; the default leaves room for the nodes within protobuf's 2 GiB.
+absl::Status ExportModelFile(const Graph& graph, const std::string& path,
+                             size_t max_inline_bytes = 2'000'000'000);
 
 absl::StatusOr<std::string> ExportModel(const Graph& graph);
 

@@ -1,0 +1,150 @@
+#include "graph/onnx/downgrade.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+#include <utility>
+
+#include "graph/base/limits.h"
+#include "graph/onnx/conversion.h"
+#include "graph/passes/dynamic_linear.h"
+#include "graph/passes/known_shapes.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr int kBaseOpset = 21;
+
+absl::Status ExpandSwish(Conversion& c) {
+  const std::string x = c.node.input(0);
+  const float alpha = c.node.op.Float("alpha", 1);
+  const std::string scaled = alpha == 1 ? x : c.Add("Mul", {x, c.AddScalarLike(alpha, x)});
+  c.Become("Mul", {x, c.Add("Sigmoid", {scaled})});
+  return absl::OkStatus();
+}
+
+// The axes from `axis` to the last.
+std::string AddTrailingAxes(Conversion& c, int64_t axis) {
+  if (axis < 0) {
+    Shape axes(-axis);
+    std::iota(axes.begin(), axes.end(), axis);
+    return c.AddInts(axes);
+  }
+  const std::string rank = c.Add("Size", {c.Add("Shape", {c.node.input(0)})});
+  return c.Add("Range",
+               {c.AddConstant(MakeScalar(axis)), rank, c.AddConstant(MakeScalar<int64_t>(1))});
+}
+
+absl::Status ExpandRmsNorm(Conversion& c) {
+  const std::string x = c.node.input(0);
+  const int64_t axis = c.node.op.Int("axis", -1);
+  OCTET_RETURN_IF_ERROR(NormalizeAxis(axis, kMaxRank).status());
+  const std::string mean = c.Add("ReduceMean", {c.Add("Mul", {x, x}), AddTrailingAxes(c, axis)});
+  const std::string root =
+      c.Add("Sqrt", {c.Add("Add", {mean, c.AddScalarLike(c.node.op.Float("epsilon", 1e-5F), x)})});
+  c.Become("Mul", {c.Add("Div", {x, root}), c.node.input(1)});
+  return absl::OkStatus();
+}
+
+// These choose among float types, and the IR computes in float32.
+absl::Status DropPrecisionAttributes(Conversion& c) {
+  if (c.node.Is("DequantizeLinear")) c.node.op.attributes.erase("output_dtype");
+  c.node.op.attributes.erase("precision");
+  c.node.op.attributes.erase("stash_type");
+  return absl::OkStatus();
+}
+
+absl::Status ExpandDynamic(Conversion& c) { return ExpandDynamicLinear(c.builder(), c.node); }
+
+constexpr Converter kDowngrades[] = {
+    {"DynamicLinear", ExpandDynamic},
+    {"DequantizeLinear", DropPrecisionAttributes},
+    {"QuantizeLinear", DropPrecisionAttributes},
+    {"Range", DropPrecisionAttributes},
+    {"RMSNormalization", ExpandRmsNorm},
+    {"Swish", ExpandSwish},
+};
+
+int OpsetNeededBy(const Operator& op) {
+  struct Novelty {
+    std::string_view type;
+    int opset;
+    std::string_view attribute = "";  // If only that is new.
+  };
+  constexpr Novelty kNovelties[] = {
+      {"Attention", 24},
+      {"Attention", 25, "left_window_size"},
+      {"Attention", 25, "right_window_size"},
+      {"BitCast", 26},
+      {"CumProd", 26},
+      {"RotaryEmbedding", 23},
+      {"TensorScatter", 24},
+      {"HammingWindow", 29, "alpha"},
+      {"HammingWindow", 29, "beta"},
+      {"MeanVarianceNormalization", 29, "epsilon"},
+      {"SpaceToDepth", 28, "mode"},
+  };
+  int opset = kBaseOpset;
+  for (const Novelty& novelty : kNovelties) {
+    if (op.type == novelty.type && (novelty.attribute.empty() || op.Has(novelty.attribute)))
+      opset = std::max(opset, novelty.opset);
+  }
+  return opset;
+}
+
+// Runtimes want each output of a subgraph to come from a node of its own.
+void GiveOutputsProducers(Graph& subgraph, NamePool& names) {
+  std::unordered_set<std::string> produced;
+  for (const Node& node : subgraph.nodes) produced.insert(node.outputs.begin(), node.outputs.end());
+  for (Port& port : subgraph.outputs) {
+    if (produced.erase(port.name) == 0)
+      port.name = GraphBuilder(subgraph, names).Add("Identity", {port.name}, port.name + "/output");
+  }
+}
+
+// The same for the model's outputs, which cannot be renamed.
+void TurnConstantOutputsIntoNodes(Graph& graph, NamePool& names) {
+  const auto old_size = std::ssize(graph.nodes);
+  for (const Port& port : graph.outputs) {
+    if (auto constant = graph.constants.extract(port.name))
+      GraphBuilder(graph, names)
+          .AddWriting({"Constant", {{"value", constant.mapped()}}}, {}, {port.name});
+  }
+  std::rotate(graph.nodes.begin(), graph.nodes.begin() + old_size, graph.nodes.end());
+}
+
+// ONNX's checker wants a shape on every output, and one that does not contradict the graph.
+void CorrectOutputShapes(Graph& graph) {
+  const KnownShapes shapes(graph);
+  for (Port& port : graph.outputs) {
+    const std::optional<Shape> inferred = shapes.Of(graph, port.name).shape;
+    const auto agree = [](int64_t a, int64_t b) { return a < 0 || b < 0 || a == b; };
+    if (!inferred || (port.shape && std::ranges::equal(*port.shape, *inferred, agree))) continue;
+    port.shape = inferred;
+    port.dimension_names.clear();
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<int> DowngradeForExport(Graph& graph) {
+  CorrectOutputShapes(graph);
+  NamePool names(graph);
+  int opset = kBaseOpset;
+  OCTET_RETURN_IF_ERROR(ConvertNodes(graph, names, [&](Conversion& c) {
+    if (const Converter* downgrade = FindConverter(kDowngrades, c.node.op.type))
+      return downgrade->convert(c);
+    if ((FindDefinition(c.node.op.type)->traits & OpDefinition::kInternal) != 0)
+      return Unsupported("the operator has no ONNX form");
+    opset = std::max(opset, OpsetNeededBy(c.node.op));
+    return absl::OkStatus();
+  }));
+  OCTET_RETURN_IF_ERROR(EditEachGraph(graph, [&](Graph& each) {
+    if (&each != &graph) GiveOutputsProducers(each, names);
+    return absl::OkStatus();
+  }));
+  TurnConstantOutputsIntoNodes(graph, names);
+  return opset;
+}
+
+}  // namespace octet::internal
