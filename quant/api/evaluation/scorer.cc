@@ -51,17 +51,17 @@ absl::Status Scorer::Add(const Batch& batch, std::span<const Tensor> outputs,
   for (size_t i = 0; i < reference.size(); ++i) {
     fidelities_[i].Add(WithoutPadding(reference[i], batch), WithoutPadding(outputs[i], batch));
   }
-  Observation observation{WithoutPadding(outputs[scored_output_], batch)};
-  if (!batch.inputs.empty()) observation.input_shape = batch.inputs[0].shape();
+  ScoredBatch scored{WithoutPadding(outputs[scored_output_], batch)};
+  if (!batch.inputs.empty()) scored.input_shape = batch.inputs[0].shape();
   if (!std::exchange(started_, true)) {
-    OCTET_RETURN_IF_ERROR(ChooseMetrics(observation.output, batch.labels, !reference.empty()));
+    OCTET_RETURN_IF_ERROR(ChooseMetrics(scored.output, batch.labels, !reference.empty()));
   }
   for (const Entry& entry : entries_) {
     OCTET_REQUIRE(!entry.uses_labels || batch.labels.defined(),
                   "has no labels, unlike the data before it; label all samples");
-    observation.target =
+    scored.target =
         entry.uses_labels ? batch.labels : WithoutPadding(reference[scored_output_], batch);
-    OCTET_RETURN_IF_ERROR(entry.metric->Add(observation));
+    OCTET_RETURN_IF_ERROR(entry.metric->Add(scored));
   }
   return absl::OkStatus();
 }

@@ -94,13 +94,13 @@ class Scores {
 
 class ClassMetric : public Metric {
  public:
-  absl::Status Add(const Observation& observation) final {
-    const Tensor& target = observation.target;
-    const std::optional<ClassAxis> axis = FindAxis(observation.output, target);
-    OCTET_REQUIRE(axis, "an output of ", Describe(observation.output), " has no class scores for ",
+  absl::Status Add(const ScoredBatch& scored) final {
+    const Tensor& target = scored.target;
+    const std::optional<ClassAxis> axis = FindAxis(scored.output, target);
+    OCTET_REQUIRE(axis, "an output of ", Describe(scored.output), " has no class scores for ",
                   Describe(target), "; choose another --metric or --output-name");
-    const Scores scores(observation.output, *axis);
-    const bool target_has_scores = axis->classes > 0 && target.size() == observation.output.size();
+    const Scores scores(scored.output, *axis);
+    const bool target_has_scores = axis->classes > 0 && target.size() == scored.output.size();
     const Scores target_scores(target, *axis);
     const std::vector<int64_t> labels = target_has_scores ? std::vector<int64_t>() : ToInts(target);
     for (int64_t item = 0; item < scores.items(); ++item) {

@@ -42,15 +42,14 @@ class DetectionMetric final : public Metric {
   DetectionMetric(ApForm form, DetectionOptions options)
       : map_(form), options_(std::move(options)) {}
 
-  absl::Status Add(const Observation& observation) override {
+  absl::Status Add(const ScoredBatch& scored) override {
     OCTET_ASSIGN_OR_RETURN(const auto images,
-                           DecodeBoxes(observation.output, observation.input_shape, options_));
-    OCTET_REQUIRE(AreBoxLabels(observation.output, observation.target) &&
-                      observation.target.shape()[0] == images.size(),
-                  "labels of ", Describe(observation.target), " are not the boxes of ",
-                  images.size(),
-                  " images; give [images, boxes, 5] with class, left, top, right and bottom");
-    const Tensor labels = Cast(observation.target, DType::kFloat32);
+                           DecodeBoxes(scored.output, scored.input_shape, options_));
+    OCTET_REQUIRE(
+        AreBoxLabels(scored.output, scored.target) && scored.target.shape()[0] == images.size(),
+        "labels of ", Describe(scored.target), " are not the boxes of ", images.size(),
+        " images; give [images, boxes, 5] with class, left, top, right and bottom");
+    const Tensor labels = Cast(scored.target, DType::kFloat32);
     for (int64_t i = 0; i < std::ssize(images); ++i) map_.Add(images[i], LabelBoxes(labels, i));
     return absl::OkStatus();
   }

@@ -18,8 +18,8 @@ bool SameSize(const Tensor& output, const Tensor& labels) { return output.size()
 template <double (*kValue)(const Fidelity&)>
 class Distance final : public Metric {
  public:
-  absl::Status Add(const Observation& observation) override {
-    fidelity_.Add(observation.target, observation.output);
+  absl::Status Add(const ScoredBatch& scored) override {
+    fidelity_.Add(scored.target, scored.output);
     return absl::OkStatus();
   }
   double Value() const override { return kValue(fidelity_); }

@@ -14,7 +14,7 @@
 namespace octet::internal {
 
 // One batch, without its padding.
-struct Observation {
+struct ScoredBatch {
   Tensor output;
   Tensor target;      // The labels, or a reference model's output.
   Shape input_shape;  // Of the first input; a box decoder takes the image's size from it.
@@ -23,7 +23,7 @@ struct Observation {
 class Metric {
  public:
   virtual ~Metric() = default;
-  virtual absl::Status Add(const Observation& observation) = 0;
+  virtual absl::Status Add(const ScoredBatch& scored) = 0;
   // Over everything added; NaN if that was nothing that counts.
   virtual double Value() const = 0;
 };

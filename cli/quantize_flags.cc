@@ -1,0 +1,53 @@
+#include "cli/quantize_flags.h"
+
+#include "absl/strings/match.h"
+
+namespace octet::internal {
+
+void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
+  flags.Choice<RangeMethod>("--method",
+                            "How activation ranges are chosen (default auto: by measured error)",
+                            options.method,
+                            {{"auto", RangeMethod::kAuto},
+                             {"minmax", RangeMethod::kMinMax},
+                             {"percentile", RangeMethod::kPercentile},
+                             {"entropy", RangeMethod::kEntropy},
+                             {"kl", RangeMethod::kEntropy},
+                             {"mse", RangeMethod::kMse}});
+  flags.Range("--percentile", "The share of values that --method percentile keeps (default 99.99)",
+              options.percentile, 50, 100);
+  flags.Choice<Approach>(
+      "--approach", "static (default), dynamic (needs no data), or auto (per operator)",
+      options.approach,
+      {{"static", Approach::kStatic}, {"dynamic", Approach::kDynamic}, {"auto", Approach::kAuto}});
+  flags.Choice<Effort>(
+      "--effort", "How much time may go into accuracy", options.effort,
+      {{"fast", Effort::kFast}, {"default", Effort::kDefault}, {"best", Effort::kBest}});
+  flags.Choice<Target>(
+      "--target", "Where the file will run (default portable: exact and fast on every x86 CPU)",
+      options.target,
+      {{"portable", Target::kPortable}, {"vnni", Target::kVnni}, {"tensorrt", Target::kTensorRt}});
+  flags.Choice<ModelFormat>("--format", "The form of ONNX to write (default qdq)", options.format,
+                            {{"qdq", ModelFormat::kQdq}, {"qoperator", ModelFormat::kQOperator}});
+  flags.Choice<IntegerTypes>("--types", "Of activations and weights (default u8s8)", options.types,
+                             {{"u8s8", IntegerTypes::kU8S8},
+                              {"s8s8", IntegerTypes::kS8S8},
+                              {"u8u8", IntegerTypes::kU8U8}});
+  flags.Range("--weight-bits", "2 to 8, stored in 8-bit tensors", options.weight_bits, 2, 8);
+  flags.Range("--activation-bits", "2 to 8, stored in 8-bit tensors", options.activation_bits, 2,
+              8);
+  flags.Texts("--keep-float", "NAME",
+              "A node name, regular expression or operator type; repeatable", options.keep_float);
+  flags.Text("--save-stats", "FILE", "Keep the statistics", options.save_statistics);
+  flags.Texts("--stats", "FILE", "Reuse statistics, without data; several are merged",
+              options.statistics_files);
+}
+
+std::string DefaultOutputPath(const std::string& model_path, std::string_view tag) {
+  constexpr std::string_view kExtension = ".onnx";
+  std::string_view stem = model_path;
+  if (absl::EndsWithIgnoreCase(stem, kExtension)) stem.remove_suffix(kExtension.size());
+  return absl::StrCat(stem, ".", tag, kExtension);
+}
+
+}  // namespace octet::internal

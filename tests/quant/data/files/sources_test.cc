@@ -1,0 +1,177 @@
+#include "quant/data/numpy/writer.h"
+#include "quant/data/sources/open.h"
+#include "tests/quant/data/files/fixtures.h"
+#include "tests/support/scratch_folder.h"
+#include "tests/support/tensors.h"
+
+namespace octet::internal {
+namespace {
+
+using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+
+class Sources : public testing::Test {
+ protected:
+  void AddImages(const std::vector<std::string>& names) {
+    for (const std::string& name : names) folder_.Write(name, FixtureBytes("images/plain.png"));
+  }
+
+  absl::StatusOr<OpenedData> OpenImages(const std::string& path, Data data = {}) {
+    data.path = path;
+    data.preprocessing.preset = "raw";
+    return OpenData(data, image_input_);
+  }
+
+  absl::StatusOr<OpenedData> OpenList(const std::string& text) {
+    return OpenImages(folder_.Write("list.csv", text));
+  }
+
+  static std::vector<float> Labels(const OpenedData& data) {
+    std::vector<float> labels;
+    for (int64_t i = 0; i < data.dataset->batch_count(); ++i) {
+      for (float label : ToFloats(Must(data.dataset->Read(i)).labels)) labels.push_back(label);
+    }
+    return labels;
+  }
+
+  ScratchFolder folder_;
+  std::vector<Port> image_input_ = {{"x", DType::kFloat32, Shape{-1, 3, 38, 38}}};
+  std::vector<Port> row_input_ = {{"x", DType::kFloat32, Shape{1, -1}}};
+};
+
+TEST_F(Sources, ListsMayBeWrittenInManyWays) {
+  AddImages({"a.png", "my photos/b, é 2.png"});
+  for (const std::string& text :
+       {"a.png 7\nmy photos/b, é 2.png 3"s,
+        "\xef\xbb\xbf"
+        "a.png\t7\r\nmy photos/b, é 2.png\t3\r\n\r\n"s,
+        "path,label\ra.png,7\r\"my photos/b, é 2.png\",\"3\"\r,\r"s,
+        "sep=;\nMy list 2\nfile;class\na.png ; 7.0;\nmy photos\\b, é 2.png;3;\n"s,
+        "# old.png 1\n  ./a.png    7  \n# more\n\"my photos/b, é 2.png\" 3\n"s,
+        "7,a.png\n3,\"my photos/b, é 2.png\"\n"s,
+        ",label,file,size\n0,7,a.png,19\n1,3,\"my photos/b, é 2.png\",19\n"s,
+        folder_.Path("a.png") + ",7\nmy photos/b, é 2.png,3\n"}) {
+    SCOPED_TRACE(text);
+    EXPECT_THAT(Labels(Must(OpenList(text))), ElementsAre(7, 3));
+  }
+  EXPECT_THAT(Labels(Must(OpenList("\xff\xfe"
+                                   "a\0.\0p\0n\0g\0 \0"
+                                   "7\0"s))),
+              ElementsAre(7));
+  EXPECT_THAT(Labels(Must(OpenList("\xfe\xff\0a\0.\0p\0n\0g\0 \0"
+                                   "7"s))),
+              ElementsAre(7));
+  EXPECT_THAT(Labels(Must(OpenList("a.png dog\na.png cat\n"))), ElementsAre(1, 0));
+  EXPECT_THAT(Labels(Must(OpenList("a.png 0.5\na.png 2\n"))), ElementsAre(0.5, 2));
+  EXPECT_THAT(Labels(Must(OpenList("a.png\nmy photos/b, é 2.png\n"))), ElementsAre());
+}
+
+TEST_F(Sources, ListErrorsNameTheLine) {
+  AddImages({"a.png"});
+  EXPECT_THAT(OpenList("gone.png 1\na.png 2"),
+              AllOf(FailsWith("list.csv: line 1"), FailsWith("gone.png")));
+  EXPECT_THAT(OpenList("a.png 1\n\nwhat is this"), FailsWith("line 3"));
+  EXPECT_THAT(OpenList("a.png 1\na.png\n"), FailsWith("line 2: has no label"));
+  EXPECT_THAT(OpenList("a.png 1\na.png l\n"), FailsWith("line 2: has a name"));
+  EXPECT_THAT(OpenList("a.png,1,2\n"), FailsWith("several values"));
+  EXPECT_THAT(OpenList("path,label\n"), FailsWith("names no image"));
+  EXPECT_THAT(OpenList(""), FailsWith("is empty"));
+}
+
+TEST_F(Sources, SubfoldersAreClassesAndStrayFilesAreSkipped) {
+  AddImages({"d/10/a.PNG", "d/10/deeper/b", "d/9/c.JPEG", "d/9/d.png"});
+  for (const char* stray : {"d/README.txt", "d/9/Thumbs.db", "d/9/._c.JPEG", "d/.cache/e.png"})
+    folder_.Write(stray, "BMW");
+  std::filesystem::create_directory_symlink("..", folder_.Path("d/9/loop"));
+  const OpenedData data = Must(OpenImages(folder_.Path("d")));
+  EXPECT_THAT(Labels(data), ElementsAre(10, 10, 9, 9));
+  EXPECT_THAT(data.notes, ElementsAre(HasSubstr("skipped 2 file")));
+  EXPECT_THAT(Labels(Must(OpenImages(folder_.Path("d"), {.samples = 2}))), ElementsAre(10, 9));
+  EXPECT_THAT(Labels(Must(OpenImages(folder_.Path("d/9")))), ElementsAre());
+}
+
+TEST_F(Sources, ImagesFillAFixedBatchAndUseTheModelsRecord) {
+  AddImages({"d/a.png", "d/b.png", "d/c.png"});
+  const std::vector<Port> inputs = {{"x", DType::kUint8, Shape{2, 4, 4, 1}}};
+  const Data data{.path = folder_.Path("d")};
+  EXPECT_THAT(OpenData(data, inputs), FailsWith("never guessed"));
+  EXPECT_THAT(OpenData(data, inputs, {{kPreprocessKey, "v1; grey"}}),
+              AllOf(FailsWith("[1,13,19,1]"), FailsWith("[2,4,4,1]")));
+  const Batch last =
+      Must(Must(OpenData(data, inputs, {{kPreprocessKey, "v1; grey; crop 4 4"}})).dataset->Read(1));
+  EXPECT_EQ(Describe(last.inputs[0]), "uint8[2,4,4,1]");
+  EXPECT_EQ(last.padding, 1);
+}
+
+TEST_F(Sources, BoxesFollowTheImageThroughItsPreprocessing) {
+  AddImages({"images/val/a.png", "images/val/b.png"});
+  // The 19x13 image is doubled, and lies 6 pixels down the canvas.
+  Data data{.preprocessing = {.letterbox = Letterbox::kCenter}, .batch = 2};
+  const auto boxes = [&] {
+    return Must(Must(OpenImages(folder_.Path("images/val"), data)).dataset->Read(0)).labels;
+  };
+  const Tensor expected =
+      MakeTensor<float>({2, 1, 6}, {1, 19, 6, 38, 19, 0, -1, -1, -1, -1, -1, -1});
+  for (const char* line : {"1 0.75 0.25 0.5 0.5\r\n", "1 0.5 0 1 0.2 0.7 0.5"}) {
+    folder_.Write("labels/val/a.txt", line);
+    EXPECT_TRUE(AllClose(boxes(), expected)) << line;
+  }
+  folder_.Write("labels/val/a.txt", "1 75 25 50 50");
+  EXPECT_THAT(OpenImages(folder_.Path("images/val")), FailsWith("a.txt: line 1"));
+
+  data.labels = folder_.Write("coco.json", R"({"categories": [{"id": 90}, {"id": 3}],
+    "images": [{"id": 5, "file_name": "val/a.png", "width": 19, "height": 13}, {"id": 6, "file_name": "b.png"}],
+    "annotations": [{"image_id": 5, "category_id": 90, "bbox": [9.5, 0, 9.5, 6.5], "segmentation": [[1, 2]]}]})");
+  EXPECT_TRUE(AllClose(boxes(), expected));
+  data.labels = folder_.Write("coco.json", R"({"images": [)");
+  EXPECT_THAT(OpenImages(folder_.Path("images/val"), data),
+              FailsWith("coco.json: is not COCO JSON"));
+}
+
+TEST_F(Sources, EachFileOfAFolderIsOneCall) {
+  folder_.Write("d/notes.txt", "two calls");
+  Must(WriteNpy(folder_.Path("d/a.npy"), ArrayOf("", Tensor(DType::kFloat64, {1, 3}))));
+  Must(WriteNpz(folder_.Path("d/b.npz"), {{ArrayOf("x", Tensor(DType::kFloat32, {1, 17}))}}));
+  Must(WriteNpy(folder_.Path("d/c.npy"), ArrayOf("", Tensor(DType::kFloat32, {2, 3}))));
+  const OpenedData data = Must(OpenData({.path = folder_.Path("d")}, row_input_));
+  EXPECT_EQ(Describe(Must(data.dataset->Read(0)).inputs[0]), "float32[1,3]");
+  EXPECT_THAT(Must(data.dataset->Read(1)).source, EndsWith("b.npz"));
+  EXPECT_THAT(data.dataset->Read(2), AllOf(FailsWith("c.npy"), FailsWith("[2,3]")));
+}
+
+TEST_F(Sources, OnnxTestSetsAreCalls) {
+  // A TensorProto with dims 1 and 1, type float, and the raw value 2.
+  const std::string tensor = "\x08\x01\x08\x01\x10\x01\x4a\x04\0\0\0\x40"s;
+  for (const char* name : {"d/set_0/input_0.pb", "d/set_1/input_0.pb", "d/set_1/output_0.pb"})
+    folder_.Write(name, tensor);
+  EXPECT_THAT(Labels(Must(OpenData({.path = folder_.Path("d")}, row_input_))), ElementsAre(2));
+  for (const char* path : {"d/set_0", "d/set_0/input_0.pb"}) {
+    const OpenedData data = Must(OpenData({.path = folder_.Path(path)}, row_input_));
+    EXPECT_THAT(ToFloats(Must(data.dataset->Read(0)).inputs[0]), ElementsAre(2));
+  }
+}
+
+TEST_F(Sources, MemoryAndCallbacksServeToo) {
+  const float values[] = {1, 2, 3, 4};
+  const OpenedData memory =
+      Must(OpenData({.arrays = {{"x", TensorView(values, {2, 2})}}}, row_input_));
+  EXPECT_THAT(ToFloats(Must(memory.dataset->Read(1)).inputs[0]), ElementsAre(3, 4));
+
+  const auto read = [](int64_t index) -> Result<std::map<std::string, Tensor>> {
+    if (index == 2) return Error{ErrorCode::kFile, "the camera is off"};
+    return std::map<std::string, Tensor>{{"x", Tensor(DType::kFloat32, {1, index + 1})}};
+  };
+  const OpenedData calls = Must(OpenData({.read = read, .calls = 3}, row_input_));
+  EXPECT_EQ(Must(calls.dataset->Read(1)).inputs[0].size(), 2);
+  EXPECT_THAT(calls.dataset->Read(2), FailsWith("the camera is off"));
+  EXPECT_THAT(OpenData({.read = read}, row_input_), FailsWith("no samples"));
+  EXPECT_THAT(OpenData({}, row_input_), FailsWith("exactly one"));
+  EXPECT_THAT(OpenData({.preprocessing = {"unit"}, .read = read, .calls = 1}, row_input_),
+              FailsWith("for image files"));
+}
+
+}  // namespace
+}  // namespace octet::internal
