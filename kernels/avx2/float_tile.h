@@ -13,6 +13,11 @@ inline constexpr int kFloatTileRows = 6;
 
 OCTET_AVX2_BEGIN
 
+// sum += a * b. Given the intrinsic, GCC shuffles a tile's sums between registers and spills some.
+OCTET_INLINE void AddProduct(__m256& sum, __m256 a, __m256 b) {
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+}
+
 template <int kRows, int kVectors>
 struct FloatTile {
   // Calls body(row, vector, sum) for each sum.
@@ -31,14 +36,18 @@ struct FloatTile {
 #pragma GCC unroll 16
     for (int vector = 0; vector < kVectors; ++vector)
       right[vector] = LoadLanes(b + vector * kFloatLanes);
-    ForEach([&](int row, int vector, __m256& sum) {
-      sum = _mm256_fmadd_ps(_mm256_set1_ps(a[row][k]), right[vector], sum);
-    });
+#pragma GCC unroll 16
+    for (int row = 0; row < kRows; ++row) {
+      const __m256 left = _mm256_set1_ps(a[row][k]);
+#pragma GCC unroll 16
+      for (int vector = 0; vector < kVectors; ++vector)
+        AddProduct(sums[row][vector], left, right[vector]);
+    }
   }
 
   OCTET_INLINE void MultiplyAdd(const float* const* a, const float* b, int64_t b_stride,
                                 int64_t depth) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int64_t k = 0; k < depth; ++k) Step(a, k, b + k * b_stride);
   }
 

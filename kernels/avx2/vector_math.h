@@ -36,8 +36,7 @@ OCTET_INLINE __m256 ExpOfSmall(__m256 x) {
   x = _mm256_max_ps(Splat(-88), x);
   const __m256 biased = _mm256_fmadd_ps(x, Splat(1.44269504F), rounder);
   const __m256 exponent = biased - rounder;
-  const __m256 rest = _mm256_fnmadd_ps(exponent, Splat(-1.90465432e-9F),
-                                       _mm256_fnmadd_ps(exponent, Splat(0.693147182F), x));
+  const __m256 rest = _mm256_fnmadd_ps(exponent, Splat(0.693147182F), x);
   const __m256 power = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(biased), 23));
   return power * Polynomial(rest, 1, 0.999999707F, 0.499991495F, 0.166676362F, 0.0418979294F,
                             0.00829031453F);

@@ -13,6 +13,9 @@ namespace {
 
 constexpr int64_t kBlockQueries = 24;
 
+// No score makes up for a mask this low.
+constexpr float kHidden = -1e30F;
+
 // An odd number of cache lines, so that the rows of a matrix spread over all cache sets.
 int64_t PaddedStride(int64_t width) { return (CeilDiv(width, kPanelWidth) | 1) * kPanelWidth; }
 
@@ -49,8 +52,9 @@ class AttentionKernel : public GlueKernel {
         const Task task{args,          thread, head / heads_,
                         head % heads_, query,  std::min(kBlockQueries, queries_ - query)};
         if (index == begin || query == 0) PackHead(task);
-        Score(task);
-        Mix(task);
+        const int64_t keys = VisibleKeys(task);
+        Score(task, keys);
+        Mix(task, keys);
       }
     });
     return absl::OkStatus();
@@ -109,11 +113,27 @@ class AttentionKernel : public GlueKernel {
     Pack(Rows(task, kValue, spec_.value, 0), Get(task, packed_values_), {keys_, value_depth_});
   }
 
+  // Leaves out the last keys if the mask gives them a weight of exactly 0 for every query, as it
+  // does to the padding of a batch and to the future of a causal model.
+  int64_t VisibleKeys(const Task& task) const {
+    if (!spec_.mask.defined()) return keys_;
+    const Block<const float> mask = Rows(task, kMask, spec_.mask, task.first_query);
+    int64_t most = 0;
+    for (int64_t row = 0; row < (mask.row_stride == 0 ? 1 : task.queries); ++row) {
+      int64_t keys = keys_;
+      while (keys > 0 && mask[row][(keys - 1) * mask.column_stride] <= kHidden) --keys;
+      // If all are hidden, none is less so than another.
+      if (keys == 0 || keys == keys_) return keys_;
+      most = std::max(most, keys);
+    }
+    return most;
+  }
+
   // scores = scale * query key^T + mask
-  void Score(const Task& task) const {
+  void Score(const Task& task, int64_t keys) const {
     const Block<float> queries = Get(task, scaled_queries_);
     const Block<float> scores = Get(task, scores_);
-    const Extent extent{task.queries, keys_};
+    const Extent extent{task.queries, keys};
     ops_.combine(ElementwiseSpec::kMul, Rows(task, kQuery, spec_.query, task.first_query),
                  {&spec_.scale, 0, 0}, queries, {task.queries, depth_});
     ops_.multiply(queries, Get(task, packed_keys_), depth_, scores, extent);
@@ -127,16 +147,16 @@ class AttentionKernel : public GlueKernel {
   }
 
   // output = softmax(scores) value, divided by the sums last, where there is least to divide.
-  void Mix(const Task& task) const {
+  void Mix(const Task& task, int64_t keys) const {
     const Block<float> scores = Get(task, scores_);
     const Block<float> mixed = Get(task, mixed_);
     float factors[kBlockQueries];
-    ops_.exponentiate(scores, scores, factors, {task.queries, keys_});
+    ops_.exponentiate(scores, scores, factors, {task.queries, keys});
     for (int64_t row = 0; row < task.queries; ++row)
       factors[row] = factors[row] == 0 && spec_.zero_masked_rows ? 0 : 1 / factors[row];
 
     const Extent extent{task.queries, value_depth_};
-    ops_.multiply(scores, Get(task, packed_values_), keys_, mixed, extent);
+    ops_.multiply(scores, Get(task, packed_values_), keys, mixed, extent);
     const Block<void> to{
         output_.At(task.args.outputs[0], Offset(task, spec_.output, task.first_query)),
         spec_.output.strides[2]};

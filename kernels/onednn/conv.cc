@@ -242,6 +242,11 @@ KernelOr MakeConv(const ConvSpec& spec, const KernelContext& context) {
   return kernel;
 }
 
+bool Uses(dnnl::cpu_isa isa) {
+  const auto needed = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
 }  // namespace
 
 KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context) {
@@ -249,10 +254,8 @@ KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context) {
   return CatchingErrors([&] { return MakeConv(spec, context); });
 }
 
-bool HasNativeBFloat16() {
-  const auto isa = static_cast<unsigned>(dnnl::get_effective_cpu_isa());
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (isa & needed) == needed;
-}
+bool HasWideVectors() { return Uses(dnnl::cpu_isa::avx512_core); }
+
+bool HasNativeBFloat16() { return Uses(dnnl::cpu_isa::avx512_core_bf16); }
 
 }  // namespace octet::internal

@@ -15,6 +15,9 @@ KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context);
 // Takes all row-major operands, and others if it has more than reference code for them.
 KernelOr MakeOneDnnMatMul(const MatMulSpec& spec);
 
+// Whether oneDNN uses AVX-512 here.
+bool HasWideVectors();
+
 // Whether this CPU multiplies bfloat16 itself. Elsewhere such layers run in float32.
 bool HasNativeBFloat16();
 

@@ -1,4 +1,6 @@
 // The back ends for layers, in order of preference.
+#include "kernels/avx2/float/conv.h"
+
 #include "kernels/onednn/onednn.h"
 #include "kernels/portable/int8_conv.h"
 #include "kernels/selection/densify.h"
@@ -17,7 +19,10 @@ KernelOr MakeDensifiedOneDnnConv(const ConvSpec& spec, const KernelContext& cont
 }
 
 std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& /*context*/) {
-  if (!spec.is_int8()) return {MakeDensifiedOneDnnConv};
+  if (!spec.is_int8()) {
+    if (HasWideVectors()) return {MakeDensifiedOneDnnConv};
+    return {MakeAvx2FloatDepthwise, MakeAvx2FloatGemm, MakeDensifiedOneDnnConv};
+  }
   return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
 }
 

@@ -101,19 +101,26 @@ template <typename Load>
 [[gnu::flatten]] void TransposeTallFloats(Block<const float> from, Block<float> to, Extent extent,
                                           const Load& load) {
   const int64_t columns = std::min<int64_t>(extent.width, 4);
-  for (int64_t start = 0; start < extent.width; start += 4) {
+  const auto transpose = [&](int64_t i, int64_t start) {
     const int64_t j = std::min(start, extent.width - columns);
+    __m256 lines[4];
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k)
+      lines[k] = _mm256_set_m128(load(from[i + k + 4] + j), load(from[i + k] + j));
+    Transpose4x4InHalves(lines);
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) {
+      if (k < columns) StoreLanes(to[j + k] + i, lines[k]);
+    }
+  };
+  // The side whose rows lie far apart is the one to walk along its rows.
+  if (from.row_stride > to.row_stride) {
     ForEachPiece<kFloatLanes>(extent.rows, [&](int64_t i) {
-      __m256 lines[4];
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k)
-        lines[k] = _mm256_set_m128(load(from[i + k + 4] + j), load(from[i + k] + j));
-      Transpose4x4InHalves(lines);
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) {
-        if (k < columns) StoreLanes(to[j + k] + i, lines[k]);
-      }
+      for (int64_t j = 0; j < extent.width; j += 4) transpose(i, j);
     });
+  } else {
+    for (int64_t j = 0; j < extent.width; j += 4)
+      ForEachPiece<kFloatLanes>(extent.rows, [&](int64_t i) { transpose(i, j); });
   }
 }
 

@@ -181,23 +181,32 @@ bool Operand::GuardsIntact() const {
   return rest == std::vector<uint8_t>(rest.size(), kGuard);
 }
 
-void CheckKernel(const std::function<KernelOr(const KernelContext&)>& make,
-                 const std::string& variant, const std::vector<const Operand*>& inputs,
-                 const std::vector<Format>& outputs,
+std::vector<Operand> RunOnAnyThreads(const KernelMaker& make, Isa isa, const std::string& name,
+                                     const std::vector<const Operand*>& inputs,
+                                     const std::vector<Format>& outputs) {
+  const auto run = [&](int threads) {
+    const auto kernel = Must(make({.threads = threads, .isa = isa}));
+    if (kernel == nullptr) throw std::runtime_error("the spec is not taken");
+    EXPECT_EQ(kernel->name(), name);
+    return RunOnce(*kernel, threads, inputs, outputs);
+  };
+  std::vector<Operand> serial = run(1);
+  std::vector<Operand> parallel = run(3);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    EXPECT_TRUE(serial[i].GuardsIntact());
+    EXPECT_TRUE(serial[i].bytes() == parallel[i].bytes());
+  }
+  return serial;
+}
+
+void CheckKernel(const KernelMaker& make, const std::string& variant,
+                 const std::vector<const Operand*>& inputs, const std::vector<Format>& outputs,
                  const std::function<void(const std::vector<Operand>&)>& check) {
   for (const Isa isa : {Isa::kBaseline, Isa::kAvx2}) {
     if (isa > DetectIsa()) continue;
-    const auto kernel = Must(make({.threads = 1, .isa = isa}));
-    SCOPED_TRACE(kernel->name());
-    EXPECT_EQ(kernel->name(), (isa == Isa::kAvx2 ? "avx2:" : "portable:") + variant);
-    std::vector<Operand> serial = RunOnce(*kernel, 1, inputs, outputs);
-    std::vector<Operand> parallel =
-        RunOnce(*Must(make({.threads = 3, .isa = isa})), 3, inputs, outputs);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      EXPECT_TRUE(serial[i].GuardsIntact());
-      EXPECT_TRUE(serial[i].bytes() == parallel[i].bytes());
-    }
-    check(serial);
+    const std::string name = (isa == Isa::kAvx2 ? "avx2:" : "portable:") + variant;
+    SCOPED_TRACE(name);
+    check(RunOnAnyThreads(make, isa, name, inputs, outputs));
   }
 }
 

@@ -76,11 +76,16 @@ class Operand {
   std::function<int64_t(const Shape&)> channel_of_;
 };
 
-// Runs the kernel of each instruction set with 1 and with 3 threads. Expects its name, intact
-// guards and equal bytes for both, and passes the outputs to `check`.
-void CheckKernel(const std::function<KernelOr(const KernelContext&)>& make,
-                 const std::string& variant, const std::vector<const Operand*>& inputs,
-                 const std::vector<Format>& outputs,
+using KernelMaker = std::function<KernelOr(const KernelContext&)>;
+
+// Runs a kernel with 1 and with 3 threads. Expects its name, intact guards and equal outputs.
+std::vector<Operand> RunOnAnyThreads(const KernelMaker& make, Isa isa, const std::string& name,
+                                     const std::vector<const Operand*>& inputs,
+                                     const std::vector<Format>& outputs);
+
+// Does that for each instruction set, and passes the outputs to `check`.
+void CheckKernel(const KernelMaker& make, const std::string& variant,
+                 const std::vector<const Operand*>& inputs, const std::vector<Format>& outputs,
                  const std::function<void(const std::vector<Operand>&)>& check);
 
 template <typename Spec>
