@@ -3,13 +3,12 @@
 #define OCTET_QUANTIZE_H_
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "octet/data.h"
 #include "octet/result.h"
 
 namespace octet {
@@ -65,9 +64,6 @@ struct NodeRule {
   TensorSettings activation;
 };
 
-// Called now and then on the caller's thread. Returning false ends the work with kCancelled.
-using ProgressCallback = std::function<bool(std::string_view stage, int64_t done, int64_t total)>;
-
 struct QuantizeOptions {
   Approach approach = Approach::kStatic;
   RangeMethod method = RangeMethod::kAuto;  // For activations.
@@ -87,7 +83,7 @@ struct QuantizeOptions {
 
   std::map<std::string, std::string> metadata;  // Added to the output model's.
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
-  ProgressCallback progress;
+  ProgressCallback progress;                    // Called on the caller's thread.
 };
 
 // What became of one node with multiply-adds or a table.
@@ -123,6 +119,14 @@ struct QuantizeReport {
   int64_t samples = 0;              // Behind the statistics.
   std::vector<std::string> warnings;
 };
+
+// Reads a float model and writes the quantized one, whole or not at all. `data` may be empty for
+// Approach::kDynamic, or with statistics files. The same arguments give the same bytes.
+//
+//   auto report = octet::Quantize("model.onnx", {.path = "calib.npz"}, "model.int8.onnx");
+OCTET_API Result<QuantizeReport> Quantize(const std::string& model_path, const Data& data,
+                                          const std::string& output_path,
+                                          const QuantizeOptions& options = {});
 
 }  // namespace octet
 

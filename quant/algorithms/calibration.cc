@@ -1,0 +1,139 @@
+#include "quant/algorithms/calibration.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "quant/algorithms/search.h"
+#include "quant/calibration/collector.h"
+#include "quant/calibration/statistics_file.h"
+#include "quant/qdq/cost_model.h"
+
+namespace octet::internal {
+namespace {
+
+struct EffortLimits {
+  int64_t held_out_samples;
+  int64_t fitting_samples;
+  MomentOptions moments;
+  double trial_passes;  // The trials' budget, in float passes over the data;
+  double least_trial_seconds;
+  double most_trial_seconds;
+};
+
+constexpr EffortLimits kDefaultLimits{16, 48, {4096, 640}, 4, 0.5, 60};
+constexpr EffortLimits kBestLimits{48, 512, {32768, 2304}, 100, 20, 600};
+
+absl::Status RefuseIfQuantized(const Graph& graph) {
+  const Node* found = nullptr;
+  ForEachGraph(graph, [&found](const Graph& each) {
+    for (const Node& node : each.nodes) {
+      const std::string& type = node.op.type;
+      if (found == nullptr && (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
+                               type.ends_with("Integer") || type == "DynamicLinear"))
+        found = &node;
+    }
+  });
+  OCTET_REQUIRE(found == nullptr, "the model is already quantized: it has ", Describe(*found),
+                "; run it as it is, or start from the float model");
+  return absl::OkStatus();
+}
+
+absl::Status MergeFiles(const std::vector<std::string>& paths, Statistics& statistics) {
+  for (const std::string& path : paths) {
+    OCTET_ASSIGN_OR_RETURN(const Statistics loaded, LoadStatistics(path));
+    OCTET_RETURN_IF_ERROR(WithContext(statistics.Merge(loaded), path));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunTrials(const QuantizeOptions& options, const EffortLimits& limits, int64_t samples,
+                       const Workspace& workspace, Calibration& calibration) {
+  double pass = 0;
+  for (const Layer* layer : calibration.model->layers()) pass += samples * FloatNanoseconds(*layer);
+  const double budget = std::clamp(limits.trial_passes * pass, limits.least_trial_seconds * 1e9,
+                                   limits.most_trial_seconds * 1e9);
+  ModelBuilder builder(*calibration.model, calibration.moments, options.threads);
+  Trials trials(builder, *calibration.judge, workspace, budget);
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Sensitivity> layers,
+                         ImprovePlan(options, trials, calibration.plan));
+  for (const Sensitivity& entry : layers) {
+    if (entry.is_measured)
+      calibration.layer_sqnr_db[entry.layer->name()] = ToDecibels(entry.noise_ratio);
+  }
+  return absl::OkStatus();
+}
+
+// Plans the model anew, now that it has all statistics, and carries over what the trials changed.
+absl::Status Replan(const QuantizeOptions& options, const QuantPlan& before_trials,
+                    Calibration& calibration) {
+  OCTET_ASSIGN_OR_RETURN(QuantPlan fresh, MakePlan(*calibration.model, options));
+  for (auto& [name, entry] : calibration.plan.layers) {
+    if (entry == before_trials.layers.at(name)) entry = std::move(fresh.layers[name]);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset& data,
+                                              const QuantizeOptions& options) {
+  const Workspace workspace{options.threads, options.progress};
+  const EffortLimits& limits = options.effort == Effort::kBest ? kBestLimits : kDefaultLimits;
+  Statistics statistics;
+  if (!options.statistics_files.empty()) statistics.model = ModelFingerprint(graph);
+  OCTET_RETURN_IF_ERROR(MergeFiles(options.statistics_files, statistics));
+  OCTET_ASSIGN_OR_RETURN(const Samples all, Samples::List(data, graph.inputs, workspace));
+  OCTET_ASSIGN_OR_RETURN(Statistics own, ProbeShapes(graph, all, workspace));
+  const FloatModel probed(graph, own);
+  OCTET_RETURN_IF_ERROR(MakePlan(probed, options).status());  // A wrong name should fail early.
+  const std::vector<ObservedValue> observations = ValuesToObserve(probed);
+
+  const int64_t held_out =
+      options.effort == Effort::kFast ? 0 : std::min(all.size() / 5, limits.held_out_samples);
+  const Samples fitting = all.Subset(0, all.size() - held_out);
+  OCTET_RETURN_IF_ERROR(CollectStatistics(graph, observations, fitting, workspace, own));
+  if (!options.statistics_files.empty())
+    OCTET_RETURN_IF_ERROR(own.Merge(std::exchange(statistics, {})));
+  auto model = std::make_unique<FloatModel>(graph, std::move(own));
+  Calibration calibration;
+  OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*model, options));
+  if (calibration.plan.algorithms.error_feedback) {
+    OCTET_ASSIGN_OR_RETURN(calibration.moments,
+                           CollectMoments(*model, fitting.Subset(0, limits.fitting_samples),
+                                          limits.moments, workspace));
+  }
+  calibration.model = std::move(model);
+  if (held_out == 0) return calibration;
+
+  const Samples rest = all.Subset(fitting.size(), held_out);
+  OCTET_ASSIGN_OR_RETURN(calibration.judge, Judge::Create(graph, rest, workspace));
+  const QuantPlan before_trials = calibration.plan;
+  OCTET_RETURN_IF_ERROR(RunTrials(options, limits, all.size(), workspace, calibration));
+  // Once the choices are made, the ranges may know all samples.
+  statistics = calibration.model->statistics();
+  calibration.model.reset();
+  OCTET_RETURN_IF_ERROR(CollectStatistics(graph, observations, rest, workspace, statistics));
+  calibration.model = std::make_unique<FloatModel>(graph, std::move(statistics));
+  OCTET_RETURN_IF_ERROR(Replan(options, before_trials, calibration));
+  return calibration;
+}
+
+}  // namespace
+
+absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
+                                      const QuantizeOptions& options) {
+  OCTET_RETURN_IF_ERROR(CheckOptions(options));
+  OCTET_RETURN_IF_ERROR(RefuseIfQuantized(graph));
+  if (data != nullptr) return CalibrateWithData(graph, *data, options);
+  const bool has_files = !options.statistics_files.empty();
+  OCTET_REQUIRE(has_files || options.approach != Approach::kStatic,
+                "static quantization needs calibration data; give --data or --stats, or use "
+                "--approach dynamic");
+  OCTET_REQUIRE(has_files || options.save_statistics.empty(),
+                "there are no statistics to save without data; give --data");
+  Statistics statistics{.model = has_files ? ModelFingerprint(graph) : 0};
+  OCTET_RETURN_IF_ERROR(MergeFiles(options.statistics_files, statistics));
+  Calibration calibration{.model = std::make_unique<FloatModel>(graph, std::move(statistics))};
+  OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*calibration.model, options));
+  return calibration;
+}
+
+}  // namespace octet::internal

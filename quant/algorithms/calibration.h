@@ -1,0 +1,30 @@
+// Everything that is learned from the data, once. Any number of plans can then be built from it.
+#ifndef OCTET_QUANT_ALGORITHMS_CALIBRATION_H_
+#define OCTET_QUANT_ALGORITHMS_CALIBRATION_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "quant/algorithms/builder.h"
+#include "quant/algorithms/judge.h"
+
+namespace octet::internal {
+
+struct Calibration {
+  std::unique_ptr<const FloatModel> model;  // With the statistics of all samples and files.
+  Moments moments;                          // Empty without data, or with Effort::kFast.
+  QuantPlan plan;                           // The options resolved, and improved by trials.
+  std::optional<Judge> judge;  // On samples that the moments do not know; it reads the data set.
+  std::map<std::string, double> layer_sqnr_db;  // For the layers that were tried alone.
+};
+
+// `graph` has been simplified. `data` may be null with statistics files or Approach::kDynamic. A
+// model that is quantized already is refused.
+absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
+                                      const QuantizeOptions& options);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_ALGORITHMS_CALIBRATION_H_

@@ -1,0 +1,111 @@
+#include "quant/algorithms/error_feedback.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/parallel.h"
+
+namespace octet::internal {
+namespace {
+
+// With covariance R^T R, the output error of weight errors e is the sum over i of
+// (R[i][i] e[i] + the sum over j > i of R[i][j] e[j])^2. Going from the last column to the first,
+// each rounding can bring its own term close to zero.
+struct Feedback {
+  std::vector<int64_t> columns;  // The strongest inputs last, so that most others can mend them.
+  std::vector<float> factors;    // R[i][j] / R[i][i] for j > i, row after row.
+};
+
+Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
+                 std::span<const float> gains) {
+  const int64_t size = products.size();
+  const auto gain = [&](int64_t i) { return gains.empty() ? 1.0 : gains[first + i]; };
+  std::vector<double> energies(size);
+  for (int64_t i = 0; i < size; ++i) energies[i] = products.at(i, i) * gain(i) * gain(i);
+  const double mean_energy = std::accumulate(energies.begin(), energies.end(), 0.0) / size;
+  Feedback feedback{std::vector<int64_t>(size), std::vector<float>(size * (size - 1) / 2)};
+  std::vector<int64_t> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  const bool usable = mean_energy > 0 && std::isfinite(mean_energy);
+  if (usable) std::ranges::stable_sort(order, {}, [&](int64_t i) { return energies[i]; });
+  for (int64_t i = 0; i < size; ++i) feedback.columns[i] = first + order[i];
+  if (!usable) return feedback;
+
+  // The fewer the patches, the more of the measured correlation is chance. Damping discounts it.
+  const double damping = 0.005 + 0.25 * size / patches;
+  Triangle root(size);
+  for (int64_t j = 0; j < size; ++j) {
+    for (int64_t i = 0; i < j; ++i) {
+      const auto [a, b] = std::minmax(order[i], order[j]);
+      root.at(i, j) = products.at(a, b) * gain(a) * gain(b) / mean_energy;
+    }
+    root.at(j, j) = (1 + damping) * energies[order[j]] / mean_energy + damping / 4;
+  }
+  if (!root.Factorize()) return feedback;
+  auto factor = feedback.factors.begin();
+  for (int64_t i = 0; i < size; ++i) {
+    for (int64_t j = i + 1; j < size; ++j) *factor++ = root.at(i, j) / root.at(i, i);
+  }
+  return feedback;
+}
+
+// Rounds up to kPanelWidth rows side by side.
+void RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
+                const std::vector<Feedback>& blocks, int64_t first_row, BoundedRounder& rounder,
+                std::vector<int8_t>& levels) {
+  const int64_t count = std::min(kPanelWidth, matrix.rows - first_row);
+  std::vector<float> panel(matrix.columns * kPanelWidth);  // In steps; then the levels.
+  for (int64_t r = 0; r < count; ++r) {
+    const std::span<const float> row = matrix.row(first_row + r);
+    const float inverse = 1 / grid.scales[first_row + r];
+    for (int64_t k = 0; k < matrix.columns; ++k) panel[k * kPanelWidth + r] = row[k] * inverse;
+  }
+  rounder.Start(first_row, count);
+  std::vector<float> errors;
+  for (const Feedback& block : blocks) {
+    const auto size = static_cast<int64_t>(block.columns.size());
+    errors.resize(size * kPanelWidth);
+    const float* factors = block.factors.data() + block.factors.size();
+    for (int64_t i = size - 1; i >= 0; --i) {
+      float* steps = &panel[block.columns[i] * kPanelWidth];
+      float* error = &errors[i * kPanelWidth];
+      std::copy_n(steps, kPanelWidth, error);
+      factors -= size - 1 - i;
+      AddProducts(factors, 1, error + kPanelWidth, size - 1 - i, steps);
+      rounder.Round(block.columns[i], steps);
+#pragma omp simd
+      for (int64_t r = 0; r < kPanelWidth; ++r) error[r] -= steps[r];
+    }
+  }
+  for (int64_t r = 0; r < count; ++r) {
+    int8_t* row = &levels[(first_row + r) * matrix.columns];
+    const int32_t zero_point = grid.zero_points[first_row + r];
+    for (int64_t k = 0; k < matrix.columns; ++k)
+      row[k] = static_cast<int8_t>(static_cast<int32_t>(panel[k * kPanelWidth + r]) + zero_point);
+  }
+}
+
+}  // namespace
+
+std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const WeightGrid& grid,
+                                      const InputMoments& moments,
+                                      std::span<const float> column_gains) {
+  std::vector<Feedback> blocks(moments.blocks.size());
+  const int64_t block_size = moments.blocks.front().size();
+  ParallelFor(blocks.size(), 5.0 * block_size * block_size, [&](int64_t begin, int64_t end, int) {
+    for (int64_t b = begin; b < end; ++b)
+      blocks[b] = Prepare(moments.blocks[b], b * block_size, moments.patches, column_gains);
+  });
+  std::vector<int8_t> levels(matrix.values.size());
+  ParallelFor(CeilDiv(matrix.rows, kPanelWidth), 2.0 * matrix.columns * block_size,
+              [&](int64_t begin, int64_t end, int) {
+                BoundedRounder rounder(grid, matrix.columns);
+                for (int64_t panel = begin; panel < end; ++panel)
+                  RoundPanel(matrix, grid, blocks, panel * kPanelWidth, rounder, levels);
+              });
+  return levels;
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,186 @@
+#include "quant/algorithms/moments.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <utility>
+
+#include "graph/ops/window.h"
+#include "kernels/parallel.h"
+#include "quant/calibration/collector.h"
+#include "quant/calibration/range.h"
+
+namespace octet::internal {
+namespace {
+
+// Collects patches, and multiplies them once there are enough to use the cache well.
+class Accumulator {
+ public:
+  Accumulator(const Layer& layer, const TensorStatistics& input, int64_t block_size)
+      : layer_(layer) {
+    for (const Histogram& channel : input.channels)
+      moments_.means.insert(moments_.means.end(), layer.taps(), Distribution(channel).mean());
+    const auto columns = static_cast<int64_t>(moments_.means.size());
+    const int64_t even_size = RoundUp(CeilDiv(columns, CeilDiv(columns, block_size)), kPanelWidth);
+    for (int64_t first = 0; first < columns; first += even_size)
+      moments_.blocks.emplace_back(std::min(even_size, columns - first));
+    patch_.resize(RoundUp(columns, kPanelWidth));
+    deviations_.resize(columns);
+    waiting_.resize(patch_.size() * kCapacity);
+  }
+
+  absl::Status Add(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
+    if (tap.stored.size() == 0) return absl::OkStatus();
+    if (layer_.is_convolution()) return AddWindows(tap, call, count, seed);
+    const Tensor values = AroundChannels(tap, call, -1);
+    const int64_t channels = values.shape()[1];
+    const int64_t inner = values.shape()[2];
+    if (channels != layer_.input_channels()) return absl::OkStatus();
+    for (const int64_t row : Pick(values.shape()[0] * inner, count, seed)) {
+      const float* first = values.data<float>() + row / inner * channels * inner + row % inner;
+      for (int64_t c = 0; c < channels; ++c) patch_[c] = first[c * inner];
+      Commit();
+    }
+    return absl::OkStatus();
+  }
+
+  InputMoments Finish() && {
+    Flush();
+    // Without padding, the histograms' means are the better ones: they cover all the data.
+    for (size_t i = 0; i < deviations_.size() && layer_.is_padded() && moments_.patches > 0; ++i)
+      moments_.means[i] += deviations_[i] / moments_.patches;
+    waiting_ = {};
+    return std::move(moments_);
+  }
+
+ private:
+  static constexpr int64_t kCapacity = 64;
+
+  // One position from each of `count` equal stretches.
+  static std::vector<int64_t> Pick(int64_t positions, int64_t count, uint64_t seed) {
+    std::minstd_rand random(seed % std::minstd_rand::modulus);
+    std::vector<int64_t> picked(std::min(count, positions));
+    const auto size = static_cast<int64_t>(picked.size());
+    for (int64_t i = 0; i < size; ++i) {
+      const int64_t first = positions * i / size;
+      picked[i] = first + static_cast<int64_t>(random() % (positions * (i + 1) / size - first));
+    }
+    return picked;
+  }
+
+  absl::Status AddWindows(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
+    const Shape inverse = InversePermutation(tap.order);
+    const Shape shape = Permute(tap.stored.shape(), inverse);
+    const Shape strides = Permute(DenseStrides(tap.stored.shape()), inverse);
+    const Shape& kernel = layer_.geometry.kernel;
+    if (shape.size() != kernel.size() + 2 || shape[1] != layer_.input_channels())
+      return absl::OkStatus();
+    OCTET_ASSIGN_OR_RETURN(const Window window,
+                           ParseWindow(layer_.node().op, {shape.begin() + 2, shape.end()}, kernel));
+    const int64_t pixels = Product(window.output);
+    const int64_t images = CeilDiv(shape[0] * call.samples, call.samples + call.padding);
+    const int64_t taps = layer_.taps();
+    for (const int64_t position : Pick(images * pixels, count, seed)) {
+      for (int64_t k = 0; k < taps; ++k) {
+        const int64_t offset = OffsetOf(window, strides, position % pixels, k);
+        const float* pixel = tap.stored.data<float>() + position / pixels * strides[0];
+        for (int64_t c = 0; c < shape[1]; ++c)
+          patch_[c * taps + k] = offset < 0 ? 0 : pixel[offset + c * strides[1]];
+      }
+      Commit();
+    }
+    return absl::OkStatus();
+  }
+
+  // Where one tap of one output pixel reads; negative in the padding.
+  static int64_t OffsetOf(const Window& window, const Shape& strides, int64_t pixel, int64_t tap) {
+    int64_t offset = 0;
+    for (int axis = window.rank() - 1; axis >= 0; --axis) {
+      const int64_t at = pixel % window.output[axis] * window.strides[axis] +
+                         tap % window.kernel[axis] * window.dilations[axis] -
+                         window.pads_begin[axis];
+      if (at < 0 || at >= window.input[axis]) return -1;
+      offset += at * strides[axis + 2];
+      pixel /= window.output[axis];
+      tap /= window.kernel[axis];
+    }
+    return offset;
+  }
+
+  void Commit() {
+    if (!std::ranges::all_of(patch_, [](float value) { return std::isfinite(value); })) return;
+    for (size_t i = 0; i < deviations_.size(); ++i)
+      deviations_[i] += patch_[i] -= moments_.means[i];
+    for (size_t first = 0; first < patch_.size(); first += kPanelWidth)
+      std::copy_n(&patch_[first], kPanelWidth, &waiting_[first * kCapacity + rows_ * kPanelWidth]);
+    ++moments_.patches;
+    if (++rows_ == kCapacity) Flush();
+  }
+
+  void Flush() {
+    int64_t first = 0;
+    for (Triangle& block : moments_.blocks) {
+      block.AddGram(&waiting_[first * kCapacity], kCapacity, rows_);
+      first += block.size();
+    }
+    rows_ = 0;
+  }
+
+  const Layer& layer_;
+  InputMoments moments_;
+  std::vector<float> patch_;
+  std::vector<double> deviations_;
+  std::vector<float> waiting_;  // [panel, kCapacity, kPanelWidth]
+  int64_t rows_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& samples,
+                                       const MomentOptions& options, const Workspace& workspace) {
+  struct Job {
+    Accumulator accumulator;
+    std::vector<const Layer*> layers;
+  };
+  std::map<std::string, std::vector<Job>> jobs;
+  SessionOptions session_options{.threads = workspace.threads, .max_cached_plans = 2};
+  for (const Layer* layer : model.layers()) {
+    if (!layer->can_be_static() || layer->kind == Layer::kConvTranspose ||
+        layer->geometry.groups > 1)
+      continue;
+    const TensorStatistics* input = model.InputChannelsOf(*layer);
+    if (input == nullptr) continue;
+    std::vector<Job>& readers = jobs[layer->input()];
+    if (readers.empty() || layer->is_convolution())
+      readers.push_back({{*layer, *input, options.block_size}});
+    readers.back().layers.push_back(layer);
+    session_options.taps.insert(layer->input());
+  }
+  Moments moments;
+  if (jobs.empty() || samples.size() == 0) return moments;
+  OCTET_ASSIGN_OR_RETURN(const auto session,
+                         Session::Create(model.graph(), std::move(session_options)));
+  int64_t done = 0;
+  OCTET_RETURN_IF_ERROR(samples.ForEachInHashOrder([&](const Batch& call, const Sample& sample) {
+    const RunOptions run{.on_tap = [&](const Tap& tap) {
+      for (Job& job : jobs[tap.name])
+        OCTET_RETURN_IF_ERROR(
+            job.accumulator.Add(tap, call, CeilDiv(options.patches, samples.size()), sample.hash));
+      return absl::OkStatus();
+    }};
+    OCTET_RETURN_IF_ERROR(WithContext(session->Run(call.inputs, run).status(), Describe(call)));
+    return workspace.Report("Fitting weights", ++done, samples.size());
+  }));
+  const ThreadScope threads(session->threads());
+  for (auto& [value, readers] : jobs) {
+    for (Job& job : readers) {
+      const auto finished =
+          std::make_shared<const InputMoments>(std::move(job.accumulator).Finish());
+      for (const Layer* layer : job.layers) moments[layer->name()] = finished;
+    }
+  }
+  return moments;
+}
+
+}  // namespace octet::internal

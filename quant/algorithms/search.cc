@@ -1,0 +1,160 @@
+#include "quant/algorithms/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "quant/qdq/cost_model.h"
+
+namespace octet::internal {
+namespace {
+
+struct Policy {
+  double good_enough_db;   // From this output SQNR on, nothing is tried.
+  double least_gain_db;    // Less than this may be chance, on so few samples.
+  double most_slowdown;    // From all fallbacks together, as a share of the int8 time.
+  double db_per_slowdown;  // What a fallback must gain, in proportion to its slowdown.
+  int64_t sensitivity_samples;
+};
+
+constexpr Policy kDefaultPolicy{30, 0.75, 0.06, 40, 4};
+constexpr Policy kBestPolicy{45, 0.25, 0.10, 15, 16};
+
+class Search {
+ public:
+  Search(const QuantizeOptions& options, Trials& trials, QuantPlan& plan)
+      : options_(options),
+        policy_(options.effort == Effort::kBest ? kBestPolicy : kDefaultPolicy),
+        trials_(trials),
+        model_(trials.model()),
+        plan_(plan) {
+    for (const Layer* layer : model_.layers())
+      nanoseconds_ += FloatNanoseconds(*layer) -
+                      (plan.Of(*layer).is_int8() ? std::max(SavedNanoseconds(*layer), 0.0) : 0);
+  }
+
+  absl::StatusOr<std::vector<Sensitivity>> Run() {
+    OCTET_ASSIGN_OR_RETURN(noise_, trials_.Measure(plan_, trials_.sample_count()));
+    OCTET_RETURN_IF_ERROR(TryModelWideVariants());
+    // Three trials are kept back for the remedies.
+    const double allowance = trials_.nanoseconds_left() - 3 * FullTrialCost();
+    if (IsGoodEnough() || allowance < 2 * FullTrialCost()) return std::vector<Sensitivity>{};
+    OCTET_ASSIGN_OR_RETURN(
+        std::vector<Sensitivity> layers,
+        MeasureSensitivity(plan_, {policy_.sensitivity_samples, allowance, kLeastShare}, trials_));
+    double total = 0;
+    for (const Sensitivity& entry : layers) total += entry.noise_ratio;
+    for (const Sensitivity& entry : layers) {
+      if (!entry.is_measured || entry.noise_ratio <= kLeastShare * total || IsGoodEnough())
+        continue;
+      OCTET_ASSIGN_OR_RETURN(const bool mended, Mend(*entry.layer, entry.noise_ratio / total));
+      if (mended) total -= entry.noise_ratio;
+    }
+    return layers;
+  }
+
+ private:
+  static constexpr double kLeastShare = 0.08;
+
+  bool IsGoodEnough() const { return ToDecibels(noise_) >= policy_.good_enough_db; }
+  double FullTrialCost() const { return trials_.CostOf(plan_, trials_.sample_count()); }
+
+  // Keeps the edit if it gains that much.
+  absl::StatusOr<bool> Try(const std::function<void(QuantPlan&)>& edit, double least_gain_db) {
+    if (FullTrialCost() > trials_.nanoseconds_left()) return false;
+    QuantPlan variant = plan_;
+    edit(variant);
+    OCTET_ASSIGN_OR_RETURN(const double noise, trials_.Measure(variant, trials_.sample_count()));
+    if (ToDecibels(noise) - ToDecibels(noise_) < least_gain_db) return false;
+    plan_ = std::move(variant);
+    noise_ = noise;
+    return true;
+  }
+
+  absl::Status TryModelWideVariants() {
+    std::vector<std::function<void(QuantPlan&)>> edits;
+    if (options_.method == RangeMethod::kAuto && options_.approach != Approach::kDynamic) {
+      edits.emplace_back([](QuantPlan& plan) { plan.clipping_weight *= 32; });
+      edits.emplace_back([](QuantPlan& plan) { plan.clipping_weight /= 8; });
+    }
+    edits.emplace_back([](QuantPlan& plan) { plan.algorithms.balance_channels = false; });
+    edits.emplace_back([](QuantPlan& plan) {
+      plan.algorithms.error_feedback = plan.algorithms.correct_bias = false;
+    });
+    // Half of the budget is left for finding harmful layers.
+    const double reserve = trials_.nanoseconds_left() / 2;
+    for (const auto& edit : edits) {
+      if (IsGoodEnough() || trials_.nanoseconds_left() - FullTrialCost() < reserve) break;
+      OCTET_RETURN_IF_ERROR(Try(edit, policy_.least_gain_db).status());
+    }
+    return absl::OkStatus();
+  }
+
+  // Tries a change to one layer that loses `lost_share` of what int8 saves it.
+  absl::StatusOr<bool> TryRemedy(const Layer& layer, const LayerPlan& remedy, double lost_share,
+                                 double noise_share) {
+    const double slowdown = lost_share * std::max(SavedNanoseconds(layer), 0.0) / nanoseconds_;
+    // A layer that ruins the outputs is worth any time that the share in int8 allows.
+    constexpr double kRuinousShare = 0.8;
+    const bool ruinous = noise_share > kRuinousShare && !remedy.is_int8();
+    const double needed_db =
+        ruinous ? 3 : std::max(policy_.least_gain_db / 2, policy_.db_per_slowdown * slowdown);
+    if (!ruinous &&
+        (slowdown_ + slowdown > policy_.most_slowdown || ToDecibels(1 - noise_share) < needed_db))
+      return false;
+    OCTET_ASSIGN_OR_RETURN(
+        const bool kept,
+        Try([&](QuantPlan& plan) { plan.layers[layer.name()] = remedy; }, needed_db));
+    if (kept) slowdown_ += slowdown;
+    return kept;
+  }
+
+  // The most precision first, since the lesser remedies remove only a part of the noise.
+  absl::StatusOr<bool> Mend(const Layer& layer, double noise_share) {
+    const LayerPlan current = plan_.Of(layer);
+    if (current.pinned) return false;
+    const std::string harm =
+        absl::StrFormat("caused %.0f%% of the output error", 100 * noise_share);
+    QuantPlan without = plan_;
+    without.layers[layer.name()].KeepFloat("in int8 it " + harm);
+    std::vector<std::pair<LayerPlan, double>> remedies;
+    constexpr double kRoundingSlack = 1e-9;
+    if (Int8Share(model_, without) + kRoundingSlack >= kLeastInt8Share)
+      remedies.emplace_back(without.Of(layer), 1);
+    if (current.is_static() && layer.can_be_dynamic() && plan_.target != Target::kTensorRt &&
+        current.activation.bits == 8) {
+      remedies.emplace_back(current, 0.1);
+      remedies.back().first.precision = Precision::kInt8Dynamic;
+      remedies.back().first.reason = "with static ranges it " + harm;
+    }
+    if (current.safe_group > 2) {
+      remedies.emplace_back(current, 0.2);
+      remedies.back().first.safe_group = 2;
+    }
+    for (const auto& [remedy, lost_share] : remedies) {
+      OCTET_ASSIGN_OR_RETURN(const bool kept, TryRemedy(layer, remedy, lost_share, noise_share));
+      if (kept) return true;
+    }
+    return false;
+  }
+
+  const QuantizeOptions& options_;
+  const Policy policy_;
+  Trials& trials_;
+  const FloatModel& model_;
+  QuantPlan& plan_;
+  double nanoseconds_ = 1;  // Of the plan that the search starts from.
+  double noise_ = 0;
+  double slowdown_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Sensitivity>> ImprovePlan(const QuantizeOptions& options, Trials& trials,
+                                                     QuantPlan& plan) {
+  return Search(options, trials, plan).Run();
+}
+
+}  // namespace octet::internal

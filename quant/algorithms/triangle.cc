@@ -1,0 +1,94 @@
+#include "quant/algorithms/triangle.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "graph/base/cpu.h"
+#include "graph/base/shape.h"
+#include "kernels/parallel.h"
+
+namespace octet::internal {
+namespace {
+
+template <typename Vector>
+[[gnu::always_inline]] inline void AddProductsWith(const float* factors, int64_t factor_stride,
+                                                   const float* panel, int64_t count, float* sums) {
+  constexpr int kLanes = sizeof(Vector) / sizeof(float);
+  constexpr int kRegisters = 8;
+  for (int first = 0; first < kPanelWidth; first += kRegisters * kLanes) {
+    Vector totals[kRegisters] = {};
+    for (int64_t i = 0; i < count; ++i) {
+      const float factor = factors[i * factor_stride];
+#pragma GCC unroll 8
+      for (int r = 0; r < kRegisters; ++r) {
+        Vector values;
+        std::memcpy(&values, panel + i * kPanelWidth + first + r * kLanes, sizeof(values));
+        totals[r] += values * factor;
+      }
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < kRegisters; ++r) {
+      Vector values;
+      std::memcpy(&values, sums + first + r * kLanes, sizeof(values));
+      values += totals[r];
+      std::memcpy(sums + first + r * kLanes, &values, sizeof(values));
+    }
+  }
+}
+
+using FourFloats = float __attribute__((vector_size(16)));
+using EightFloats = float __attribute__((vector_size(32)));
+
+[[gnu::target("avx2")]] void AddProductsWithAvx2(const float* factors, int64_t factor_stride,
+                                                 const float* panel, int64_t count, float* sums) {
+  AddProductsWith<EightFloats>(factors, factor_stride, panel, count, sums);
+}
+
+}  // namespace
+
+void AddProducts(const float* factors, int64_t factor_stride, const float* panel, int64_t count,
+                 float* sums) {
+  static const bool has_avx2 = DetectIsa() >= Isa::kAvx2;
+  if (has_avx2) {
+    AddProductsWithAvx2(factors, factor_stride, panel, count, sums);
+  } else {
+    AddProductsWith<FourFloats>(factors, factor_stride, panel, count, sums);
+  }
+}
+
+Triangle::Triangle(int64_t size) : size_(size), values_(Offset(0, RoundUp(size, kPanelWidth))) {}
+
+void Triangle::AddGram(const float* x, int64_t capacity, int64_t rows) {
+  const auto column = [&](int64_t index) {
+    return x + index / kPanelWidth * capacity * kPanelWidth + index % kPanelWidth;
+  };
+  for (int64_t first = 0; first < size_; first += kPanelWidth) {
+    ParallelFor(std::min(first + kPanelWidth, size_), 3.0 * rows,
+                [&](int64_t begin, int64_t end, int) {
+                  for (int64_t row = begin; row < end; ++row)
+                    AddProducts(column(row), kPanelWidth, column(first), rows,
+                                &values_[Offset(row, first)]);
+                });
+  }
+}
+
+bool Triangle::Factorize() {
+  for (int64_t first = 0; first < size_; first += kPanelWidth) {
+    for (int64_t row = 0; row < std::min(first + kPanelWidth, size_); ++row) {
+      std::array<float, kPanelWidth> known{};
+      AddProducts(&values_[Offset(0, row)], kPanelWidth, &values_[Offset(0, first)], row,
+                  known.data());
+      float* entries = &values_[Offset(row, first)];
+      const float pivot =
+          row < first ? at(row, row) : std::sqrt(entries[row - first] - known[row - first]);
+      if (!(pivot > 0) || std::isinf(pivot)) return false;
+      for (int64_t j = 0; j < kPanelWidth; ++j)
+        entries[j] = first + j < row ? 0 : (entries[j] - known[j]) / pivot;
+    }
+  }
+  return true;
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,107 @@
+#include "quant/calibration/samples.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "quant/calibration/statistics.h"
+#include "quant/data/array.h"
+
+namespace octet::internal {
+namespace {
+
+bool CanSplit(const Batch& batch, std::span<const Port> inputs) {
+  if (batch.samples < 2 || batch.padding > 0) return false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (batch.inputs[i].rank() == 0) continue;
+    const auto& declared = inputs[i].shape;
+    if (batch.inputs[i].shape()[0] != batch.samples || (declared && declared->front() >= 0))
+      return false;
+  }
+  return true;
+}
+
+Batch RowOf(const Batch& batch, int64_t row) {
+  if (row < 0) return batch;
+  Batch call{.first_sample = batch.first_sample + row, .source = batch.source};
+  for (const Tensor& input : batch.inputs) call.inputs.push_back(SliceRows(input, row, 1));
+  return call;
+}
+
+uint64_t HashOf(const Batch& call) {
+  uint64_t hash = 0;
+  for (const Tensor& input : call.inputs) hash = HashTensor(input, hash);
+  return hash;
+}
+
+std::pair<int64_t, int64_t> PlaceOf(const Sample& sample) { return {sample.batch, sample.row}; }
+
+}  // namespace
+
+absl::Status Workspace::Report(std::string_view stage, int64_t done, int64_t total) const {
+  return !progress || progress(stage, done, total)
+             ? absl::OkStatus()
+             : absl::CancelledError("cancelled by the caller");
+}
+
+absl::StatusOr<Samples> Samples::List(const Dataset& data, std::span<const Port> inputs,
+                                      const Workspace& workspace) {
+  std::vector<Sample> samples;
+  for (int64_t index = 0; index < data.batch_count(); ++index) {
+    OCTET_ASSIGN_OR_RETURN(const Batch batch, data.Read(index));
+    if (CanSplit(batch, inputs)) {
+      for (int64_t row = 0; row < batch.samples; ++row)
+        samples.push_back({HashOf(RowOf(batch, row)), index, row});
+    } else {
+      samples.push_back({HashOf(batch), index, -1});
+    }
+    OCTET_RETURN_IF_ERROR(workspace.Report("Reading data", index + 1, data.batch_count()));
+  }
+  OCTET_REQUIRE(!samples.empty(), "the calibration data has no samples");
+  std::ranges::stable_sort(samples, {}, &Sample::hash);
+  return Samples(data, std::move(samples));
+}
+
+Samples Samples::Subset(int64_t first, int64_t count) const {
+  first = std::min(first, size());
+  const auto begin = samples_.begin() + first;
+  return {*data_, {begin, begin + std::min(count, size() - first)}};
+}
+
+absl::Status Samples::ForEachInFileOrder(const Visitor& visit) const {
+  std::vector<Sample> ordered = samples_;
+  std::ranges::sort(ordered, {}, PlaceOf);
+  Batch batch;
+  for (size_t i = 0; i < ordered.size(); ++i) {
+    if (i == 0 || ordered[i].batch != ordered[i - 1].batch) {
+      OCTET_ASSIGN_OR_RETURN(batch, data_->Read(ordered[i].batch));
+    }
+    OCTET_RETURN_IF_ERROR(visit(RowOf(batch, ordered[i].row), ordered[i]));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Samples::ForEachInHashOrder(const Visitor& visit) const {
+  // Going back in a compressed file starts it again, so several samples are fetched in one pass.
+  constexpr int64_t kHeldAtOnce = 8;
+  for (int64_t first = 0; first < size(); first += kHeldAtOnce) {
+    const Samples chunk = Subset(first, kHeldAtOnce);
+    std::map<std::pair<int64_t, int64_t>, Batch> held;
+    OCTET_RETURN_IF_ERROR(chunk.ForEachInFileOrder([&](const Batch& call, const Sample& sample) {
+      for (Tensor& input : (held[PlaceOf(sample)] = call).inputs) input = Clone(input);
+      return absl::OkStatus();
+    }));
+    for (const Sample& sample : chunk.samples_)
+      OCTET_RETURN_IF_ERROR(visit(held[PlaceOf(sample)], sample));
+  }
+  return absl::OkStatus();
+}
+
+std::string Describe(const Batch& call) {
+  std::string text = call.samples == 1 ? absl::StrCat("sample ", call.first_sample)
+                                       : absl::StrCat("samples ", call.first_sample, " to ",
+                                                      call.first_sample + call.samples - 1);
+  return call.source.empty() ? text : absl::StrCat(text, " of ", call.source);
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,61 @@
+// Single samples, in an order that follows from their contents. Whatever is computed from them is
+// then the same however the data set is ordered or batched.
+#ifndef OCTET_QUANT_CALIBRATION_SAMPLES_H_
+#define OCTET_QUANT_CALIBRATION_SAMPLES_H_
+
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/ir/graph.h"
+#include "octet/data.h"
+#include "quant/data/dataset.h"
+
+namespace octet::internal {
+
+// What long computations share.
+struct Workspace {
+  int threads = 0;
+  ProgressCallback progress;
+
+  absl::Status Report(std::string_view stage, int64_t done, int64_t total) const;
+};
+
+struct Sample {
+  uint64_t hash;
+  int64_t batch;
+  int64_t row;  // -1 for all of a batch that cannot be split, such as one of fixed size.
+};
+
+// Some samples of a data set, which must outlive the object. They are read on demand.
+class Samples {
+ public:
+  using Visitor = std::function<absl::Status(const Batch& call, const Sample& sample)>;
+
+  // Reads all of the data once, and sorts it by hash.
+  static absl::StatusOr<Samples> List(const Dataset& data, std::span<const Port> inputs,
+                                      const Workspace& workspace);
+
+  int64_t size() const { return static_cast<int64_t>(samples_.size()); }
+  // At most `count` samples, from `first` on.
+  Samples Subset(int64_t first, int64_t count) const;
+
+  // The fastest way to read them.
+  absl::Status ForEachInFileOrder(const Visitor& visit) const;
+  absl::Status ForEachInHashOrder(const Visitor& visit) const;
+
+ private:
+  Samples(const Dataset& data, std::vector<Sample> samples)
+      : data_(&data), samples_(std::move(samples)) {}
+
+  const Dataset* data_;
+  std::vector<Sample> samples_;
+};
+
+// "sample 3 of data.npz"
+std::string Describe(const Batch& call);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_CALIBRATION_SAMPLES_H_
