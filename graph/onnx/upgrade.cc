@@ -276,7 +276,8 @@ absl::Status UpgradeNode(Conversion& c, int opset) {
   NormalizeOutputs(c.node, c.builder().names());
   OCTET_RETURN_IF_ERROR(CheckTypeAttributes(c.node.op));
   if (const Converter* vendor = FindConverter(VendorOperators(), c.node.op.type)) {
-    OCTET_REQUIRE(c.node.outputs.size() == 1, "it has more than one output");
+    OCTET_REQUIRE(c.node.outputs.size() == 1 || c.node.op.type.ends_with("LSTM"),
+                  "it has more than one output");
     OCTET_RETURN_IF_ERROR(vendor->convert(c));
   } else {
     for (const Converter& upgrade : kUpgrades) {

@@ -135,15 +135,48 @@ absl::Status ConvertMatMulIntegerToFloat(Conversion& c) {
                                     {node.input(2), node.input(3)}, node.input(6));
 }
 
+std::vector<std::string> QuantizeDynamically(Conversion& c, const std::string& value) {
+  NamePool& names = c.builder().names();
+  std::vector<std::string> quantized = {names.Take(c.node.name + "/quantized"),
+                                        names.Take(c.node.name + "/scale"),
+                                        names.Take(c.node.name + "/zero_point")};
+  c.builder().AddWriting("DynamicQuantizeLinear", {value}, quantized);
+  return quantized;
+}
+
 absl::Status ConvertDynamicMatMul(Conversion& c) {
   const Node node = c.node;
-  NamePool& names = c.builder().names();
-  const std::vector<std::string> quantized = {names.Take(node.name + "/quantized"),
-                                              names.Take(node.name + "/scale"),
-                                              names.Take(node.name + "/zero_point")};
-  c.builder().AddWriting("DynamicQuantizeLinear", {node.input(0)}, quantized);
+  const std::vector<std::string> quantized = QuantizeDynamically(c, node.input(0));
   return BecomeScaledIntegerProduct(c, {quantized[0], node.input(1), quantized[2], node.input(3)},
                                     {quantized[1], node.input(2)}, node.input(4));
+}
+
+// Its weights are transposed, and have a scale for each direction or for each of their columns.
+std::string DequantizeLstmWeights(Conversion& c, size_t weights, size_t scale, int64_t width) {
+  const bool bidirectional = c.node.op.String("direction") == "bidirectional";
+  const auto for_each_row = [&](const std::string& parameter) {
+    if (!bidirectional) return c.Add("Reshape", {parameter, c.AddInts({-1})});
+    return c.Add("Expand",
+                 {c.Add("Reshape", {parameter, c.AddInts({2, -1, 1})}), c.AddInts({2, width, 1})});
+  };
+  // Scales that vary along two axes take blocks, each as long as a row can be.
+  Operator op("DequantizeLinear", {{"axis", 1}});
+  if (bidirectional) op.Set("axis", 2).Set("block_size", INT32_MAX);
+  return c.Add(std::move(op),
+               {c.Add({"Transpose", {{"perm", Shape{0, 2, 1}}}}, {c.node.input(weights)}),
+                for_each_row(c.node.input(scale)), for_each_row(c.node.input(scale + 1))});
+}
+
+absl::Status ConvertDynamicLstm(Conversion& c) {
+  const int64_t hidden = c.node.op.Int("hidden_size");
+  OCTET_REQUIRE(hidden > 0 && hidden <= INT32_MAX && c.node.inputs.size() == 12,
+                "it needs a hidden_size and 12 inputs");
+  std::vector<std::string> inputs(c.node.inputs.begin(), c.node.inputs.begin() + 8);
+  inputs[0] = c.Add("DequantizeLinear", QuantizeDynamically(c, inputs[0]));
+  inputs[1] = DequantizeLstmWeights(c, 1, 8, 4 * hidden);
+  inputs[2] = DequantizeLstmWeights(c, 2, 10, 4 * hidden);
+  c.Become({"LSTM", c.node.op.attributes}, std::move(inputs));
+  return absl::OkStatus();
 }
 
 absl::Status DropDomain(Conversion& c) {
@@ -173,6 +206,7 @@ std::span<const Converter> VendorOperators() {
       {"QLinearMatMul", ConvertMatMul},
       {"com.microsoft.BiasGelu", ConvertGelu},
       {"com.microsoft.DequantizeLinear", DropDomain},
+      {"com.microsoft.DynamicQuantizeLSTM", ConvertDynamicLstm},
       {"com.microsoft.DynamicQuantizeMatMul", ConvertDynamicMatMul},
       {"com.microsoft.FastGelu", ConvertGelu},
       {"com.microsoft.Gelu", ConvertGelu},
