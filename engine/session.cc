@@ -4,6 +4,7 @@
 
 #include "engine/environment.h"
 #include "engine/program.h"
+#include "graph/ir/verifier.h"
 #include "kernels/parallel.h"
 
 namespace octet::internal {
@@ -42,6 +43,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(Graph graph, SessionOpt
                 options.threads, "; choose 1 to ", kMaxThreads, ", or 0 for all CPUs");
   if (options.threads == 0) options.threads = AvailableCpus();
   options.isa = std::min(options.isa, DetectIsa());
+  OCTET_RETURN_IF_ERROR(Verify(graph));
   return std::unique_ptr<Session>(
       new Session(std::make_unique<State>(std::move(graph), std::move(options))));
 }
