@@ -128,6 +128,12 @@ Result<Model> Model::LoadFromMemory(const void* bytes, size_t size, const ModelO
 const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
 
+std::string_view Model::Metadata(const std::string& key) const {
+  const auto& entries = state_->session->graph().metadata;
+  const auto found = entries.find(key);
+  return found == entries.end() ? std::string_view() : found->second;
+}
+
 Result<std::vector<Tensor>> Model::Run(const std::vector<Input>& inputs,
                                        const RunOptions& options) const {
   return AtBoundary([&] { return state_->Run(inputs, {}, options); });

@@ -1,6 +1,7 @@
 // Pooling and resizing, channels-last.
 #include <algorithm>
 
+#include "engine/lowering/one_dimension.h"
 #include "engine/lowering/rules.h"
 #include "graph/ops/reduce.h"
 #include "graph/ops/resize.h"
@@ -23,11 +24,6 @@ Destination DestinationOfPicked(const Lowering& lowering, const std::string& val
   Destination destination = lowering.DestinationOf(value, Lowering::kPerTensor);
   if (destination.nodes.empty()) return {value, input.dtype(), input.format.quantization};
   return destination;
-}
-
-Window GlobalWindow(const Shape& image) {
-  const Shape extents(image.begin() + 2, image.end());
-  return {extents, {1, 1}, {1, 1}, {0, 0}, {0, 0}, extents, {1, 1}};
 }
 
 bool IsUnchanged(const ResizeTaps& taps, int64_t extent) {
@@ -54,35 +50,39 @@ bool LowerPool(Lowering& lowering, const Node& node) {
   const Tensor& type = lowering.Type(node.input(0));
   const bool max = node.Is("MaxPool") || node.Is("GlobalMaxPool");
   const bool raw_bytes = max && IsByte(type.dtype());
-  if (type.rank() != 4 || (type.dtype() != DType::kFloat32 && !raw_bytes) ||
-      (node.outputs.size() > 1 && !node.outputs[1].empty()))
+  const bool wants_indices = node.outputs.size() > 1 && !node.outputs[1].empty();
+  if (type.rank() < 3 || type.rank() > 4 || (type.dtype() != DType::kFloat32 && !raw_bytes) ||
+      wants_indices)
     return false;
-  PoolSpec spec{.kind = node.op.Int("count_include_pad") != 0 ? PoolSpec::kAverageWithPadding
-                                                              : PoolSpec::kAverage,
-                .window = GlobalWindow(type.shape())};
-  if (max) spec.kind = PoolSpec::kMax;
-  if (node.op.Has("kernel_shape"))
-    spec.window = *ParseWindow(node.op, spec.window.input, node.op.Ints("kernel_shape"));
-
   View input = PixelInput(lowering, node.input(0));
   if (raw_bytes) input = lowering.builder().AsUnsigned(input).WithQuantization({{1}, {0}});
   const Destination destination = max ? DestinationOfPicked(lowering, node.output(), input)
                                       : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
-  const View output = lowering.Allocate(destination, ChannelsLastOrder(4));
-  spec.input = input.format;
-  spec.output = output.format;
+  const View output = lowering.Allocate(destination, ChannelsLastOrder(type.rank()));
+
+  PoolSpec spec{.kind = PoolSpec::kMax,
+                .input = WithHeight(input).format,
+                .output = WithHeight(output).format};
+  if (!max)
+    spec.kind =
+        node.op.Int("count_include_pad") != 0 ? PoolSpec::kAverageWithPadding : PoolSpec::kAverage;
+  const Shape extents(type.shape().begin() + 2, type.shape().end());
+  spec.window = WithHeight(*ParseWindow(node.op, extents, node.op.Ints("kernel_shape", extents)));
   lowering.builder().Add(spec, {input}, {output});
   lowering.Define(destination, output);
   return true;
 }
 
-bool LowerReduceMean(Lowering& lowering, const Node& node) {
+bool LowerReduction(Lowering& lowering, const Node& node) {
   const Tensor& type = lowering.Type(node.input(0));
-  if (type.dtype() != DType::kFloat32 || type.rank() != 4) return false;
+  if (type.dtype() != DType::kFloat32 || type.rank() < 3 || type.rank() > 4) return false;
+  // It is a global pool if it keeps the first axis and one more, and that one is innermost.
   const Shape axes = *ParseReduceAxes(node.op, lowering.InputTypes(node));
-  if (axes.size() != 2 || axes[0] == 0) return false;
-  const int64_t channel_axis = 6 - axes[0] - axes[1];
-  const View input = lowering.Get(node.input(0)).Transposed({0, channel_axis, axes[0], axes[1]});
+  if (std::ssize(axes) != type.rank() - 2 || axes[0] == 0) return false;
+  Shape order = RowMajorOrder(type.rank());
+  std::ranges::stable_partition(order,
+                                [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+  const View input = WithHeight(lowering.Get(node.input(0)).Transposed(order));
   if (input.format.PixelStride() == 0 || !input.format.quantization.per_tensor()) return false;
 
   const Destination destination = lowering.DestinationOf(node.output(), Lowering::kPerTensor);
@@ -90,9 +90,11 @@ bool LowerReduceMean(Lowering& lowering, const Node& node) {
       Format::ChannelsLast(destination.dtype, {input.shape()[0], input.shape()[1], 1, 1});
   format.quantization = destination.quantization;
   const View output = lowering.builder().Allocate(format);
-  lowering.builder().Add(
-      PoolSpec{PoolSpec::kAverage, GlobalWindow(input.shape()), input.format, format}, {input},
-      {output});
+  const Shape extents = {input.shape()[2], input.shape()[3]};
+  const Window window = {extents, {1, 1}, {1, 1}, {0, 0}, {0, 0}, extents, {1, 1}};
+  lowering.builder().Add(PoolSpec{node.Is("ReduceMax") ? PoolSpec::kMax : PoolSpec::kAverage,
+                                  window, input.format, format},
+                         {input}, {output});
   lowering.Define(destination, *output.Reshaped(lowering.ShapeOf(node.output())));
   return true;
 }
@@ -111,18 +113,27 @@ bool LowerResize(Lowering& lowering, const Node& node) {
   const bool nhwc = !IsUnchanged((*taps)[1], type.shape()[1]);
   if (nhwc && !IsUnchanged((*taps)[3], type.shape()[3])) return false;
   const Shape to_nchw = nhwc ? Shape{0, 3, 1, 2} : RowMajorOrder(4);
-  const Shape stored = nhwc ? RowMajorOrder(4) : ChannelsLastOrder(4);
+  // A graph output is row-major, and it is cheaper to reorder the small input than the result.
+  const bool by_planes = !nhwc && lowering.index().IsPinned(node.output()) &&
+                         !lowering.WantsChannelsLast(node.output());
+  const Shape stored = nhwc || by_planes ? RowMajorOrder(4) : ChannelsLastOrder(4);
+  const auto as_image = [&](const View& view) {
+    const Shape& shape = view.shape();
+    return by_planes ? *view.Reshaped({shape[0] * shape[1], 1, shape[2], shape[3]})
+                     : view.Transposed(to_nchw);
+  };
 
   View input = lowering.Get(node.input(0));
-  if (!input.format.quantization.per_tensor()) input = lowering.Plain(node.input(0), stored);
-  input = lowering.builder().AsPixels(input.Transposed(to_nchw));
+  if (by_planes || !input.format.quantization.per_tensor())
+    input = lowering.Plain(node.input(0), stored);
+  input = lowering.builder().AsPixels(as_image(input));
   const bool nearest = node.op.String("mode", "nearest") == "nearest";
   const Destination destination = nearest
                                       ? DestinationOfPicked(lowering, node.output(), input)
                                       : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
   const View output = lowering.Allocate(destination, stored);
   const ResizeSpec spec{SourcesOf((*taps)[to_nchw[2]]), SourcesOf((*taps)[to_nchw[3]]),
-                        input.format, output.Transposed(to_nchw).format};
+                        input.format, as_image(output).format};
   lowering.builder().Add(spec, {input}, {output});
   lowering.Define(destination, output);
   return true;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/lowering/one_dimension.h"
 #include "engine/lowering/rules.h"
 #include "engine/lowering/weights.h"
 #include "graph/ops/conv.h"
@@ -127,11 +128,8 @@ class LayerLowering {
 
   // The channels-last image of 2 or 3 spatial axes that ConvSpec describes.
   View AsImage(const View& view) {
-    Shape shape = view.shape();
-    if (!linear_) {
-      if (shape.size() == 3) shape.insert(shape.begin() + 2, 1);
-      return *builder_.AsPixels(view).Reshaped(shape);
-    }
+    if (!linear_) return WithHeight(builder_.AsPixels(view));
+    const Shape& shape = view.shape();
     const Shape rows = {1, Product(shape, 0, shape.size() - 1), 1, shape.back()};
     const Shape to_image = {0, 3, 1, 2};
     std::optional<View> matrix = view.Reshaped(rows);
@@ -145,12 +143,7 @@ class LayerLowering {
     if (linear_) return;
     spec_.groups = layer_.op.Int("group", 1);
     spec_.transposed = layer_.Is("ConvTranspose");
-    Window& window = spec_.window = *ParseConvWindow(layer_.op, lowering_.InputTypes(layer_));
-    if (window.rank() > 1) return;
-    for (Shape* ones :
-         {&window.kernel, &window.strides, &window.dilations, &window.input, &window.output})
-      ones->insert(ones->begin(), 1);
-    for (Shape* zeros : {&window.pads_begin, &window.pads_end}) zeros->insert(zeros->begin(), 0);
+    spec_.window = WithHeight(*ParseConvWindow(layer_.op, lowering_.InputTypes(layer_)));
   }
 
   bool CanRunInInt8(const View& input) const {

@@ -32,7 +32,7 @@ bool LowerElementwise(Lowering& lowering, const Node& node);
 
 // images.cc
 bool LowerPool(Lowering& lowering, const Node& node);
-bool LowerReduceMean(Lowering& lowering, const Node& node);
+bool LowerReduction(Lowering& lowering, const Node& node);
 bool LowerResize(Lowering& lowering, const Node& node);
 
 // rows.cc

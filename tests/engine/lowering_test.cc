@@ -24,6 +24,14 @@ const Case kCases[] = {
      "a = Conv(x, w)  y = Add(a, g)", "Reorder Conv Add Output"},
     {"ConvOf1D", "float[2,4,9] x, float[6,2,3] w",
      "y = Conv <group = 2, strides = [2], pads = [2,0]> (x, w)", "Reorder Conv Output"},
+    {"PoolsOf1D", "float[2,4,9] x, float[6,4,3] w", R"(
+      axes = Constant <value = int64[1] {2}> ()
+      a = Conv(x, w)  b = AveragePool <kernel_shape = [3], pads = [1,1]> (a)  y = ReduceMax(b, axes))",
+     "Reorder Conv AveragePool ReduceMax"},
+    {"ResizeWritesTheOutputsLayout", "float[2,3,4,4] x, float[5,3,1,1] w", R"(
+      scales = Constant <value = float[4] {1,1,3,2}> ()
+      a = Conv(x, w)  y = Resize <mode = "linear"> (a, , scales))",
+     "Reorder Conv Reorder Resize"},
     {"ConvOf3D", "float[1,2,4,5,3] x, float[3,2,2,2,2] w", "y = Conv(x, w)", "Reorder Conv Output"},
     {"GroupedConvTranspose", "float[1,4,5,5] x, float[4,3,3,3] w, float[6] wb", R"(
       a = ConvTranspose <group = 2, strides = [2,2], output_padding = [1,0], pads = [1,0,0,1]> (x, w, wb)  y = Clip(a, zero, six))",
