@@ -47,6 +47,10 @@ struct Preprocessing {
   bool operator==(const Preprocessing&) const = default;
 };
 
+// Decodes and preprocesses one image file for a model's input, as a batch of one.
+OCTET_API Result<Tensor> PrepareImage(std::string_view file_bytes, const TensorInfo& input,
+                                      const Preprocessing& preprocessing);
+
 // Set one of `path`, `arrays` and `read`. Arrays are matched to the model's inputs by name, and
 // one named "labels" holds the labels.
 struct Data {

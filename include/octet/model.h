@@ -73,6 +73,9 @@ class OCTET_API Model {
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
+  // An entry of the file's metadata, such as "octet.preprocess"; empty if there is none.
+  std::string_view Metadata(const std::string& key) const;
+
   // Takes every input once, in any order. Returns new tensors in the order of outputs().
   Result<std::vector<Tensor>> Run(const std::vector<Input>& inputs,
                                   const RunOptions& options = {}) const;

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(classify CXX)
+find_package(octet REQUIRED)
+add_executable(classify classify.cc)
+target_link_libraries(classify PRIVATE octet::octet)
