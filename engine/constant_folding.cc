@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/ops/transpose.h"
+#include "graph/passes/casts.h"
 #include "graph/passes/dead_code.h"
 #include "kernels/portable/evaluate.h"
 
@@ -67,7 +68,7 @@ class ConstantFolder {
     const DType dtype =
         node.Is("CastLike") ? context_.shapes.Of(graph_, node.input(1)).dtype : DType::kUndefined;
     if (dtype == DType::kUndefined) return;
-    node.op = {"Cast", {{"to", static_cast<int64_t>(dtype)}}};
+    node.op = CastTo(dtype);
     node.inputs.pop_back();
   }
 
@@ -75,9 +76,9 @@ class ConstantFolder {
   bool ExpandsStoredWeights(const Node& node) const {
     if (!node.Is("DequantizeLinear") && !node.Is("Cast")) return false;
     const Tensor* stored = graph_.Constant(node.input(0));
-    return stored != nullptr && (node.Is("DequantizeLinear") ||
-                                 (stored->dtype() == DType::kBFloat16 &&
-                                  node.op.Int("to") == static_cast<int64_t>(DType::kFloat32)));
+    return stored != nullptr &&
+           (node.Is("DequantizeLinear") ||
+            (stored->dtype() == DType::kBFloat16 && IsCastTo(&node, DType::kFloat32)));
   }
 
   std::optional<std::vector<Tensor>> Operands(const std::vector<std::string>& values) const {

@@ -9,17 +9,10 @@
 namespace octet::internal {
 namespace {
 
-// Runs passes on a graph and its subgraphs, and returns whether any changed anything.
 bool RunPasses(Graph& graph, PassContext& context, std::initializer_list<Pass> passes) {
   bool changed = false;
-  for (Node& node : graph.nodes) {
-    EditSubgraphs(node, [&](Graph& subgraph) { changed |= RunPasses(subgraph, context, passes); });
-  }
-  for (Pass pass : passes) changed |= pass(graph, context);
-  if (!changed) return false;
-  // A subgraph may now read a constant in the place of the value that it captured.
-  for (Node& node : graph.nodes) CopyCapturedConstants(graph, node, context.names);
-  return true;
+  for (const Pass& pass : passes) changed |= RunEverywhere(graph, context, pass);
+  return changed;
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "graph/onnx/downgrade.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
@@ -9,6 +11,7 @@
 #include "graph/onnx/conversion.h"
 #include "graph/passes/dynamic_linear.h"
 #include "graph/passes/known_shapes.h"
+#include "graph/passes/renaming.h"
 
 namespace octet::internal {
 namespace {
@@ -56,7 +59,14 @@ absl::Status DropPrecisionAttributes(Conversion& c) {
 
 absl::Status ExpandDynamic(Conversion& c) { return ExpandDynamicLinear(c.builder(), c.node); }
 
+// ONNX's checker cannot expand this operator without them.
+absl::Status SpellOutAxes(Conversion& c) {
+  c.node.op.attributes.try_emplace("axes", Shape{0, 2, 3});
+  return absl::OkStatus();
+}
+
 constexpr Converter kDowngrades[] = {
+    {"MeanVarianceNormalization", SpellOutAxes},
     {"DynamicLinear", ExpandDynamic},
     {"DequantizeLinear", DropPrecisionAttributes},
     {"QuantizeLinear", DropPrecisionAttributes},
@@ -64,6 +74,21 @@ constexpr Converter kDowngrades[] = {
     {"RMSNormalization", ExpandRmsNorm},
     {"Swish", ExpandSwish},
 };
+
+// Since opset 22, ceil_mode leaves out a last window that would start past the input.
+bool MayDropLastWindow(const Operator& op) {
+  if (op.Int("ceil_mode") == 0) return false;
+  const Shape kernel = op.Ints("kernel_shape");
+  const auto entry = [&](const char* name, size_t index, double fallback) {
+    const Shape values = op.Ints(name);
+    return index < values.size() ? static_cast<double>(values[index]) : fallback;
+  };
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    const double reach = (entry("kernel_shape", i, 1) - 1) * entry("dilations", i, 1) + 1;
+    if (entry("pads", kernel.size() + i, 0) + entry("strides", i, 1) > reach) return true;
+  }
+  return false;
+}
 
 int OpsetNeededBy(const Operator& op) {
   struct Novelty {
@@ -79,17 +104,45 @@ int OpsetNeededBy(const Operator& op) {
       {"CumProd", 26},
       {"RotaryEmbedding", 23},
       {"TensorScatter", 24},
-      {"HammingWindow", 29, "alpha"},
-      {"HammingWindow", 29, "beta"},
+
       {"MeanVarianceNormalization", 29, "epsilon"},
       {"SpaceToDepth", 28, "mode"},
   };
-  int opset = kBaseOpset;
+  int opset = MayDropLastWindow(op) ? 22 : kBaseOpset;
   for (const Novelty& novelty : kNovelties) {
     if (op.type == novelty.type && (novelty.attribute.empty() || op.Has(novelty.attribute)))
       opset = std::max(opset, novelty.opset);
   }
   return opset;
+}
+
+// Subgraphs hold their own copies of the weights that they share. The file needs each only once.
+void HoistSharedConstants(Graph& graph, NamePool& names) {
+  constexpr size_t kMinBytes = 1024;
+  using Storage = std::tuple<const void*, DType, Shape>;
+  const auto storage_of = [](const Tensor& tensor) {
+    return Storage(tensor.data(), tensor.dtype(), tensor.shape());
+  };
+  std::map<Storage, int> copies;
+  ForEachGraph(graph, [&](const Graph& each) {
+    for (const auto& [name, value] : each.constants)
+      copies[storage_of(value)] += value.bytes() >= kMinBytes ? 1 : 0;
+  });
+  std::map<Storage, std::string> outermost;
+  for (const auto& [name, value] : graph.constants) outermost.try_emplace(storage_of(value), name);
+  const std::function<void(Graph&)> hoist = [&](Graph& subgraph) {
+    Renames renames;
+    for (const auto& [name, value] : subgraph.constants) {
+      if (copies[storage_of(value)] < 2) continue;
+      std::string& shared = outermost[storage_of(value)];
+      if (shared.empty()) shared = GraphBuilder(graph, names).Constant(name, value);
+      renames[name] = shared;
+    }
+    for (const auto& [name, shared] : renames) subgraph.constants.erase(name);
+    RenameReads(subgraph, renames);
+    for (Node& node : subgraph.nodes) EditSubgraphs(node, hoist);
+  };
+  for (Node& node : graph.nodes) EditSubgraphs(node, hoist);
 }
 
 // Runtimes want each output of a subgraph to come from a node of its own.
@@ -133,12 +186,13 @@ absl::StatusOr<int> DowngradeForExport(Graph& graph) {
   int opset = kBaseOpset;
   OCTET_RETURN_IF_ERROR(ConvertNodes(graph, names, [&](Conversion& c) {
     if (const Converter* downgrade = FindConverter(kDowngrades, c.node.op.type))
-      return downgrade->convert(c);
+      OCTET_RETURN_IF_ERROR(downgrade->convert(c));
     if ((FindDefinition(c.node.op.type)->traits & OpDefinition::kInternal) != 0)
       return Unsupported("the operator has no ONNX form");
     opset = std::max(opset, OpsetNeededBy(c.node.op));
     return absl::OkStatus();
   }));
+  HoistSharedConstants(graph, names);
   OCTET_RETURN_IF_ERROR(EditEachGraph(graph, [&](Graph& each) {
     if (&each != &graph) GiveOutputsProducers(each, names);
     return absl::OkStatus();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/onnx/upgrade.h"
+#include "graph/passes/casts.h"
 
 namespace octet::internal {
 namespace {
@@ -123,7 +124,7 @@ absl::Status BecomeScaledIntegerProduct(Conversion& c, std::vector<std::string> 
                                         std::vector<std::string> scales, const std::string& bias) {
   const std::string scale = c.Add("Mul", std::move(scales));
   c.Become("MatMulInteger", std::move(operands));
-  c.Then({"Cast", {{"to", static_cast<int64_t>(DType::kFloat32)}}});
+  c.Then(CastTo(DType::kFloat32));
   c.Then("Mul", {scale});
   if (!bias.empty()) c.Then("Add", {bias});
   return absl::OkStatus();

@@ -13,21 +13,16 @@ const Registry& GetRegistry() {
   static const Registry registry = [] {
     Registry all;
     for (Definitions family : {
-             AttentionDefinitions(), BinaryDefinitions(),
-             CastDefinitions(),      ControlFlowDefinitions(),
-             ConvDefinitions(),      ExpandDefinitions(),
-             GatherDefinitions(),    CumulativeDefinitions(),
-             NgramDefinitions(),     SearchDefinitions(),
-             DetectionDefinitions(), EinsumDefinitions(),
-             GridDefinitions(),      LossDefinitions(),
-             MatMulDefinitions(),    NormalizationDefinitions(),
-             PadDefinitions(),       PatternDefinitions(),
-             PoolDefinitions(),      QuantizeLinearDefinitions(),
-             RandomDefinitions(),    ReduceDefinitions(),
-             ReshapeDefinitions(),   RecurrentDefinitions(),
-             ResizeDefinitions(),    SliceDefinitions(),
-             TransposeDefinitions(), SignalDefinitions(),
-             UnaryDefinitions(),
+             AttentionDefinitions(),     BinaryDefinitions(),     CastDefinitions(),
+             ControlFlowDefinitions(),   ConvDefinitions(),       ExpandDefinitions(),
+             GatherDefinitions(),        CumulativeDefinitions(), NgramDefinitions(),
+             SearchDefinitions(),        DetectionDefinitions(),  EinsumDefinitions(),
+             GridDefinitions(),          LossDefinitions(),       MatMulDefinitions(),
+             NormalizationDefinitions(), PadDefinitions(),        PatternDefinitions(),
+             PoolDefinitions(),          QLinearDefinitions(),    QuantizeLinearDefinitions(),
+             RandomDefinitions(),        ReduceDefinitions(),     ReshapeDefinitions(),
+             RecurrentDefinitions(),     ResizeDefinitions(),     SliceDefinitions(),
+             TransposeDefinitions(),     SignalDefinitions(),     UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

@@ -28,6 +28,7 @@ Definitions NormalizationDefinitions();
 Definitions PadDefinitions();
 Definitions PatternDefinitions();
 Definitions PoolDefinitions();
+Definitions QLinearDefinitions();
 Definitions QuantizeLinearDefinitions();
 Definitions RandomDefinitions();
 Definitions RecurrentDefinitions();

@@ -4,12 +4,11 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/passes/casts.h"
 #include "graph/passes/passes.h"
 
 namespace octet::internal {
 namespace {
-
-Operator CastTo(DType dtype) { return {"Cast", {{"to", static_cast<int64_t>(dtype)}}}; }
 
 // Whether the weights are an 8-bit matrix, and `parameter` has one value, or one for each column.
 bool SuitsWeights(const Tensor* weights, const Tensor* parameter) {
@@ -178,7 +177,7 @@ bool RecognizeWhole(Rewriter& r, Node& node, size_t sums) {
       product != nullptr ? r.Producer(product->input(0), "DynamicQuantizeLinear") : nullptr;
   if (quantize == nullptr || scales == nullptr || quantize->outputs.size() != 3 ||
       product->input(0) != quantize->output() || product->input(2) != quantize->outputs[2] ||
-      cast->op.Int("to") != static_cast<int64_t>(DType::kFloat32))
+      !IsCastTo(cast, DType::kFloat32))
     return false;
   const size_t input_scale = scales->input(0) == quantize->outputs[1] ? 0 : 1;
   const std::vector<std::string> inputs =

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "graph/passes/passes.h"
@@ -24,6 +25,12 @@ const Node* OnGrid(const Rewriter& r, const std::string& value, std::string_view
                    const Node& like) {
   const Node* producer = r.Producer(value, type);
   return producer != nullptr && ShareGrid(r, *producer, like) ? producer : nullptr;
+}
+
+bool CancelRoundTrip(Rewriter& r, Node& node) {
+  const Node* dequantize =
+      node.Is("QuantizeLinear") ? OnGrid(r, node.input(0), "DequantizeLinear", node) : nullptr;
+  return dequantize != nullptr && r.Forward(node, {dequantize->input(0)});
 }
 
 // The operand that a node limits to constant bounds.
@@ -53,6 +60,18 @@ bool SkipRoundingBeforeClamp(Rewriter& r, const Node& quantize) {
   return true;
 }
 
+// Whether the value is dequantized from a grid that starts at zero, or is the Min of such values.
+bool IsNeverNegative(const Rewriter& r, const std::string& value) {
+  const auto starts_at_zero = [&](const std::string& operand) {
+    const Node* dequantize = r.Producer(operand, "DequantizeLinear");
+    if (dequantize == nullptr || !ShareGrid(r, *dequantize, *dequantize)) return false;
+    const Tensor& zero_point = *r.Constant(dequantize->input(2));
+    return ToInts(zero_point)[0] == (zero_point.dtype() == DType::kInt8 ? -128 : 0);
+  };
+  const Node* min = r.Producer(value, "Min");
+  return min != nullptr ? std::ranges::all_of(min->inputs, starts_at_zero) : starts_at_zero(value);
+}
+
 // Zeros are on every grid, so a Conv may read the Pad itself, and then absorb it.
 bool SkipRoundingAfterPad(Rewriter& r, Node& conv) {
   const Node* dequantize = r.Producer(conv.input(0), "DequantizeLinear");
@@ -68,16 +87,15 @@ bool SkipRoundingAfterPad(Rewriter& r, Node& conv) {
 }  // namespace
 
 bool RemoveRedundantQuantization(Graph& graph, PassContext& context) {
+  const bool unclamped = Rewriter::Run(graph, context, [](Rewriter& r, Node& node) {
+    return node.Is("Relu") && IsNeverNegative(r, node.input(0)) && r.Forward(node, {node.input(0)});
+  });
+  const bool cancelled = Rewriter::Run(graph, context, CancelRoundTrip);
   const bool skipped = Rewriter::Run(graph, context, [](Rewriter& r, Node& node) {
     if (node.Is("QuantizeLinear")) return SkipRoundingBeforeClamp(r, node);
     return node.Is("Conv") && SkipRoundingAfterPad(r, node);
   });
-  const bool cancelled = Rewriter::Run(graph, context, [](Rewriter& r, Node& node) {
-    const Node* dequantize =
-        node.Is("QuantizeLinear") ? OnGrid(r, node.input(0), "DequantizeLinear", node) : nullptr;
-    return dequantize != nullptr && r.Forward(node, {dequantize->input(0)});
-  });
-  return skipped || cancelled;
+  return unclamped || cancelled || skipped;
 }
 
 }  // namespace octet::internal

@@ -37,6 +37,24 @@ struct ByteAppender {
 
 }  // namespace
 
+bool RunEverywhere(Graph& graph, PassContext& context, const Pass& pass) {
+  bool changed = false;
+  for (Node& node : graph.nodes) {
+    EditSubgraphs(node,
+                  [&](Graph& subgraph) { changed |= RunEverywhere(subgraph, context, pass); });
+  }
+  if (!pass(graph, context)) return changed;
+  // A subgraph may now read a constant in the place of the value that it captured.
+  for (Node& node : graph.nodes) CopyCapturedConstants(graph, node, context.names);
+  return true;
+}
+
+bool RewriteEverywhere(Graph& graph, PassContext& context, const Rewriter::Rule& rule) {
+  return RunEverywhere(graph, context, [&](Graph& each, PassContext&) {
+    return Rewriter::Run(each, context, rule);
+  });
+}
+
 bool Rewriter::Run(Graph& graph, PassContext& context, const Rule& rule) {
   Rewriter rewriter(graph, context);
   bool changed = false;

@@ -23,7 +23,10 @@ struct PassContext {
 };
 
 // A pass edits one graph, not its subgraphs, and returns whether it changed anything.
-using Pass = bool (*)(Graph& graph, PassContext& context);
+using Pass = std::function<bool(Graph& graph, PassContext& context)>;
+
+// Runs a pass on the subgraphs, innermost first, and then on the graph.
+bool RunEverywhere(Graph& graph, PassContext& context, const Pass& pass);
 
 // A rule redefines the node it is given, in terms of values that exist before it, so that the
 // node's outputs stay the same. Other readers and graph outputs are then safe whatever it matched,
@@ -79,6 +82,9 @@ class Rewriter {
   Graph added_;
   std::vector<size_t> added_positions_;
 };
+
+// Rewriter::Run on the subgraphs and the graph.
+bool RewriteEverywhere(Graph& graph, PassContext& context, const Rewriter::Rule& rule);
 
 // Equal for operators of the same type and attributes. Subgraphs count by address.
 std::string Fingerprint(const Operator& op);

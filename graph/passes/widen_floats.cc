@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/ir/index.h"
+#include "graph/passes/casts.h"
 #include "graph/passes/renaming.h"
 
 namespace octet::internal {
@@ -21,7 +22,6 @@ bool NamesHalf(const Operator& op, const char* attribute) {
 bool IsConversion(const Node* node) {
   return node != nullptr && (node->Is("Cast") || node->Is("BitCast"));
 }
-Operator CastTo(DType dtype) { return {"Cast", {{"to", static_cast<int64_t>(dtype)}}}; }
 
 bool MentionsHalf(const Graph& graph) {
   const auto port_is_half = [](const Port& port) { return IsHalf(port.dtype); };
