@@ -28,12 +28,15 @@ bool SuitsWinograd(const LayerGeometry& layer, int64_t batch) {
 }
 
 int FastestGroupSize(const LayerGeometry& layer) {
-  if (layer.is_depthwise()) return 1;
+  if (layer.is_depthwise()) return layer.kernel == Shape{3, 3} ? 4 : 1;
   return SuitsWinograd(layer) ? 2 : 4;
 }
 
 std::vector<WeightGroup> SaturationGroups(const LayerGeometry& layer, int size) {
   std::vector<WeightGroup> groups;
+  if (layer.is_depthwise() && layer.kernel == Shape{3, 3} && size > 2) {
+    return {{0, 1, 3, 4}, {2, 5, 6, 7, 8}};
+  }
   if (size < 2 || layer.is_depthwise()) return groups;
   const int64_t channels = layer.input_channels;
   const int64_t taps = Product(layer.kernel);

@@ -39,9 +39,11 @@ using WeightGroup = std::vector<int32_t>;
 
 // The groups that must be safe. They have two or more members, and may overlap if the number of
 // input channels is odd.
-//   size 1: none. Neither has a depthwise layer any, since all runtimes widen it first.
-//   size 2: the pairs that ONNX Runtime, oneDNN and OpenVINO add.
-//   size 4: the two pairs that Octet adds in turn; these being safe, so are those of size 2.
+//   size 1: none.
+//   size 2: the pairs that ONNX Runtime, oneDNN and OpenVINO add. They widen a depthwise layer
+//           first, so it has none.
+//   size 4: the two pairs that Octet adds in turn; these being safe, so are those of size 2. Of
+//           depthwise layers, a 3x3 one has a group of four taps and one of five.
 std::vector<WeightGroup> SaturationGroups(const LayerGeometry& layer, int size);
 
 // Whether all groups of one output channel's weights are safe.

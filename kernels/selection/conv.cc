@@ -1,6 +1,7 @@
 // The back ends for layers, in order of preference.
 #include "kernels/avx2/float/conv.h"
 
+#include "kernels/avx2/int8/conv.h"
 #include "kernels/onednn/onednn.h"
 #include "kernels/portable/int8_conv.h"
 #include "kernels/selection/densify.h"
@@ -18,12 +19,17 @@ KernelOr MakeDensifiedOneDnnConv(const ConvSpec& spec, const KernelContext& cont
                        [&] { return MakeOneDnnConv(dense, context); });
 }
 
-std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& /*context*/) {
+std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& context) {
   if (!spec.is_int8()) {
     if (HasWideVectors()) return {MakeDensifiedOneDnnConv};
     return {MakeAvx2FloatDepthwise, MakeAvx2FloatGemm, MakeDensifiedOneDnnConv};
   }
-  return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
+  if (!context.own_int8_kernels) return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
+  // VNNI sums across channels, which a depthwise layer does not do.
+  if (context.isa == Isa::kVnni && !spec.is_depthwise()) {
+    return {MakeDensifiedOneDnnConv, MakeAvx2Int8Conv, MakePortableInt8Conv};
+  }
+  return {MakeAvx2Int8Conv, MakeDensifiedOneDnnConv, MakePortableInt8Conv};
 }
 
 }  // namespace

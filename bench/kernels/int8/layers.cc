@@ -108,10 +108,10 @@ ConvSpec SpecOf(const Layer& layer) {
                  input,
                  {layer.height, layer.width}},
       .groups = depthwise ? layer.inputs : 1,
-      // Any four of these are a safe group.
+      // Any five of these are a safe group.
       .weights =
           RandomBytes(DType::kInt8,
-                      {outputs, depthwise ? 1 : layer.inputs, layer.kernel, layer.kernel}, -32, 32),
+                      {outputs, depthwise ? 1 : layer.inputs, layer.kernel, layer.kernel}, -25, 25),
       .weight_quantization = {{0.001}, {0}}};
   AddTail(layer.tail, spec);
   return spec;

@@ -13,6 +13,7 @@ constexpr int kSums = 10;
 OCTET_AVX2_BEGIN
 
 // Repeats `code` on independent sums. In it, %0 is the sum, %1 and %2 are free, and %3 is zero.
+// No instruction waits for a product, so that only the execution units set the pace.
 #define OCTET_DEFINE_LOOP(name, code)                                                              \
   void name() {                                                                                    \
     __m256i sums[kSums] = {};                                                                      \
@@ -26,11 +27,12 @@ OCTET_AVX2_BEGIN
   }
 
 OCTET_DEFINE_LOOP(Floats, "vfmadd231ps %3, %3, %0")
-OCTET_DEFINE_LOOP(Wide, "vpmaddwd %3, %3, %1; vpaddd %1, %0, %0")
-OCTET_DEFINE_LOOP(Pairs, "vpmaddubsw %3, %3, %1; vpmaddwd %3, %1, %1; vpaddd %1, %0, %0")
+OCTET_DEFINE_LOOP(Wide,
+                  "vpmaddwd %3, %3, %1; vpmaddwd %3, %3, %2; vpaddd %3, %3, %1; vpaddd %3, %0, %0")
+OCTET_DEFINE_LOOP(Pairs, "vpmaddubsw %3, %3, %1; vpmaddwd %3, %3, %2; vpaddd %3, %0, %0")
 OCTET_DEFINE_LOOP(Quads,
-                  "vpmaddubsw %3, %3, %1; vpmaddubsw %3, %3, %2; vpaddw %2, %1, %1;"
-                  "vpmaddwd %3, %1, %1; vpaddd %1, %0, %0")
+                  "vpmaddubsw %3, %3, %1; vpmaddubsw %3, %3, %2; vpmaddwd %3, %3, %1;"
+                  "vpaddw %3, %3, %2; vpaddd %3, %0, %0")
 
 OCTET_AVX2_END
 
@@ -42,7 +44,7 @@ void Peak(benchmark::State& state, void (*loop)(), int multiply_adds) {
 }
 
 BENCHMARK_CAPTURE(Peak, float32, Floats, 8);
-BENCHMARK_CAPTURE(Peak, wide, Wide, 16);
+BENCHMARK_CAPTURE(Peak, wide, Wide, 32);
 BENCHMARK_CAPTURE(Peak, pairs, Pairs, 32);
 BENCHMARK_CAPTURE(Peak, quads, Quads, 64);
 

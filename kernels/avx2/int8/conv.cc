@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/avx2/int8/depthwise.h"
+#include "kernels/avx2/int8/depthwise_3x3.h"
 #include "kernels/avx2/int8/gemm_conv.h"
 #include "kernels/avx2/int8/winograd.h"
 #include "kernels/saturation.h"
@@ -28,7 +29,8 @@ KernelOr MakeAvx2Int8Conv(const ConvSpec& spec, const KernelContext& context) {
   if (spec.weights.size() == 0 || spec.multiply_adds() == 0) return nullptr;
   std::unique_ptr<Kernel> kernel;
   if (spec.is_depthwise() && !spec.transposed && spec.input.rank() == 4) {
-    kernel = MakeDepthwiseConv(spec, context);
+    kernel = MakeDepthwise3x3(spec, context);
+    if (!kernel) kernel = MakeDepthwiseConv(spec, context);
   } else if (context.winograd && SuitsWinograd(GeometryOf(spec), spec.input.shape[0])) {
     kernel = MakeWinogradConv(spec, context);
   }

@@ -70,7 +70,7 @@ struct Filtering {
   const int32_t* initial;
   int64_t height;
   int64_t width;
-  int64_t skipped;  // Pixels of the sink between two lines.
+  int64_t sink_width;  // Pixels from one line to the next in the destination.
 };
 
 OCTET_AVX2_BEGIN
@@ -121,7 +121,8 @@ void Spread(const PlaneLayout& layout, Spreading s, uint8_t* plane) {
 }
 
 template <int kPixels, int kVectors, typename Sink>
-OCTET_INLINE void FilterPixels(const Filtering& f, const uint8_t* entries, Sink& sink) {
+OCTET_INLINE void FilterPixels(const Filtering& f, int64_t y, int64_t x, const Sink& sink) {
+  const uint8_t* const entries = f.plane + y * f.line_step + x * f.pixel_step;
   __m256i tile[kPixels][kVectors];
   OCTET_UNROLL
   for (int i = 0; i < kPixels * kVectors; ++i) {
@@ -133,27 +134,24 @@ OCTET_INLINE void FilterPixels(const Filtering& f, const uint8_t* entries, Sink&
     OCTET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const __m256i weights = LoadVector(f.weights + pair * kEntryBytes + v * sizeof(__m256i));
+      __m256i products[kPixels];
+      OCTET_STAGE(
+          products, i,
+          _mm256_madd_epi16(weights, LoadVector(first + i * f.pixel_step + v * sizeof(__m256i))));
       OCTET_UNROLL
-      for (int i = 0; i < kPixels; ++i) {
-        const __m256i pixels = LoadVector(first + i * f.pixel_step + v * sizeof(__m256i));
-        Accumulate(tile[i][v], _mm256_madd_epi16(weights, pixels));
-      }
+      for (int i = 0; i < kPixels; ++i) Accumulate(tile[i][v], products[i]);
     }
   } while (++pair < f.pairs);
-  Put(tile, sink);
+  sink.Put(tile, y * f.sink_width + x);
 }
 
-OCTET_INLINE void Skip(int32_t*& sums, int64_t pixels) { sums += pixels * kPanel; }
-OCTET_INLINE void Skip(Requantization& to, int64_t pixels) { to.output += pixels * to.stride; }
-
-template <int kVectors, typename Sink>
-void Filter(Filtering f, Sink sink) {
+template <int kVectors, typename Destination>
+void Filter(Filtering f, const Destination& destination) {
+  const SinkFor<Destination, kVectors> sink(destination);
   for (int64_t y = 0; y < f.height; ++y) {
-    if (y > 0) Skip(sink, f.skipped);
-    const uint8_t* const line = f.plane + y * f.line_step;
     int64_t x = 0;
-    for (; x + 4 <= f.width; x += 4) FilterPixels<4, kVectors>(f, line + x * f.pixel_step, sink);
-    for (; x < f.width; ++x) FilterPixels<1, kVectors>(f, line + x * f.pixel_step, sink);
+    for (; x + 4 <= f.width; x += 4) FilterPixels<4, kVectors>(f, y, x, sink);
+    for (; x < f.width; ++x) FilterPixels<1, kVectors>(f, y, x, sink);
   }
 }
 
@@ -219,7 +217,7 @@ class DepthwiseConv final : public Kernel {
     }
   }
 
-  std::string name() const override { return "avx2:depthwise"; }
+  std::string name() const override { return "avx2:depthwise_wide"; }
   size_t scratch_bytes() const override { return threads_ * thread_bytes(); }
 
   absl::Status Run(const KernelArgs& args) const override {
@@ -298,9 +296,10 @@ class DepthwiseConv final : public Kernel {
                 OutputBlock block, uint8_t* plane, int32_t* sums) const {
     Spread<kVectors>(layout_, spreading, plane);
     if (epilogue_.Requantizes(block.channels)) {
-      filtering.skipped = layout_.x.output - filtering.width;
+      filtering.sink_width = layout_.x.output;
       return Filter<kVectors>(filtering, epilogue_.AsRequantization(args, block));
     }
+    filtering.sink_width = filtering.width;
     Filter<kVectors>(filtering, sums);
     const int64_t pixels = filtering.height * filtering.width;
     block.pixels = filtering.width == layout_.x.output ? pixels : filtering.width;

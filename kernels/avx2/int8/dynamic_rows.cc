@@ -53,7 +53,9 @@ void QuantizeRow(const float* values, int64_t count, DynamicQuantization row, ui
     for (int v = 0; v < kUnroll; ++v) {
       steps[v] = _mm256_cvtps_epi32(_mm256_loadu_ps(values + i + v * kLanes) / scale);
     }
-    StoreVector(levels + i, PackLevels(steps[0], steps[1], steps[2], steps[3], zero_point));
+    __m256i bytes[1];
+    PackLevels(steps, zero_point, PackedOrder(), bytes);
+    StoreVector(levels + i, bytes[0]);
   }
   for (; i < count; ++i) {
     const int steps = _mm_cvtss_si32(_mm_set_ss(values[i] / row.scale));

@@ -98,10 +98,10 @@ bool IsRequantization(const ConvSpec& spec, const Constants& c) {
          largest_sum * LargestMagnitude(c.scale) + LargestMagnitude(c.shift) < kMaxSteps;
 }
 
-bool AllowsQuickSwish(const Constants& c) {
-  return c.activation.kind == Activation::kSwish && c.output == DType::kUint8 &&
-         kQuickSwishError * LargestMagnitude(c.post_scale) <
-             kMaxApproximationSteps * std::abs(c.activation.alpha);
+bool AllowsQuickActivation(const Constants& c) {
+  const float alpha = c.activation.kind == Activation::kSwish ? std::abs(c.activation.alpha) : 1;
+  return c.output == DType::kUint8 &&
+         kQuickActivationError * LargestMagnitude(c.post_scale) < kMaxApproximationSteps * alpha;
 }
 
 }  // namespace
@@ -109,6 +109,6 @@ bool AllowsQuickSwish(const Constants& c) {
 Epilogue::Epilogue(const ConvSpec& spec)
     : constants_(Fold(spec)),
       requantizes_(IsRequantization(spec, constants_)),
-      apply_(ChooseEpilogueLoop(constants_, AllowsQuickSwish(constants_))) {}
+      apply_(ChooseEpilogueLoop(constants_, AllowsQuickActivation(constants_))) {}
 
 }  // namespace octet::internal

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/avx2/int8/vectors.h"
+#include "kernels/avx2/lanes.h"
 #include "kernels/avx2/vector_math.h"
 
 namespace octet::internal {
@@ -10,39 +11,50 @@ namespace {
 
 using Constants = Epilogue::Constants;
 
-// The vectors that are worked on together: two pixels of 16 channels, or four of up to 8.
-constexpr int kGroup = 4;
+// The vectors that are worked on together: four pixels of 16 channels, or eight of up to 8.
+constexpr int kGroup = 8;
 
 OCTET_AVX2_BEGIN
 
 template <Activation::Kind kKind>
 struct Precise {
-  OCTET_INLINE static void Apply(__m256 (&y)[kGroup], float alpha, float beta) {
-    OCTET_UNROLL
-    for (__m256& x : y) x = Activate<kKind>(x, alpha, beta);
+  template <int kCount>
+  OCTET_INLINE static void Apply(__m256 (&y)[kCount], float alpha, float beta) {
+    OCTET_STAGE(y, i, Activate<kKind>(y[i], alpha, beta));
   }
 };
 
-// Takes exp(-x) as the 16th power of a cubic, which is held at its root for large x. The
-// coefficients minimize the largest error of x sigmoid(x).
-struct QuickSwish {
-  OCTET_INLINE static void Apply(__m256 (&y)[kGroup], float alpha, float /*beta*/) {
-    __m256 power[kGroup];
-    OCTET_UNROLL
-    for (int i = 0; i < kGroup; ++i) {
-      const __m256 to_root =
-          _mm256_fnmadd_ps(y[i], Splat(alpha * 0.0341844328F), Splat(0.890340254F));
-      const __m256 d = _mm256_castsi256_ps(
-          _mm256_max_epi32(_mm256_castps_si256(to_root), _mm256_setzero_si256()));
-      power[i] = d * _mm256_fmadd_ps(d + Splat(-0.988425263F), d, Splat(1.2104601F));
+// x sigmoid(u), where u is alpha x for Swish, and an odd polynomial for the two kinds of Gelu.
+// exp(-u) is the 16th power of a cubic, which is held at its root for large u. The coefficients
+// minimize the largest error of the result.
+template <Activation::Kind kKind>
+struct Quick {
+  static constexpr float kSlope = 0.0341844328F;
+  static constexpr float kRoot = 0.890340254F;
+
+  template <int kCount>
+  OCTET_INLINE static void Apply(__m256 (&y)[kCount], float alpha, float /*beta*/) {
+    __m256 t[kCount];
+    if constexpr (kKind == Activation::kSwish) {
+      OCTET_STAGE(t, i, _mm256_fnmadd_ps(y[i], Splat(alpha * kSlope), Splat(kRoot)));
+    } else {
+      OCTET_STAGE(t, i, _mm256_min_ps(y[i] * y[i], Splat(50)));
+      OCTET_STAGE(
+          t, i,
+          kKind == Activation::kGelu
+              ? Polynomial(t[i], kSlope * 1.5950158F, kSlope * 0.07401129F, kSlope * -0.00070303F)
+              : Polynomial(t[i], kSlope * 1.5957691F, kSlope * 0.07135482F));
+      OCTET_STAGE(t, i, _mm256_fnmadd_ps(y[i], t[i], Splat(kRoot)));
     }
+    // An integer maximum, which leaves the multipliers free.
+    OCTET_STAGE(
+        t, i,
+        _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(t[i]), _mm256_setzero_si256())));
+    OCTET_STAGE(t, i, t[i] * _mm256_fmadd_ps(t[i] - Splat(0.988425263F), t[i], Splat(1.2104601F)));
     OCTET_UNROLL
-    for (int squarings = 0; squarings < 3; ++squarings) {
-      OCTET_UNROLL
-      for (__m256& p : power) p *= p;
-    }
-    OCTET_UNROLL
-    for (int i = 0; i < kGroup; ++i) y[i] /= _mm256_fmadd_ps(power[i], power[i], Splat(1));
+    for (int squarings = 0; squarings < 3; ++squarings) OCTET_STAGE(t, i, t[i] * t[i]);
+    OCTET_STAGE(t, i, _mm256_fmadd_ps(t[i], t[i], Splat(1)));
+    OCTET_STAGE(y, i, y[i] / t[i]);
   }
 };
 
@@ -84,121 +96,91 @@ class Column {
   }
 
   template <typename Function>
-  OCTET_INLINE void Run(int64_t pixels, float alpha, float beta) {
-    for (; pixels >= kPixels; pixels -= kPixels) Step<Function, kPixels>(alpha, beta);
-    for (; pixels > 0; --pixels) Step<Function, 1>(alpha, beta);
+  OCTET_INLINE void Run(int64_t pixels, float alpha, float beta) const {
+    int64_t pixel = 0;
+    for (; pixel + kPixels <= pixels; pixel += kPixels) Step<Function, kPixels>(pixel, alpha, beta);
+    for (; pixel < pixels; ++pixel) Step<Function, 1>(pixel, alpha, beta);
   }
 
  private:
-  // A step of one pixel repeats it to fill the group, and the compiler drops the repeats.
-  template <typename Function, int kCount>
-  OCTET_INLINE void Step(float alpha, float beta) {
-    __m256 y[kGroup];
-    LoadScaled<kCount>(y);
-    AddResidual<kCount>(residual_first_, y);
+  template <typename Function, int kRows>
+  OCTET_INLINE void Step(int64_t pixel, float alpha, float beta) const {
+    __m256 y[kRows * kVectors];
+    OCTET_STAGE(y, i,
+                _mm256_cvtepi32_ps(
+                    LoadVector(sums_ + (pixel + i / kVectors) * kPanel + i % kVectors * kLanes)));
+    if (pixel_scales_ != nullptr) {
+      OCTET_STAGE(y, i, y[i] * Splat(pixel_scales_[pixel + i / kVectors]));
+    }
+    OCTET_STAGE(y, i, _mm256_fmadd_ps(y[i], scale_[i % kVectors], shift_[i % kVectors]));
+    AddResidual(residual_first_, pixel, y);
     Function::Apply(y, alpha, beta);
     if (has_post_) {
-      MultiplyAdd(y, post_scale_, post_shift_);
-      AddResidual<kCount>(residual_last_, y);
+      OCTET_STAGE(y, i,
+                  _mm256_fmadd_ps(y[i], post_scale_[i % kVectors], post_shift_[i % kVectors]));
+      AddResidual(residual_last_, pixel, y);
     }
     if (byte_output_) {
-      StoreBytes<kCount>(y);
+      StoreBytes(y, output_ + pixel * output_step_);
     } else {
-      StoreFloats<kCount>(y);
-    }
-    sums_ += kCount * kPanel;
-    residual_ += kCount * residual_step_;
-    output_ += kCount * output_step_;
-  }
-
-  OCTET_INLINE static void MultiplyAdd(__m256 (&y)[kGroup], const __m256* scale,
-                                       const __m256* shift) {
-    OCTET_UNROLL
-    for (int i = 0; i < kGroup; ++i) {
-      y[i] = _mm256_fmadd_ps(y[i], scale[i % kVectors], shift[i % kVectors]);
+      StoreFloats(y, output_ + pixel * output_step_);
     }
   }
 
-  template <int kCount>
-  OCTET_INLINE void LoadScaled(__m256 (&y)[kGroup]) {
-    OCTET_UNROLL
-    for (int i = 0; i < kGroup; ++i) {
-      const int32_t* sums = sums_ + i / kVectors % kCount * kPanel + i % kVectors * kLanes;
-      y[i] = _mm256_cvtepi32_ps(LoadVector(sums));
+  template <typename T>
+  OCTET_INLINE __m256 LoadResidual(int64_t pixel, int i) const {
+    const auto* from = reinterpret_cast<const T*>(residual_ + pixel * residual_step_ +
+                                                  i / kVectors * residual_step_) +
+                       i % kVectors * kLanes;
+    if constexpr (sizeof(T) == 1) {
+      return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+    } else {
+      return kVectors == 2 ? LoadLanes(from) : LoadLanes(from, channels_);
     }
-    if (pixel_scales_ != nullptr) {
-      OCTET_UNROLL
-      for (int i = 0; i < kGroup; ++i) y[i] *= Splat(pixel_scales_[i / kVectors % kCount]);
-      pixel_scales_ += kCount;
-    }
-    MultiplyAdd(y, scale_, shift_);
-  }
-
-  OCTET_INLINE __m256 LoadFloats(const float* from) const {
-    if (kVectors == 2) return _mm256_loadu_ps(from);
-    const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(channels_), lanes));
   }
 
   template <int kCount>
-  OCTET_INLINE void AddResidual(DType dtype, __m256 (&y)[kGroup]) const {
+  OCTET_INLINE void AddResidual(DType dtype, int64_t pixel, __m256 (&y)[kCount]) const {
+    if (dtype == DType::kUndefined) return;
     if (dtype == DType::kUint8) {
-      OCTET_UNROLL
-      for (int i = 0; i < kGroup; ++i) {
-        const uint8_t* pixel = residual_ + i / kVectors % kCount * residual_step_;
-        const __m256i levels = _mm256_cvtepu8_epi32(_mm_loadu_si64(pixel + i % kVectors * kLanes));
-        y[i] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(levels), residual_scale_[i % kVectors], y[i]);
-      }
-    } else if (dtype == DType::kFloat32) {
-      OCTET_UNROLL
-      for (int i = 0; i < kGroup; ++i) {
-        const uint8_t* pixel = residual_ + i / kVectors % kCount * residual_step_;
-        const __m256 x = LoadFloats(reinterpret_cast<const float*>(pixel) + i % kVectors * kLanes);
-        y[i] = _mm256_fmadd_ps(x, residual_scale_[i % kVectors], y[i]);
-      }
+      OCTET_STAGE(
+          y, i,
+          _mm256_fmadd_ps(LoadResidual<uint8_t>(pixel, i), residual_scale_[i % kVectors], y[i]));
+    } else {
+      OCTET_STAGE(
+          y, i,
+          _mm256_fmadd_ps(LoadResidual<float>(pixel, i), residual_scale_[i % kVectors], y[i]));
     }
   }
 
   template <int kCount>
-  OCTET_INLINE void StoreBytes(const __m256 (&y)[kGroup]) const {
+  OCTET_INLINE void StoreBytes(__m256 (&y)[kCount], uint8_t* to) const {
     // What is too large for int32 would come out as its lowest value.
-    __m256i steps[kGroup];
-    OCTET_UNROLL
-    for (int i = 0; i < kGroup; ++i) steps[i] = _mm256_cvtps_epi32(_mm256_min_ps(Splat(1e9), y[i]));
-    const __m256i bytes = PackLevels(steps[0], steps[1], steps[2], steps[3], zero_points_);
+    OCTET_STAGE(y, i, _mm256_min_ps(Splat(1e9), y[i]));
+    __m256i steps[kCount];
+    OCTET_STAGE(steps, i, _mm256_cvtps_epi32(y[i]));
+    __m256i bytes[CeilDiv(kCount, 4)];
+    PackLevels(steps, zero_points_, PackedOrder(), bytes);
     if (kVectors == 2 || channels_ == kLanes) {
-      return StoreByteRows<kVectors>(bytes, output_, output_step_, kCount);
+      return StoreByteRows<kCount / kVectors, kVectors>(bytes, to, output_step_);
     }
-    uint64_t pixels[kGroup];
-    StoreVector(pixels, bytes);
+    uint8_t pixels[kCount][kLanes];
+    StoreByteRows<kCount, 1>(bytes, pixels[0], kLanes);
     for (int i = 0; i < kCount; ++i) {
-      StoreFirstBytes(output_ + i * output_step_, pixels[i], channels_);
+      StoreFirstBytes(to + i * output_step_, _mm_loadu_si64(pixels[i]), channels_);
     }
-  }
-
-  // vmaskmovps would be shorter, but stores slowly on AMD.
-  OCTET_INLINE void StoreFirstFloats(float* to, __m256 values) const {
-    __m128 rest = _mm256_castps256_ps128(values);
-    if (channels_ & 4) {
-      _mm_storeu_ps(to, rest);
-      rest = _mm256_extractf128_ps(values, 1);
-    }
-    if (channels_ & 2) {
-      _mm_storeu_si64(to + (channels_ & 4), _mm_castps_si128(rest));
-      rest = _mm_movehl_ps(rest, rest);
-    }
-    if (channels_ & 1) _mm_store_ss(to + (channels_ & 6), rest);
   }
 
   template <int kCount>
-  OCTET_INLINE void StoreFloats(const __m256 (&y)[kGroup]) const {
+  OCTET_INLINE void StoreFloats(const __m256 (&y)[kCount], uint8_t* to) const {
     OCTET_UNROLL
-    for (int i = 0; i < kCount * kVectors; ++i) {
-      auto* pixel = reinterpret_cast<float*>(output_ + i / kVectors * output_step_);
+    for (int i = 0; i < kCount; ++i) {
+      float* const floats =
+          reinterpret_cast<float*>(to + i / kVectors * output_step_) + i % kVectors * kLanes;
       if (kVectors == 2 || channels_ == kLanes) {
-        _mm256_storeu_ps(pixel + i % kVectors * kLanes, y[i]);
+        StoreLanes(floats, y[i]);
       } else {
-        StoreFirstFloats(pixel, y[i]);
+        StoreLanes(floats, y[i], channels_);
       }
     }
   }
@@ -254,9 +236,13 @@ OCTET_AVX2_END
 
 }  // namespace
 
-Epilogue::Function ChooseEpilogueLoop(const Constants& constants, bool quick_swish) {
+Epilogue::Function ChooseEpilogueLoop(const Constants& constants, bool quick) {
+  const Activation::Kind kind = constants.activation.kind;
   if (constants.output == DType::kInt32) return &CopySums;
-  return quick_swish ? &ApplyEpilogue<QuickSwish> : PreciseLoop(constants.activation.kind);
+  if (quick && kind == Activation::kSwish) return &ApplyEpilogue<Quick<Activation::kSwish>>;
+  if (quick && kind == Activation::kGelu) return &ApplyEpilogue<Quick<Activation::kGelu>>;
+  if (quick && kind == Activation::kGeluTanh) return &ApplyEpilogue<Quick<Activation::kGeluTanh>>;
+  return PreciseLoop(kind);
 }
 
 }  // namespace octet::internal

@@ -6,10 +6,11 @@
 
 namespace octet::internal {
 
-// The quick Swish is off by at most this, divided by its alpha.
-inline constexpr float kQuickSwishError = 1.1e-4;
+// The quick forms of Gelu are off by at most this, and that of Swish by this divided by its alpha.
+inline constexpr float kQuickActivationError = 1.1e-4;
 
-Epilogue::Function ChooseEpilogueLoop(const Epilogue::Constants& constants, bool quick_swish);
+// `quick` allows those forms.
+Epilogue::Function ChooseEpilogueLoop(const Epilogue::Constants& constants, bool quick);
 
 }  // namespace octet::internal
 

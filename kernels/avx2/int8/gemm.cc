@@ -9,92 +9,119 @@ namespace {
 
 OCTET_AVX2_BEGIN
 
-// In assembly, so that the products keep their order and need few registers.
-OCTET_INLINE __m256i MultiplyBytes(__m256i activations, const __m256i& weights) {
-  __m256i pairs;
-  asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(activations), "xm"(weights));
-  return pairs;
-}
+// The order of the instructions in these loops is worth 5 to 10%, so it is pinned.
+
+// The rows of a tile, addressed from two pointers so that few registers are needed.
+class TileRows {
+ public:
+  OCTET_INLINE TileRows(const uint8_t* first, int64_t stride)
+      : bases_{first, first + 3 * stride}, stride_(stride) {}
+
+  OCTET_INLINE __m256i Broadcast(int row, int half) const {
+    return Broadcast4Bytes(bases_[row / 3] + row % 3 * stride_ + half * kStepRowBytes / 2);
+  }
+  template <int kRows>
+  OCTET_INLINE void Advance() {
+    OCTET_UNROLL
+    for (int i = 0; i < CeilDiv(kRows, 3); ++i) {
+      bases_[i] += kStepRowBytes;
+      asm("" : "+r"(bases_[i]));
+    }
+  }
+
+ private:
+  const uint8_t* bases_[2];
+  int64_t stride_;
+};
 
 template <int kRows, int kVectors>
-OCTET_INLINE void AddQuads(const uint8_t* rows, int64_t stride, const __m256i* weights,
-                           __m256i ones, __m256i (&tile)[kRows][kVectors]) {
-  const __m256i first[] = {weights[0], weights[1]};
-  const __m256i second = weights[2];
+OCTET_INLINE void AddQuads(const TileRows& rows, const __m256i* weights, __m256i ones,
+                           __m256i (&tile)[kRows][kVectors]) {
+  const __m256i held[] = {weights[0], weights[1], weights[2]};
   OCTET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const __m256i a = Broadcast4Bytes(rows + row * stride);
-    const __m256i b = Broadcast4Bytes(rows + row * stride + 4);
-    const __m256i low = _mm256_add_epi16(MultiplyBytes(a, first[0]), MultiplyBytes(b, second));
-    Accumulate(tile[row][0], _mm256_madd_epi16(low, ones));
-    if constexpr (kVectors == 2) {
-      // No register is left for the fourth vector of weights.
-      __m256i pairs;
-      asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(b), "m"(weights[3]));
-      const __m256i high = _mm256_add_epi16(MultiplyBytes(a, first[1]), pairs);
-      Accumulate(tile[row][1], _mm256_madd_epi16(high, ones));
-    }
-  }
-}
-
-// Half of a step.
-template <Summation kSummation, int kRows, int kVectors>
-OCTET_INLINE void AddPairs(const uint8_t* rows, int64_t stride, const __m256i* weights,
-                           __m256i ones, __m256i (&tile)[kRows][kVectors]) {
-  const __m256i held[] = {weights[0], weights[1]};
-  OCTET_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    const __m256i a = Broadcast4Bytes(rows + row * stride);
+    const __m256i halves[] = {rows.Broadcast(row, 0), rows.Broadcast(row, 1)};
+    __m256i pairs[2 * kVectors];
     OCTET_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      Accumulate(tile[row][v], kSummation == Summation::kWide
-                                   ? _mm256_madd_epi16(a, held[v])
-                                   : _mm256_madd_epi16(_mm256_maddubs_epi16(a, held[v]), ones));
+    for (int i = 0; i < 2 * kVectors; ++i) {
+      if (i < 3) {
+        asm volatile("vpmaddubsw %2, %1, %0"
+                     : "=x"(pairs[i])
+                     : "x"(halves[i % 2]), "x"(held[i % 2 * 2 + i / 2]));
+      } else {
+        // No register is left for the fourth vector of weights.
+        asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs[i]) : "x"(halves[1]), "m"(weights[3]));
+      }
     }
+    __m256i quads[kVectors];
+    OCTET_STAGE(quads, v, _mm256_add_epi16(pairs[2 * v], pairs[2 * v + 1]));
+    OCTET_STAGE(quads, v, _mm256_madd_epi16(quads[v], ones));
+    OCTET_UNROLL
+    for (int v = 0; v < kVectors; ++v) Accumulate(tile[row][v], quads[v]);
   }
 }
 
-// Multiplies tiles of kRows rows while that many are left, and moves `p` and `sink` past them.
+template <Summation kSummation, int kRows, int kVectors>
+OCTET_INLINE void AddHalfStep(const TileRows& rows, int half, const __m256i* weights, __m256i ones,
+                              __m256i (&tile)[kRows][kVectors]) {
+  const __m256i held[] = {weights[2 * half], weights[2 * half + 1]};
+  OCTET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const __m256i inputs = rows.Broadcast(row, half);
+    __m256i sums[kVectors];
+    if constexpr (kSummation == Summation::kWide) {
+      OCTET_STAGE(sums, v, _mm256_madd_epi16(inputs, held[v]));
+    } else {
+      OCTET_STAGE(sums, v, _mm256_maddubs_epi16(inputs, held[v]));
+      OCTET_STAGE(sums, v, _mm256_madd_epi16(sums[v], ones));
+    }
+    OCTET_UNROLL
+    for (int v = 0; v < kVectors; ++v) Accumulate(tile[row][v], sums[v]);
+  }
+}
+
+// Multiplies tiles of kRows rows from `row` on while that many are left, and returns the next row.
 template <Summation kSummation, int kRows, int kVectors, typename Sink>
-OCTET_INLINE void MultiplyTiles(PanelProduct& p, int64_t prefetch_step, Sink& sink) {
+OCTET_INLINE int64_t MultiplyTiles(PanelProduct& p, int64_t row, int64_t prefetch_step,
+                                   const Sink& sink) {
   const __m256i ones = _mm256_set1_epi16(1);
   const uint8_t* const end = p.weights + p.steps * kStepWeightBytes;
-  for (; p.row_count >= kRows; p.row_count -= kRows, p.rows += kRows * p.row_stride) {
+  for (; row + kRows <= p.row_count; row += kRows) {
     __m256i tile[kRows][kVectors];
     OCTET_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      tile[i / kVectors][i % kVectors] = LoadVector(p.initial + i % kVectors * kLanes);
-    }
-    const uint8_t* rows = p.rows;
+    for (auto& sums : tile) OCTET_STAGE(sums, v, LoadVector(p.initial + v * kLanes));
+    TileRows rows(p.rows + row * p.row_stride, p.row_stride);
     const uint8_t* step = p.weights;
     do {
       const auto* weights = reinterpret_cast<const __m256i*>(step);
       __builtin_prefetch(p.upcoming, 0, 2);
       p.upcoming += prefetch_step;
       if constexpr (kSummation == Summation::kQuads) {
-        AddQuads(rows, p.row_stride, weights, ones, tile);
+        AddQuads(rows, weights, ones, tile);
       } else {
-        AddPairs<kSummation>(rows, p.row_stride, weights, ones, tile);
-        AddPairs<kSummation>(rows + 4, p.row_stride, weights + 2, ones, tile);
+        AddHalfStep<kSummation>(rows, 0, weights, ones, tile);
+        AddHalfStep<kSummation>(rows, 1, weights, ones, tile);
       }
-      rows += kStepRowBytes;
+      rows.Advance<kRows>();
       step += kStepWeightBytes;
     } while (step != end);
-    Put(tile, sink);
+    sink.Put(tile, row);
   }
+  return row;
 }
 
-template <Summation kSummation, int kVectors, typename Sink>
-void MultiplyRows(const PanelProduct& product, const Sink& destination) {
+template <Summation kSummation, int kVectors, typename Destination>
+void MultiplyRows(const PanelProduct& product, const Destination& destination) {
   PanelProduct p = product;
-  Sink sink = destination;
+  const SinkFor<Destination, kVectors> sink(destination);
   constexpr int kRows = kSummation == Summation::kWide ? 6 : 4;
   // The prefetches are spread evenly over all tiles.
   const auto tiles = static_cast<uint32_t>(std::max<int64_t>(1, (p.row_count + 2) / kRows));
   const int64_t prefetch_step = std::min(64U, (kStepWeightBytes + tiles - 1) / tiles);
-  MultiplyTiles<kSummation, kRows, kVectors>(p, prefetch_step, sink);
-  if constexpr (kRows > 4) MultiplyTiles<kSummation, 4, kVectors>(p, prefetch_step, sink);
-  MultiplyTiles<kSummation, 1, kVectors>(p, 0, sink);
+  int64_t row = MultiplyTiles<kSummation, kRows, kVectors>(p, 0, prefetch_step, sink);
+  if constexpr (kRows > 4)
+    row = MultiplyTiles<kSummation, 4, kVectors>(p, row, prefetch_step, sink);
+  MultiplyTiles<kSummation, 1, kVectors>(p, row, 0, sink);
 }
 
 OCTET_AVX2_END

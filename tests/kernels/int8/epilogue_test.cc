@@ -50,8 +50,9 @@ TEST(Epilogue, EveryCombination) {
           SCOPED_TRACE(testing::Message()
                        << "activation " << activation.kind << ", " << Name(output) << ", residual "
                        << Name(residual) << ", " << variant);
-          const LayerShape shape{
-              .outputs = static_cast<int64_t>(17 + random() % 16), .image = {7, 1}, .gap = variant};
+          const LayerShape shape{.outputs = static_cast<int64_t>(17 + random() % 16),
+                                 .image = {11, 1},
+                                 .gap = variant};
           Layer layer = RandomLayer(random, shape, WeightKind::kSafeQuads);
           AddEpilogue(random, output, residual, layer);
           layer.spec.activation = activation;
@@ -91,6 +92,43 @@ TEST(Epilogue, FollowsEveryKernel) {
             ToFloats(RandomTensor(random, {shape.groups}, 0.01, 0.05));
       }
       ExpectRight(layer, name);
+    }
+  }
+}
+
+TEST(Epilogue, FollowsDepthwiseWithSafeWeights) {
+  std::mt19937 random(5);
+  for (const int64_t dilation : {1, 2}) {
+    for (const Activation::Kind kind : {Activation::kNone, Activation::kSwish}) {
+      const LayerShape shape{.inputs = 1,
+                             .outputs = 1,
+                             .image = {9, 27},
+                             .kernel = {3, 3},
+                             .stride = 3 - dilation,
+                             .dilation = dilation,
+                             .pad = 1,
+                             .groups = 40,
+                             .gap = 8};
+      Layer layer = RandomLayer(random, shape, WeightKind::kSafeQuads);
+      AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
+      AddPerChannelSteps(random, layer.spec);
+      layer.spec.activation = {kind, 1};
+      ExpectRight(layer, "avx2:depthwise_quads");
+    }
+  }
+}
+
+TEST(Epilogue, QuickActivationsHoldAtTheFinestStepThatTheyServe) {
+  std::mt19937 random(6);
+  for (const Activation::Kind kind :
+       {Activation::kSwish, Activation::kGelu, Activation::kGeluTanh}) {
+    for (const float gain : {1.0F, 10.0F}) {
+      Layer layer = RandomLayer(random, {.outputs = 32, .image = {200, 1}}, WeightKind::kSafeQuads);
+      AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
+      layer.spec.activation = {kind, 1};
+      layer.spec.input.quantization.scale[0] *= gain;
+      layer.spec.output.quantization = {{0.0023}, {125}};
+      ExpectRight(layer, "avx2:gemm_quads");
     }
   }
 }

@@ -162,6 +162,31 @@ TEST(ExactSums, RandomDepthwiseWithZeroPointsPerChannel) {
   }
 }
 
+TEST(ExactSums, RandomDepthwise3x3WithSafeWeights) {
+  std::mt19937 random(13);
+  for (int i = 0; i < 60; ++i) {
+    SCOPED_TRACE(i);
+    const int64_t stride = Between(random, 1, 2);
+    const int64_t dilation = Between(random, 1, 3);
+    const int64_t pad = Between(random, 0, 4);
+    const int64_t width = (4 * stride + 2) * dilation + Between(random, 0, i);
+    const LayerShape shape{.inputs = 1,
+                           .outputs = 1,
+                           .image = {2 * dilation + 1 + i % 3, width},
+                           .kernel = {3, 3},
+                           .stride = stride,
+                           .dilation = dilation,
+                           .pad = pad,
+                           .groups = Between(random, 2, 33),
+                           .batch = 1 + (i % 5 == 0),
+                           .gap = i % 2};
+    Layer layer = RandomLayer(random, shape, WeightKind::kSafeQuads);
+    std::vector<int32_t>& zero_points = layer.spec.input.quantization.zero_point;
+    while (std::ssize(zero_points) < shape.groups) zero_points.push_back(random() % 256);
+    ExpectExactAtExtremes(layer, "avx2:depthwise_quads");
+  }
+}
+
 TEST(ExactSums, RandomWinograd) {
   std::mt19937 random(7);
   for (int i = 0; i < 10; ++i) {

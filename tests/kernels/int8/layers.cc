@@ -43,8 +43,8 @@ std::vector<float> RandomFloats(std::mt19937& random, int64_t count, double low,
 
 // Cuts down the weights of either sign in each group, so that many groups reach the bound exactly.
 void ShrinkToBound(const LayerShape& shape, int group_size, Tensor& weights) {
-  const auto groups = SaturationGroups(
-      {.input_channels = shape.inputs, .output_channels = 2, .kernel = shape.kernel}, group_size);
+  const auto groups =
+      SaturationGroups({shape.inputs, shape.outputs, shape.groups, shape.kernel}, group_size);
   const int64_t depth = shape.inputs * Product(shape.kernel);
   for (int64_t first = 0; first < weights.size(); first += depth) {
     int8_t* channel = weights.data<int8_t>() + first;

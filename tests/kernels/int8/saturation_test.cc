@@ -37,7 +37,8 @@ TEST(FastestGroupSize, IsNoLargerThanTheKernelNeeds) {
   EXPECT_EQ(FastestGroupSize(layer), 2);
   layer.output = {7, 7};
   EXPECT_EQ(FastestGroupSize(layer), 4);
-  EXPECT_EQ(FastestGroupSize({.groups = 32, .kernel = {3, 3}}), 1);
+  EXPECT_EQ(FastestGroupSize({.groups = 32, .kernel = {3, 3}}), 4);
+  EXPECT_EQ(FastestGroupSize({.groups = 32, .kernel = {5, 5}}), 1);
 }
 
 }  // namespace
