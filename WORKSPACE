@@ -1,6 +1,7 @@
 workspace(name = "octet")
 
 load("//third_party:conda.bzl", "octet_dependencies")
+load("//third_party:onnx_cases.bzl", "onnx_cases")
 
 # Stands in for a built-in repository that would be downloaded; so does third_party/rules_java.
 local_repository(
@@ -9,3 +10,5 @@ local_repository(
 )
 
 octet_dependencies()
+
+onnx_cases(name = "onnx_cases")

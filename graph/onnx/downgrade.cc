@@ -102,7 +102,12 @@ int OpsetNeededBy(const Operator& op) {
       {"Attention", 25, "right_window_size"},
       {"BitCast", 26},
       {"CumProd", 26},
+      {"Expm1", 29},
+      {"GeGLU", 29},
+      {"Log1p", 29},
+      {"LogCumSumExp", 29},
       {"RotaryEmbedding", 23},
+      {"SwiGLU", 28},
       {"TensorScatter", 24},
 
       {"MeanVarianceNormalization", 29, "epsilon"},

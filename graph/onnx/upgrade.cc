@@ -191,6 +191,13 @@ absl::Status UpgradeScan(Conversion& c) {
   return absl::OkStatus();
 }
 
+// Opset 29 changed the default coefficients. Without attributes the IR means the older ones, so
+// that an older model is exported at an opset that runtimes know.
+void StateHammingCoefficients(Operator& op) {
+  op.attributes.try_emplace("alpha", 0.54F);
+  op.attributes.try_emplace("beta", 0.46F);
+}
+
 // A type may have several rows; they apply in order.
 constexpr Converter kUpgrades[] = {
     {"BatchNormalization", UpgradeBatchNorm, 14},
@@ -273,6 +280,7 @@ absl::Status UpgradeNode(Conversion& c, int opset) {
     return Unsupported("opset ", opset, " is too old; convert the model to opset ", kOldestOpset,
                        " or later with onnx.version_converter");
   }
+  if (opset >= 29 && c.node.Is("HammingWindow")) StateHammingCoefficients(c.node.op);
   NormalizeOutputs(c.node, c.builder().names());
   OCTET_RETURN_IF_ERROR(CheckTypeAttributes(c.node.op));
   if (const Converter* vendor = FindConverter(VendorOperators(), c.node.op.type)) {

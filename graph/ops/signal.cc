@@ -97,7 +97,8 @@ Definitions SignalDefinitions() {
   static constexpr OpDefinition kTable[] = {
       {"BlackmanWindow", 1, 1, 1, InferWindow, kWindowAttributes, 0b1},
       {"DFT", 1, 3, 1, InferDft, "inverse:int onesided:int", 0b110},
-      {"HammingWindow", 1, 1, 1, InferWindow, kWindowAttributes, 0b1},
+      {"HammingWindow", 1, 1, 1, InferWindow,
+       "alpha:float beta:float output_datatype:int periodic:int", 0b1},
       {"HannWindow", 1, 1, 1, InferWindow, kWindowAttributes, 0b1},
       {"MelWeightMatrix", 5, 5, 1, InferMelWeightMatrix, "output_datatype:int", 0b11},
       {"STFT", 2, 4, 1, InferStft, "onesided:int", 0b1010},

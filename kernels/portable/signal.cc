@@ -121,13 +121,13 @@ absl::Status RunStft(const Operator& /*op*/, Inputs inputs, Outputs outputs) {
 
 absl::Status CosineWindow(const Operator& op, Inputs /*inputs*/, Outputs outputs) {
   const double second = op.type == "BlackmanWindow" ? 0.08 : 0;
-  const double first = op.type == "HammingWindow" ? 21.0 / 46 : 0.5;
+  const double first = op.type == "HammingWindow" ? op.Float("beta", 21.0F / 46) : 0.5;
+  const double offset = op.Has("alpha") ? op.Float("alpha") : 1 - first - second;
   Tensor y(DType::kFloat64, outputs[0].shape());
   const auto period = static_cast<double>(op.Int("periodic", 1) != 0 ? y.size() : y.size() - 1);
   for (int64_t i = 0; i < y.size(); ++i) {
     const double angle = kTurn * static_cast<double>(i) / period;
-    y.data<double>()[i] =
-        1 - first - second - first * std::cos(angle) + second * std::cos(2 * angle);
+    y.data<double>()[i] = offset - first * std::cos(angle) + second * std::cos(2 * angle);
   }
   CastInto(y, outputs[0]);
   return absl::OkStatus();
