@@ -25,6 +25,7 @@ struct CommandEntry {
 };
 
 constexpr CommandEntry kCommands[] = {
+    {"calibrate", "Turn a float model into an int8 one", MakeCalibrateCommand},
     {"run", "Run a model on data, and save its outputs", MakeRunCommand},
     {"eval", "Score models, and compare later ones with the first", MakeEvalCommand},
     {"bench", "Time models in turn, call by call", MakeBenchCommand},

@@ -103,6 +103,10 @@ std::string_view KindOfLabel(const std::string& label) {
   return AsNumber(label) ? "a number as its label" : "a name as its label";
 }
 
+std::string DescribeLabel(const std::string& label) {
+  return absl::StrCat(KindOfLabel(label), label.empty() ? "" : " ('" + label + "')");
+}
+
 class ListReader {
  public:
   explicit ListReader(fs::path root) : root_(std::move(root)) {}
@@ -114,8 +118,8 @@ class ListReader {
     if (!row) return ReadOtherLine(line);
     OCTET_ASSIGN_OR_RETURN(std::string label, LabelOf(std::move(row->fields), label_column_));
     OCTET_REQUIRE(labels_.empty() || KindOfLabel(label) == KindOfLabel(labels_[0]), "has ",
-                  KindOfLabel(label), label.empty() ? "" : " ('" + label + "')",
-                  ", but the first image has ", KindOfLabel(labels_[0]), "; label all lines alike");
+                  DescribeLabel(label), ", but the first image has ", DescribeLabel(labels_[0]),
+                  "; label all lines alike");
     labels_.push_back(std::move(label));
     list_.images.push_back({std::move(row->file)});
     return absl::OkStatus();
