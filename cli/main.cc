@@ -30,6 +30,7 @@ constexpr CommandEntry kCommands[] = {
     {"eval", "Score models, and compare later ones with the first", MakeEvalCommand},
     {"bench", "Time models in turn, call by call", MakeBenchCommand},
     {"inspect", "Show a model's inputs, operators, precision and sparsity", MakeInspectCommand},
+    {"convert", "Change a model's float precision", MakeConvertCommand},
 };
 
 volatile std::sig_atomic_t stop_signal = 0;
