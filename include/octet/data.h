@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@
 #include "octet/tensor.h"
 
 namespace octet {
+namespace internal {
+class DataLoader;
+}  // namespace internal
 
 // In pixels. With a width of 0, the height stands for the short side, or for a square.
 struct ImageSize {
@@ -70,6 +74,10 @@ struct Data {
 
   int64_t samples = 0;  // How many samples, or calls, to use; 0 for all.
   int64_t batch = 0;    // Samples per call, unless the model fixes that; 0 leaves the choice open.
+
+  // A recipe's dataloader (<octet/recipe.h>). `path`, `arrays` or `read` replace its dataset, and
+  // `preprocessing` its transforms.
+  std::shared_ptr<const internal::DataLoader> loader;
 };
 
 // Called now and then on the caller's thread. Returning false ends the work with

@@ -19,6 +19,8 @@ struct BenchmarkOptions {
   std::vector<InputShape> shapes;
   Data data;  // If it has samples, its first batch is timed instead. Its `batch` holds too.
   double seconds = 3;  // For all models together, after warming up.
+  int64_t calls = 0;   // If positive, each model is timed so often, in place of `seconds`.
+  int warmup_calls = 2;
   bool profile = false;
   int threads = 0;  // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;

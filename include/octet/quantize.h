@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,9 @@
 #include "octet/result.h"
 
 namespace octet {
+namespace internal {
+struct RecipeRules;
+}  // namespace internal
 
 enum class Approach {
   kStatic,   // Activation ranges come from calibration data.
@@ -77,6 +81,8 @@ struct QuantizeOptions {
 
   std::vector<NodeRule> rules;          // Later ones override earlier ones.
   std::vector<std::string> keep_float;  // As NodeRule::match; overrides the rules.
+  // A recipe's settings for types and nodes (<octet/recipe.h>), which the two above override.
+  std::shared_ptr<const internal::RecipeRules> recipe_rules;
 
   std::vector<std::string> statistics_files;  // Merged, with each other and with the data's.
   std::string save_statistics;                // A file to write them to.

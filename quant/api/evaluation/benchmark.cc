@@ -45,7 +45,8 @@ absl::StatusOr<BenchmarkReport> BenchmarkFiles(const std::vector<std::string>& p
     report.shapes.push_back({models[0].graph().inputs[i].name, inputs[0][i].shape()});
   }
   OCTET_ASSIGN_OR_RETURN(report.models,
-                         TimeModels(models, inputs, options.seconds, options.progress));
+                         TimeModels(models, inputs, options.seconds, options.progress,
+                                    {options.warmup_calls, options.calls}));
   const double profile_seconds =
       options.seconds * kProfileShareOfTime / static_cast<double>(models.size());
   for (size_t i = 0; options.profile && i < models.size(); ++i) {

@@ -6,7 +6,6 @@
 namespace octet::internal {
 namespace {
 
-constexpr int kWarmUpRounds = 2;
 constexpr size_t kMinRounds = 3;
 constexpr size_t kMaxRounds = 2'000'000;
 constexpr size_t kMaxProfiledRuns = 200;
@@ -37,7 +36,8 @@ Timing Summarize(const std::vector<double>& milliseconds, const std::vector<doub
 
 absl::StatusOr<std::vector<Timing>> TimeModels(std::span<const LoadedModel> models,
                                                std::span<const std::vector<Tensor>> inputs,
-                                               double seconds, const ProgressCallback& progress) {
+                                               double seconds, const ProgressCallback& progress,
+                                               TimingRounds rounds) {
   std::vector<std::vector<double>> milliseconds(models.size());
   const auto run_round = [&]() -> absl::Status {
     for (size_t i = 0; i < models.size(); ++i) {
@@ -47,14 +47,19 @@ absl::StatusOr<std::vector<Timing>> TimeModels(std::span<const LoadedModel> mode
     }
     return absl::OkStatus();
   };
-  for (int round = 0; round < kWarmUpRounds; ++round) OCTET_RETURN_IF_ERROR(run_round());
+  for (int round = 0; round < rounds.warmup; ++round) {
+    OCTET_RETURN_IF_ERROR(ReportProgress(progress, "timing", 0, 100));
+    OCTET_RETURN_IF_ERROR(run_round());
+  }
   milliseconds.assign(models.size(), {});
   const double start = Now();
   for (size_t round = 0; round < kMaxRounds; ++round) {
-    const double elapsed = Now() - start;
-    if (round >= kMinRounds && !(elapsed < seconds)) break;
-    OCTET_RETURN_IF_ERROR(ReportProgress(
-        progress, "timing", elapsed < seconds ? std::lround(99 * elapsed / seconds) : 99, 100));
+    const double done = rounds.timed > 0
+                            ? static_cast<double>(round) / static_cast<double>(rounds.timed)
+                            : (Now() - start) / seconds;
+    if (!(done < 1) && (rounds.timed > 0 || round >= kMinRounds)) break;
+    OCTET_RETURN_IF_ERROR(
+        ReportProgress(progress, "timing", done < 1 ? std::lround(99 * done) : 99, 100));
     OCTET_RETURN_IF_ERROR(run_round());
   }
   OCTET_RETURN_IF_ERROR(ReportProgress(progress, "timing", 100, 100));

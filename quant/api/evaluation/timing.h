@@ -10,11 +10,17 @@
 
 namespace octet::internal {
 
+struct TimingRounds {
+  int warmup = BenchmarkOptions().warmup_calls;
+  int64_t timed = 0;  // If positive, it holds in place of the seconds.
+};
+
 // Warms up, then calls each model in turn on its own `inputs`, for about `seconds` in all.
 absl::StatusOr<std::vector<Timing>> TimeModels(std::span<const LoadedModel> models,
                                                std::span<const std::vector<Tensor>> inputs,
                                                double seconds,
-                                               const ProgressCallback& progress = {});
+                                               const ProgressCallback& progress = {},
+                                               TimingRounds rounds = {});
 
 // Each kernel's median time over about `seconds` of runs.
 absl::StatusOr<std::vector<StepTiming>> ProfileModel(const LoadedModel& model,
