@@ -109,6 +109,7 @@ TEST(ControlFlow, ABranchRunsInInt8) {
 TEST(MemoryPlanner, NeverOverlapsLiveBuffersAndReusesDeadOnes) {
   std::mt19937 random(4);
   std::vector<Lifetime> buffers;
+  buffers.reserve(300);
   for (size_t step = 0; step < 300; ++step)
     buffers.push_back({random() % 1000, step, step + random() % 8});
   const ArenaLayout layout = PlanArena(buffers);
