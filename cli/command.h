@@ -39,6 +39,7 @@ std::unique_ptr<Command> MakeConvertCommand();
 std::unique_ptr<Command> MakeEvalCommand();
 std::unique_ptr<Command> MakeInspectCommand();
 std::unique_ptr<Command> MakeRunCommand();
+std::unique_ptr<Command> MakeTuneCommand();
 
 // Lets the status macros take the public API's results.
 template <typename T>

@@ -1,5 +1,6 @@
 #include "octet/inspect.h"
 
+#include <cmath>
 #include <map>
 
 #include "absl/strings/str_join.h"
@@ -46,6 +47,26 @@ std::string FormatWeights(const std::vector<WeightInfo>& weights) {
   return FormatTable("llrl", rows);
 }
 
+std::string FormatWorstLayers(const std::vector<LayerError>& layers) {
+  if (layers.empty()) return "";
+  const auto cell = [](std::optional<double> decibels) {
+    return decibels ? FormatDecibels(*decibels) : "-";
+  };
+  std::vector<std::vector<std::string>> rows = {{"output", "input", "weights", "layer"}};
+  for (const LayerError& layer : layers)
+    rows.push_back({cell(layer.output_sqnr_db), cell(layer.input_sqnr_db),
+                    cell(layer.weight_sqnr_db), layer.node});
+  return "\nWorst layers, by SQNR (output: the model's, with only that layer in int8)\n" +
+         FormatTable("rrrl", rows);
+}
+
+Json LayerErrorToJson(const LayerError& layer) {
+  return Json::Object({{"node", layer.node},
+                       {"output_sqnr_db", layer.output_sqnr_db.value_or(NAN)},
+                       {"input_sqnr_db", layer.input_sqnr_db.value_or(NAN)},
+                       {"weight_sqnr_db", layer.weight_sqnr_db.value_or(NAN)}});
+}
+
 std::string Summary(const ModelInfo& info) {
   std::vector<std::vector<std::string>> rows;
   for (const auto& [title, ports] : {std::pair{"input", &info.inputs}, {"output", &info.outputs}}) {
@@ -72,7 +93,7 @@ std::string Summary(const ModelInfo& info) {
                       absl::StrReplaceAll(value.substr(0, kLongestMetadataShown), {{"\n", " "}}),
                       value.size() > kLongestMetadataShown ? "..." : "")});
   }
-  return FormatTable("ll", rows);
+  return FormatTable("ll", rows) + FormatWorstLayers(info.worst_layers);
 }
 
 Json InfoToJson(const ModelInfo& info) {
@@ -96,6 +117,7 @@ Json InfoToJson(const ModelInfo& info) {
                        {"precision", object_of(totals.by_type)},
                        {"sparsity", totals.all.sparsity()},
                        {"layers", Json::List(info.weights, weight_to_json)},
+                       {"worst_layers", Json::List(info.worst_layers, LayerErrorToJson)},
                        {"metadata", object_of(info.metadata)}});
 }
 

@@ -26,6 +26,7 @@ struct CommandEntry {
 
 constexpr CommandEntry kCommands[] = {
     {"calibrate", "Turn a float model into an int8 one", MakeCalibrateCommand},
+    {"tune", "Find the fastest int8 model that meets an accuracy goal", MakeTuneCommand},
     {"run", "Run a model on data, and save its outputs", MakeRunCommand},
     {"eval", "Score models, and compare later ones with the first", MakeEvalCommand},
     {"bench", "Time models in turn, call by call", MakeBenchCommand},

@@ -38,6 +38,8 @@ void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
               8);
   flags.Texts("--keep-float", "NAME",
               "A node name, regular expression or operator type; repeatable", options.keep_float);
+  flags.Text("--report", "FILE.html", "Write a page on accuracy, speed and each layer",
+             options.report_path);
   flags.Text("--save-stats", "FILE", "Keep the statistics", options.save_statistics);
   flags.Texts("--stats", "FILE", "Reuse statistics, without data; several are merged",
               options.statistics_files);

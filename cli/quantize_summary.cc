@@ -6,12 +6,11 @@
 #include "absl/strings/str_join.h"
 #include "cli/format.h"
 #include "cli/scores.h"
+#include "quant/api/verdict.h"
 
 namespace octet::internal {
 namespace {
 
-constexpr double kLeastGoodSqnr = 15;
-constexpr double kLeastUsefulSpeedup = 1.05;
 constexpr size_t kMostNamesShown = 4;
 
 std::string_view PrecisionName(Precision precision) {

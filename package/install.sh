@@ -54,7 +54,7 @@ for library in liboctet.so liboctet_toolkit.so; do
   install -m 755 "$library" "$stage/lib/$library.0"
   ln -s "$library.0" "$stage/lib/$library"
   bundle_dependencies "$library"
-  "$patchelf" --set-rpath '$ORIGIN/octet' "$stage/lib/$library.0"
+  "$patchelf" --set-rpath '$ORIGIN:$ORIGIN/octet' "$stage/lib/$library.0"
 done
 
 # oneDNN needs one function that libstdc++ gained in GCC 14. It ends in std::terminate, which

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,14 @@ struct WeightInfo {
   int64_t zeros = 0;
 };
 
+// As in LayerReport of <octet/quantize.h>.
+struct LayerError {
+  std::string node;
+  std::optional<double> output_sqnr_db;
+  std::optional<double> input_sqnr_db;
+  std::optional<double> weight_sqnr_db;
+};
+
 struct ModelInfo {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -28,6 +37,7 @@ struct ModelInfo {
   std::vector<WeightInfo> weights;           // In graph order. Shared ones appear once.
   int64_t constant_bytes = 0;
   std::map<std::string, std::string> metadata;
+  std::vector<LayerError> worst_layers;  // Worst first, if Octet quantized the model.
 };
 
 OCTET_API Result<ModelInfo> Inspect(const std::string& model_path);

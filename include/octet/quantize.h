@@ -87,6 +87,8 @@ struct QuantizeOptions {
   std::vector<std::string> statistics_files;  // Merged, with each other and with the data's.
   std::string save_statistics;                // A file to write them to.
 
+  std::string report_path;  // Where to write the HTML report, if anywhere.
+
   std::map<std::string, std::string> metadata;  // Added to the output model's.
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;                    // Called on the caller's thread.

@@ -1,6 +1,5 @@
 #include "octet/quantize.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "engine/api/boundary.h"
@@ -8,30 +7,21 @@
 #include "quant/api/evaluation/loaded_model.h"
 #include "quant/api/evaluation/output_path.h"
 #include "quant/api/quantizer.h"
+#include "quant/api/report.h"
 #include "quant/data/sources/open.h"
 
 namespace octet {
 namespace internal {
 namespace {
 
-absl::Status CheckPaths(const std::string& model_path, const Data& data,
-                        const std::string& output_path, const QuantizeOptions& options) {
-  std::vector<std::string> inputs = options.statistics_files;
-  inputs.insert(inputs.end(), {model_path, data.path});
-  OCTET_RETURN_IF_ERROR(CheckOutputFile(output_path, inputs));
-  if (options.save_statistics.empty()) return absl::OkStatus();
-  OCTET_REQUIRE(
-      std::filesystem::weakly_canonical(std::filesystem::absolute(options.save_statistics)) !=
-          std::filesystem::weakly_canonical(std::filesystem::absolute(output_path)),
-      output_path, ": is named for both the model and the statistics; choose two files");
-  return CheckOutputFile(options.save_statistics, inputs);
-}
-
 absl::StatusOr<QuantizeReport> QuantizeFile(const std::string& model_path, const Data& data,
                                             const std::string& output_path,
                                             QuantizeOptions options) {
   OCTET_RETURN_IF_ERROR(CheckOptions(options));
-  OCTET_RETURN_IF_ERROR(CheckPaths(model_path, data, output_path, options));
+  std::vector<std::string> inputs = options.statistics_files;
+  inputs.insert(inputs.end(), {model_path, data.path});
+  OCTET_RETURN_IF_ERROR(
+      CheckOutputFiles({output_path, options.save_statistics, options.report_path}, inputs));
   OCTET_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(model_path));
   OpenedData opened;
   if (HasSamples(data)) {
@@ -39,12 +29,22 @@ absl::StatusOr<QuantizeReport> QuantizeFile(const std::string& model_path, const
   }
   if (!opened.preprocess_record.empty())
     options.metadata[kPreprocessKey] = opened.preprocess_record;
-  OCTET_ASSIGN_OR_RETURN(
-      QuantizedModel model,
-      WithContext(QuantizeGraph(graph, opened.dataset.get(), options), model_path));
+  const Dataset* dataset = opened.dataset.get();
+  OCTET_ASSIGN_OR_RETURN(Calibration calibration,
+                         WithContext(Calibrate(graph, dataset, options), model_path));
+  OCTET_ASSIGN_OR_RETURN(QuantizedModel model,
+                         WithContext(FinishModel(calibration, options), model_path));
   OCTET_RETURN_IF_ERROR(ExportModelFile(model.graph, output_path));
   model.report.warnings.insert(model.report.warnings.begin(), opened.notes.begin(),
                                opened.notes.end());
+  if (!options.report_path.empty()) {
+    if (dataset != nullptr)
+      OCTET_RETURN_IF_ERROR(
+          MeasureLayerErrors(calibration, *dataset, {options.threads, options.progress}));
+    OCTET_RETURN_IF_ERROR(WriteReport(
+        options.report_path,
+        {model_path, output_path, calibration, model.report, dataset, options.threads}));
+  }
   return std::move(model.report);
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "graph/base/files.h"
+#include "quant/api/evaluation/worst_layers.h"
 #include "quant/calibration/statistics_file.h"
 #include "quant/qdq/names.h"
 
@@ -43,6 +44,7 @@ absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
         "no layer was quantized, so the model computes in float as before");
   plan.algorithms.error_feedback = plan.algorithms.error_feedback && !calibration.moments.empty();
   result.graph.metadata[kSettingsKey] = DescribeSettings(options, plan, model.statistics().samples);
+  result.graph.metadata[kWorstLayersKey] = RecordWorstLayers(result.report.layers);
   for (const auto& [key, value] : options.metadata) result.graph.metadata[key] = value;
   if (!options.save_statistics.empty())
     OCTET_RETURN_IF_ERROR(

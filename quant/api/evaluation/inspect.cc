@@ -6,6 +6,7 @@
 #include "engine/api/boundary.h"
 #include "graph/ir/index.h"
 #include "graph/onnx/import.h"
+#include "quant/api/evaluation/worst_layers.h"
 
 namespace octet {
 namespace internal {
@@ -78,6 +79,8 @@ void AddGraph(const Graph& graph, ModelInfo& info) {
 absl::StatusOr<ModelInfo> InspectFile(const std::string& path) {
   OCTET_ASSIGN_OR_RETURN(const Graph graph, ImportModelFile(path));
   ModelInfo info{.metadata = graph.metadata};
+  if (const auto record = info.metadata.extract(kWorstLayersKey))
+    info.worst_layers = ParseWorstLayers(record.mapped());
   for (const Port& port : graph.inputs) info.inputs.push_back({port.name, port.dtype, port.shape});
   for (const Port& port : graph.outputs)
     info.outputs.push_back({port.name, port.dtype, port.shape});

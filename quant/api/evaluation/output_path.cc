@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <set>
 
 #include "graph/base/files.h"
 
@@ -38,6 +39,18 @@ absl::Status CheckOutputFile(const std::string& output, const std::vector<std::s
   // Opening a pipe and closing it again would end its reader.
   if (std::error_code error; fs::is_fifo(output, error)) return absl::OkStatus();
   return AtomicFile::Create(output).status();
+}
+
+absl::Status CheckOutputFiles(const std::vector<std::string>& outputs,
+                              const std::vector<std::string>& inputs) {
+  std::set<fs::path> places;
+  for (const std::string& output : outputs) {
+    if (output.empty() && !places.empty()) continue;
+    OCTET_RETURN_IF_ERROR(CheckOutputFile(output, inputs));
+    OCTET_REQUIRE(places.insert(fs::weakly_canonical(fs::absolute(output))).second, output,
+                  ": is named for two outputs; choose two files");
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<StagedFolder>> StagedFolder::Create(const std::string& path) {

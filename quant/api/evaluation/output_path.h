@@ -17,6 +17,10 @@ absl::Status CheckIsNoInput(const std::string& output, const std::vector<std::st
 // The same, and that a file can be written there: to be called before the work starts.
 absl::Status CheckOutputFile(const std::string& output, const std::vector<std::string>& inputs);
 
+// The same for a command's outputs, which must differ. All but the first may be empty.
+absl::Status CheckOutputFiles(const std::vector<std::string>& outputs,
+                              const std::vector<std::string>& inputs);
+
 // A hidden folder whose files move to their place only at Commit.
 class StagedFolder {
  public:

@@ -1,0 +1,148 @@
+#include "octet/tune.h"
+
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "cli/command.h"
+#include "cli/format.h"
+#include "cli/quantize_flags.h"
+#include "cli/quantize_summary.h"
+#include "cli/shared_flags.h"
+
+namespace octet::internal {
+namespace {
+
+// "1%" and "0.01" are both a hundredth.
+absl::Status ParseShare(std::string_view text, double& share) {
+  const bool percent = absl::ConsumeSuffix(&text, "%");
+  OCTET_REQUIRE(absl::SimpleAtod(text, &share) && std::isfinite(share),
+                "give a number, such as 0.5% or 0.005");
+  if (percent) share /= 100;
+  return absl::OkStatus();
+}
+
+absl::Status ParseDuration(std::string_view text, double& seconds) {
+  double unit = 1;
+  if (absl::ConsumeSuffix(&text, "h")) {
+    unit = 3600;
+  } else if (absl::ConsumeSuffix(&text, "min") || absl::ConsumeSuffix(&text, "m")) {
+    unit = 60;
+  } else {
+    absl::ConsumeSuffix(&text, "s");
+  }
+  OCTET_REQUIRE(absl::SimpleAtod(text, &seconds) && seconds >= 0,
+                "give a time, such as 30s, 10m or 2h");
+  seconds *= unit;
+  return absl::OkStatus();
+}
+
+std::string FormatTrials(const TuneReport& report) {
+  std::vector<std::vector<std::string>> rows = {
+      {"trial", report.metric, "speed-up", "int8", "goal", ""}};
+  for (const Trial& trial : report.trials) {
+    const bool written = std::ssize(rows) - 1 == report.best;
+    rows.push_back({absl::StrCat(written ? "* " : "", rows.size()),
+                    absl::StrFormat("%.5g", trial.score), absl::StrFormat("%.2fx", trial.speedup),
+                    FormatPercent(trial.int8_mac_share), trial.meets_goal ? "met" : "missed",
+                    trial.description});
+  }
+  if (report.best < 0) return "The goal is not known to be met.\n\n";
+  return absl::StrFormat(
+      "The goal is %s: %s is %.5g, against %.5g in float and a goal of %.5g.\n\n%s\n",
+      report.goal_met ? "met" : "missed", report.metric, report.trials[report.best].score,
+      report.float_score, report.goal, FormatTable("rrrrll", rows));
+}
+
+Json TrialToJson(const Trial& trial) {
+  return Json::Object({{"description", trial.description},
+                       {"fallbacks", Json::List(trial.fallbacks)},
+                       {"score", trial.score},
+                       {"speedup", trial.speedup},
+                       {"bytes", trial.bytes},
+                       {"int8_mac_share", trial.int8_mac_share},
+                       {"meets_goal", trial.meets_goal}});
+}
+
+class TuneCommand final : public Command {
+ public:
+  void DeclareFlags(Flags& flags) override {
+    flags.Text("MODEL", "FILE", "A float ONNX file", model_).required = true;
+    flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
+    AddDataFlags(flags, data_, /*required=*/false);
+    flags.Text("--eval-data", "DATA", "The samples to score on (default: --data)",
+               options_.eval_data.path);
+    flags.Add("--max-drop", "SHARE",
+              "How much of the float model's score may be lost (default: 1%)",
+              [this](const std::string& text) { return ParseShare(text, options_.max_drop); });
+    flags.Switch("--absolute", "--max-drop is in the score's own units: 1% is one point",
+                 options_.absolute);
+    flags.Add(
+        "--budget", "TIME", "Stop after this long, such as 30s or 10m",
+        [this](const std::string& text) { return ParseDuration(text, options_.budget_seconds); });
+    flags.Range("--max-trials", "The most full evaluations (default: 100)", options_.max_trials, 1,
+                1e6);
+    flags.Choice<Strategy>("--strategy", "The order of the trials (default: ranked)",
+                           options_.strategy,
+                           {{"ranked", Strategy::kRanked},
+                            {"basic", Strategy::kBasic},
+                            {"mse", Strategy::kMse},
+                            {"random", Strategy::kRandom},
+                            {"exhaustive", Strategy::kExhaustive}});
+    flags.Choice<Objective>("--objective", "What to prefer once the goal is met (default: speed)",
+                            options_.objective,
+                            {{"speed", Objective::kSpeed},
+                             {"size", Objective::kSize},
+                             {"accuracy", Objective::kAccuracy}});
+    flags.Range("--seed", "For the random strategy", options_.seed, 0, UINT32_MAX);
+    flags.Text("--state", "FILE",
+               "Where the search is recorded, to be resumed (default: OUT.tuning)",
+               options_.state_path);
+    AddMetricFlags(flags, options_.evaluation);
+    AddQuantizeFlags(flags, options_.quantize);
+    AddThreadsFlag(flags, options_.quantize.threads);
+  }
+
+  absl::Status CheckUsage() const override {
+    OCTET_REQUIRE(!data_.path.empty() || !options_.eval_data.path.empty(),
+                  "tuning needs samples; give --data");
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
+    if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
+    if (options_.state_path.empty()) options_.state_path = output_ + ".tuning";
+    options_.quantize.progress = progress;
+    options_.eval_data.preprocessing = data_.preprocessing;
+    options_.eval_data.batch = data_.batch;
+    if (!options_.eval_data.path.empty())
+      options_.eval_data.labels = std::exchange(data_.labels, "");
+    OCTET_ASSIGN_OR_RETURN(const TuneReport report,
+                           FromResult(Tune(model_, data_, output_, options_)));
+
+    Outcome outcome = Summarize({model_, output_, report.model});
+    outcome.text = FormatTrials(report) + outcome.text;
+    outcome.json.Set("goal_met", report.goal_met)
+        .Set("metric", report.metric)
+        .Set("float_score", report.float_score)
+        .Set("goal", report.goal)
+        .Set("score", report.best < 0 ? NAN : report.trials[report.best].score)
+        .Set("best_trial", report.best)
+        .Set("trials", Json::List(report.trials, TrialToJson));
+    if (!report.goal_met) outcome.exit_code = ExitCode::kGoalMissed;
+    return outcome;
+  }
+
+ private:
+  std::string model_;
+  std::string output_;
+  Data data_;
+  TuneOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeTuneCommand() { return std::make_unique<TuneCommand>(); }
+
+}  // namespace octet::internal

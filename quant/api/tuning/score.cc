@@ -1,0 +1,96 @@
+#include "quant/api/tuning/score.h"
+
+#include <algorithm>
+
+#include "engine/api/boundary.h"
+#include "graph/onnx/export.h"
+#include "quant/api/evaluation/scorer.h"
+#include "quant/data/metrics/metric.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr size_t kMostKeptBytes = 256 << 20;
+
+}  // namespace
+
+absl::StatusOr<GoalScorer> GoalScorer::Create(const LoadedModel& reference, const Dataset& data,
+                                              const TuneOptions& options) {
+  GoalScorer scorer(reference, data, options);
+  scorer.higher_is_better_ = options.higher_is_better;
+  if (!options.evaluate) OCTET_RETURN_IF_ERROR(scorer.ChooseMetric());
+  return scorer;
+}
+
+absl::Status GoalScorer::ChooseMetric() {
+  OCTET_ASSIGN_OR_RETURN(const Batch batch, data_.Read(0));
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, ReferenceOutputs(0, batch));
+  const std::vector<Port>& ports = reference_.graph().outputs;
+  const auto named = std::ranges::find(ports, options_.evaluation.output, &Port::name);
+  const Tensor output =
+      WithoutPadding(outputs[named == ports.end() ? 0 : named - ports.begin()], batch);
+  std::vector<std::string> names = options_.evaluation.metrics;
+  if (names.empty()) {
+    names = DefaultMetrics(output, batch.labels, /*has_reference=*/true);
+    std::erase(names, "sqnr_db");
+  }
+  OCTET_ASSIGN_OR_RETURN(const MetricKind* kind, FindMetric(names.front()));
+  OCTET_REQUIRE(
+      kind->name != "sqnr_db",
+      "the float model's SQNR is infinite, so no drop from it is a goal; use --metric cosine");
+  metric_ = kind->name;
+  higher_is_better_ = kind->higher_is_better;
+  needs_reference_ = kind->against == Against::kReference ||
+                     (kind->against == Against::kEither &&
+                      !(batch.labels.defined() && kind->suits(output, batch.labels)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Tensor>> GoalScorer::ReferenceOutputs(int64_t index,
+                                                                 const Batch& batch) {
+  if (index < std::ssize(kept_outputs_)) return kept_outputs_[index];
+  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                         WithContext(reference_.Run(batch.inputs), batch.source));
+  if (index == std::ssize(kept_outputs_) && kept_bytes_ < kMostKeptBytes) {
+    for (const Tensor& output : outputs) kept_bytes_ += output.bytes();
+    kept_outputs_.push_back(outputs);
+  }
+  return outputs;
+}
+
+absl::StatusOr<double> GoalScorer::AskCaller(const Graph& graph) const {
+  OCTET_ASSIGN_OR_RETURN(const std::string bytes, ExportModel(graph));
+  const Result<Model> model =
+      Model::LoadFromMemory(bytes.data(), bytes.size(), {.threads = options_.quantize.threads});
+  if (!model) return ToStatus(model.error());
+  const Result<double> score = options_.evaluate(*model);
+  if (!score) return ToStatus(score.error());
+  return *score;
+}
+
+absl::StatusOr<double> GoalScorer::Score(const LoadedModel& model) {
+  if (options_.evaluate) return AskCaller(model.graph());
+  EvaluateOptions settings = options_.evaluation;
+  settings.metrics = {metric_};
+  OCTET_ASSIGN_OR_RETURN(Scorer scorer,
+                         Scorer::Create(reference_.graph().outputs, settings, needs_reference_));
+  for (int64_t index = 0; index < data_.batch_count(); ++index) {
+    OCTET_RETURN_IF_ERROR(
+        ReportProgress(options_.quantize.progress, "evaluating", index, data_.batch_count()));
+    OCTET_ASSIGN_OR_RETURN(const Batch batch, data_.Read(index));
+    std::vector<Tensor> reference;
+    if (needs_reference_) {
+      OCTET_ASSIGN_OR_RETURN(reference, ReferenceOutputs(index, batch));
+    }
+    std::vector<Tensor> outputs = reference;
+    if (&model != &reference_ || !needs_reference_) {
+      OCTET_ASSIGN_OR_RETURN(outputs, WithContext(model.Run(batch.inputs), batch.source));
+    }
+    OCTET_RETURN_IF_ERROR(WithContext(scorer.Add(batch, outputs, reference), batch.source));
+  }
+  const ModelScore score = scorer.Score();
+  OCTET_REQUIRE(!score.metrics.empty(), "the metric ", metric_, " gives no value on this data");
+  return score.metrics.front().second;
+}
+
+}  // namespace octet::internal

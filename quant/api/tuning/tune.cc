@@ -1,0 +1,294 @@
+#include "octet/tune.h"
+
+#include <chrono>
+#include <cmath>
+#include <filesystem>
+
+#include "absl/strings/str_format.h"
+#include "engine/api/boundary.h"
+#include "graph/onnx/export.h"
+#include "quant/api/evaluation/output_path.h"
+#include "quant/api/evaluation/timing.h"
+#include "quant/api/quantizer.h"
+#include "quant/api/report.h"
+#include "quant/api/tuning/score.h"
+#include "quant/data/sources/open.h"
+#include "quant/tuning/strategies.h"
+
+namespace octet {
+namespace internal {
+namespace {
+
+constexpr double kTimingSeconds = 0.4;
+constexpr int64_t kJudgeSamples = 16;
+// Of a time budget, calibration at full effort may take this share.
+constexpr double kCalibrationShare = 0.4;
+
+absl::Status CheckTuneOptions(const TuneOptions& options) {
+  OCTET_REQUIRE(std::isfinite(options.max_drop), "the largest drop must be a number");
+  OCTET_REQUIRE(options.budget_seconds >= 0, "the time budget must not be negative");
+  OCTET_REQUIRE(options.max_trials > 0, "tuning needs at least one trial");
+  return CheckOptions(options.quantize);
+}
+
+class TuningRun : public Bench {
+ public:
+  TuningRun(const std::string& model_path, const Data& data, const std::string& output_path,
+            const TuneOptions& options)
+      : model_path_(model_path),
+        data_(data),
+        output_path_(output_path),
+        options_(options),
+        deadline_(options.budget_seconds > 0 ? options.budget_seconds : INFINITY) {
+    options_.quantize.progress = [this, caller = options.quantize.progress](
+                                     std::string_view stage, int64_t done, int64_t total) {
+      cancelled_ = cancelled_ || (caller && !caller(stage, done, total));
+      return CheckTime().ok();
+    };
+  }
+
+  absl::StatusOr<TuneReport> Run() {
+    OCTET_RETURN_IF_ERROR(Open());
+    const absl::Status ended = Search();
+    const bool out_of_time = absl::IsCancelled(ended) && !cancelled_ && !CheckTime().ok();
+    if (!ended.ok() && !out_of_time && !absl::IsOutOfRange(ended)) return ended;
+    if (!kept_) {
+      OCTET_REQUIRE(last_, model_path_,
+                    ": the time budget ended before calibration; raise it, or use fewer samples");
+      OCTET_RETURN_IF_ERROR(Keep(last_->plan));
+    }
+    if (ended.ok()) journal_.Remove();
+    AddWarnings(ended);
+    if (!options_.quantize.report_path.empty()) {
+      OCTET_RETURN_IF_ERROR(
+          WriteReport(options_.quantize.report_path, {.model_path = model_path_,
+                                                      .output_path = output_path_,
+                                                      .calibration = *kept_,
+                                                      .layers = report_.model,
+                                                      .data = eval_.dataset.get(),
+                                                      .threads = options_.quantize.threads,
+                                                      .tuning = &report_}));
+    }
+    return report_;
+  }
+
+  absl::StatusOr<double> Score(const Graph& graph) override {
+    OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
+    return scorer_->Score(model);
+  }
+
+  absl::StatusOr<double> Speedup(const Graph& graph) override {
+    OCTET_ASSIGN_OR_RETURN(timed_[1], Load(graph));
+    const std::vector<std::vector<Tensor>> inputs(2, first_batch_.inputs);
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Timing> timings,
+                           TimeModels(timed_, inputs, kTimingSeconds, options_.quantize.progress));
+    timed_[1] = {};
+    return timings[1].speedup;
+  }
+
+  absl::StatusOr<std::map<std::string, double>> MillisecondsByNode(const Graph& graph) override {
+    OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
+    return ProfileByNode(model, first_batch_.inputs, kTimingSeconds);
+  }
+
+  absl::Status Keep(const QuantPlan& plan) override {
+    const double start = Elapsed();
+    last_->plan = plan;
+    OCTET_ASSIGN_OR_RETURN(QuantizedModel model, FinishModel(*last_, options_.quantize));
+    OCTET_RETURN_IF_ERROR(ExportModelFile(model.graph, output_path_));
+    report_.model = std::move(model.report);
+    kept_ = last_;
+    seconds_to_keep_ = Elapsed() - start;
+    return absl::OkStatus();
+  }
+
+  // Building and writing a model cannot be interrupted, so time for that is held back.
+  absl::Status CheckTime() override {
+    return cancelled_ || Elapsed() + seconds_to_keep_ > deadline_
+               ? absl::CancelledError("tuning was cancelled")
+               : absl::OkStatus();
+  }
+
+ private:
+  double Elapsed() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+  const LoadedModel& reference() const { return timed_[0]; }
+
+  absl::StatusOr<LoadedModel> Load(const Graph& graph) const {
+    OCTET_ASSIGN_OR_RETURN(auto session,
+                           Session::Create(graph, {.threads = options_.quantize.threads}));
+    return LoadedModel{model_path_, std::move(session)};
+  }
+
+  absl::Status Open() {
+    OCTET_RETURN_IF_ERROR(CheckTuneOptions(options_));
+    std::vector<std::string> inputs = options_.quantize.statistics_files;
+    inputs.insert(inputs.end(), {model_path_, data_.path, options_.eval_data.path});
+    OCTET_RETURN_IF_ERROR(
+        CheckOutputFiles({output_path_, options_.state_path, options_.quantize.save_statistics,
+                          options_.quantize.report_path},
+                         inputs));
+    OCTET_ASSIGN_OR_RETURN(timed_[0], LoadModel(model_path_, options_.quantize.threads));
+    const Graph& graph = reference().graph();
+    const Data& eval_data = HasSamples(options_.eval_data) ? options_.eval_data : data_;
+    OCTET_REQUIRE(HasSamples(eval_data),
+                  "tuning needs samples to time and judge its candidates; give --data");
+    OCTET_ASSIGN_OR_RETURN(eval_, OpenData(eval_data, graph.inputs, graph.metadata));
+    OCTET_ASSIGN_OR_RETURN(first_batch_, eval_.dataset->Read(0));
+    OCTET_ASSIGN_OR_RETURN(GoalScorer scorer,
+                           GoalScorer::Create(reference(), *eval_.dataset, options_));
+    scorer_.emplace(std::move(scorer));
+    report_.metric = scorer_->metric();
+    report_.float_score = report_.goal = NAN;
+    OCTET_ASSIGN_OR_RETURN(const uint64_t subject, Subject());
+    OCTET_ASSIGN_OR_RETURN(journal_, Journal::Open(options_.state_path, subject));
+    return absl::OkStatus();
+  }
+
+  // Stands for all that recorded scores and times depend on, but the calibration and the plan.
+  absl::StatusOr<uint64_t> Subject() const {
+    const DetectionOptions& boxes = options_.evaluation.detection;
+    uint64_t hash =
+        HashBytes(absl::StrCat(report_.metric, options_.evaluation.output, boxes.layout,
+                               boxes.min_score, " ", boxes.nms_iou, " ", boxes.max_detections, " ",
+                               reference().session->threads(), " ", eval_.dataset->sample_count()),
+                  ModelFingerprint(reference().graph()));
+    constexpr int64_t kBatchesLookedAt = 16;
+    for (int64_t index = 0; index < eval_.dataset->batch_count();
+         index += CeilDiv(eval_.dataset->batch_count(), kBatchesLookedAt)) {
+      OCTET_ASSIGN_OR_RETURN(const Batch batch, eval_.dataset->Read(index));
+      for (const Tensor& input : batch.inputs) hash = HashTensor(input, hash);
+      if (batch.labels.defined()) hash = HashTensor(batch.labels, hash);
+    }
+    return hash;
+  }
+
+  absl::Status Search() {
+    std::vector<int64_t> counts = options_.sample_counts;
+    if (counts.empty()) counts = {data_.samples};
+    for (size_t i = 0; i < counts.size() && !report_.goal_met; ++i) {
+      Data data = data_;
+      data.samples = counts[i];
+      OpenedData opened;
+      if (HasSamples(data)) {
+        OCTET_ASSIGN_OR_RETURN(
+            opened, OpenData(data, reference().graph().inputs, reference().graph().metadata));
+      }
+      if (!opened.preprocess_record.empty())
+        options_.quantize.metadata[kPreprocessKey] = opened.preprocess_record;
+      const Dataset* dataset = datasets_.emplace_back(std::move(opened.dataset)).get();
+      OCTET_RETURN_IF_ERROR(CalibrateInTime(dataset));
+      OCTET_RETURN_IF_ERROR(SetGoal());
+      if (!last_->judge) {
+        const Workspace workspace{options_.quantize.threads, options_.quantize.progress};
+        OCTET_ASSIGN_OR_RETURN(const Samples samples,
+                               Samples::List(dataset != nullptr ? *dataset : *eval_.dataset,
+                                             reference().graph().inputs, workspace));
+        OCTET_ASSIGN_OR_RETURN(
+            last_->judge,
+            Judge::Create(reference().graph(), samples.Subset(0, kJudgeSamples), workspace));
+      }
+      Tuner tuner(*last_, *last_->judge, options_, scorer_->higher_is_better(), *this, journal_,
+                  report_);
+      OCTET_RETURN_IF_ERROR(RunStrategy(tuner));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CalibrateWith(const Dataset* dataset, Effort effort) {
+    QuantizeOptions settings = options_.quantize;
+    settings.effort = effort;
+    OCTET_ASSIGN_OR_RETURN(
+        Calibration calibration,
+        WithContext(Calibrate(reference().graph(), dataset, settings), model_path_));
+    last_ = std::make_shared<Calibration>(std::move(calibration));
+    // An interrupted search may have left a better model than this unscored one.
+    const bool may_write =
+        report_.best < 0 && !(journal_.resumed() && std::filesystem::exists(output_path_));
+    return may_write ? Keep(last_->plan) : absl::OkStatus();
+  }
+
+  // Under a budget, a quick calibration comes first, and stands if the full one takes too long.
+  absl::Status CalibrateInTime(const Dataset* dataset) {
+    const Effort effort = options_.quantize.effort;
+    if (std::isinf(deadline_) || effort == Effort::kFast) return CalibrateWith(dataset, effort);
+    OCTET_RETURN_IF_ERROR(CalibrateWith(dataset, Effort::kFast));
+    const double deadline =
+        std::exchange(deadline_, Elapsed() + kCalibrationShare * (deadline_ - Elapsed()));
+    const absl::Status status = CalibrateWith(dataset, effort);
+    deadline_ = deadline;
+    if (!absl::IsCancelled(status) || cancelled_) return status;
+    options_.quantize.effort = Effort::kFast;
+    notes_.emplace_back("the time budget allowed calibration with --effort fast only");
+    return absl::OkStatus();
+  }
+
+  absl::Status SetGoal() {
+    OCTET_ASSIGN_OR_RETURN(const Journal::Values score,
+                           journal_.Recall(0, 1, [&]() -> absl::StatusOr<Journal::Values> {
+                             OCTET_ASSIGN_OR_RETURN(const double value,
+                                                    scorer_->Score(reference()));
+                             return Journal::Values{value};
+                           }));
+    OCTET_REQUIRE(std::isfinite(score[0]), "the float model's ", report_.metric, " is ", score[0],
+                  "; check the labels, or choose another --metric");
+    report_.float_score = score[0];
+    const double drop =
+        options_.absolute ? options_.max_drop : options_.max_drop * std::abs(score[0]);
+    report_.goal = scorer_->higher_is_better() ? score[0] - drop : score[0] + drop;
+    return absl::OkStatus();
+  }
+
+  void AddWarnings(const absl::Status& ended) {
+    std::vector<std::string>& warnings = report_.model.warnings;
+    warnings.insert(warnings.end(), eval_.notes.begin(), eval_.notes.end());
+    warnings.insert(warnings.end(), notes_.begin(), notes_.end());
+    if (journal_.discarded_another())
+      warnings.push_back(options_.state_path +
+                         " was the state of another model, data or metric, so tuning started anew");
+    if (!ended.ok()) {
+      warnings.push_back(absl::StrCat(
+          absl::IsOutOfRange(ended) ? "the trial" : "the time", " budget ended the search",
+          options_.state_path.empty() ? "" : "; the same command with a larger one resumes it"));
+    }
+    if (report_.best < 0) {
+      warnings.emplace_back("the written model is calibrated, but there was no time to score it");
+    } else if (const double speedup = report_.trials[report_.best].speedup; speedup <= 1) {
+      warnings.push_back(absl::StrFormat(
+          "the written model is no faster than the float one on this CPU (speed-up %.2fx)",
+          speedup));
+    }
+  }
+
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  const std::string& model_path_;
+  const Data& data_;
+  const std::string& output_path_;
+  TuneOptions options_;
+  double deadline_;
+  double seconds_to_keep_ = 0;
+  bool cancelled_ = false;  // By the caller.
+
+  LoadedModel timed_[2];  // The float model, and a candidate while it is timed.
+  OpenedData eval_;
+  Batch first_batch_;
+  std::optional<GoalScorer> scorer_;
+  std::vector<std::unique_ptr<Dataset>> datasets_;  // The calibrations' judges read them.
+  std::shared_ptr<Calibration> last_;
+  std::shared_ptr<Calibration> kept_;  // Of the written model, with its plan.
+  Journal journal_;
+  TuneReport report_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Result<TuneReport> Tune(const std::string& model_path, const Data& data,
+                        const std::string& output_path, const TuneOptions& options) {
+  return internal::AtBoundary(
+      [&] { return internal::TuningRun(model_path, data, output_path, options).Run(); });
+}
+
+}  // namespace octet
