@@ -1,7 +1,9 @@
 #include "tests/support/onnx_text.h"
 
+#include <cstdlib>
 #include <stdexcept>
 
+#include "graph/base/files.h"
 #include "graph/base/status.h"
 #include "onnx/checker.h"
 #include "onnx/defs/parser.h"
@@ -16,7 +18,12 @@ std::string OnnxFromText(const std::string& text, int opset) {
   onnx::ModelProto model;
   const auto status = onnx::OnnxParser::Parse(model, whole.c_str());
   if (!status.IsOK()) throw std::runtime_error(status.ErrorMessage());
-  return model.SerializeAsString();
+  std::string bytes = model.SerializeAsString();
+  // The tests' models are the fuzzer's seeds.
+  if (const char* folder = std::getenv("OCTET_SEED_FOLDER")) {
+    WriteFile(absl::StrCat(folder, "/", std::hash<std::string>()(bytes)), bytes).IgnoreError();
+  }
+  return bytes;
 }
 
 absl::Status CheckWithOnnx(const std::string& model_bytes) {
