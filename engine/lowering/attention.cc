@@ -58,6 +58,12 @@ class AttentionMatcher {
     if (IsConstant(lowering_, match_.transposed_key) || IsConstant(lowering_, match_.value))
       return std::nullopt;
     match_.nodes.push_back(second);
+    // PyTorch exports a Reshape here that changes nothing, and would hide the joining of the heads.
+    const Node* reshape = index_.SoleConsumer(match_.output, "Reshape");
+    if (reshape != nullptr && lowering_.ShapeOf(reshape->output()) == output) {
+      match_.nodes.push_back(reshape);
+      match_.output = reshape->output();
+    }
     return match_;
   }
 

@@ -20,8 +20,8 @@ View PixelInput(Lowering& lowering, const std::string& value) {
 
 // Where a result that only picks input elements goes: it stays quantized if its input is.
 Destination DestinationOfPicked(const Lowering& lowering, const std::string& value,
-                                const View& input) {
-  Destination destination = lowering.DestinationOf(value, Lowering::kPerTensor);
+                                const View& input, int axis) {
+  Destination destination = lowering.DestinationOf(value, axis);
   if (destination.nodes.empty()) return {value, input.dtype(), input.format.quantization};
   return destination;
 }
@@ -56,8 +56,9 @@ bool LowerPool(Lowering& lowering, const Node& node) {
     return false;
   View input = PixelInput(lowering, node.input(0));
   if (raw_bytes) input = lowering.builder().AsUnsigned(input).WithQuantization({{1}, {0}});
-  const Destination destination = max ? DestinationOfPicked(lowering, node.output(), input)
-                                      : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+  const Destination destination =
+      max ? DestinationOfPicked(lowering, node.output(), input, Lowering::kPerTensor)
+          : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
   const View output = lowering.Allocate(destination, ChannelsLastOrder(type.rank()));
 
   PoolSpec spec{.kind = PoolSpec::kMax,
@@ -128,9 +129,10 @@ bool LowerResize(Lowering& lowering, const Node& node) {
     input = lowering.Plain(node.input(0), stored);
   input = lowering.builder().AsPixels(as_image(input));
   const bool nearest = node.op.String("mode", "nearest") == "nearest";
+  const int axis = by_planes ? Lowering::kPerTensor : static_cast<int>(to_nchw[1]);
   const Destination destination = nearest
-                                      ? DestinationOfPicked(lowering, node.output(), input)
-                                      : lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+                                      ? DestinationOfPicked(lowering, node.output(), input, axis)
+                                      : lowering.DestinationOf(node.output(), axis);
   const View output = lowering.Allocate(destination, stored);
   const ResizeSpec spec{SourcesOf((*taps)[to_nchw[2]]), SourcesOf((*taps)[to_nchw[3]]),
                         input.format, as_image(output).format};

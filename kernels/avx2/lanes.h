@@ -17,6 +17,13 @@ using AllLanes = std::integral_constant<int, kFloatLanes>;
 
 OCTET_AVX2_BEGIN
 
+// The address need not be valid.
+OCTET_INLINE void Prefetch(const void* base, int64_t bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  _mm_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes),
+               _MM_HINT_T1);
+}
+
 // All bits set in the first `lanes` lanes.
 OCTET_INLINE __m256i LaneMask(int lanes) {
   return _mm256_cmpgt_epi32(_mm256_set1_epi32(lanes), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

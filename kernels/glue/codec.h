@@ -63,7 +63,7 @@ class Codec {
   bool inverted_ = false;
 };
 
-// Whether equal bytes mean equal values in both formats, and no offset applies.
+// Whether equal bytes mean equal values in both formats.
 bool SameEncoding(const Format& from, const Format& to);
 
 }  // namespace octet::internal

@@ -4,18 +4,15 @@
 
 #include "graph/base/rounding.h"
 #include "kernels/glue/codec.h"
+#include "kernels/glue/elementwise_tiling.h"
 #include "kernels/glue/glue.h"
-#include "kernels/glue/tiling.h"
+#include "kernels/glue/level_mix.h"
 
 namespace octet::internal {
 namespace {
 
 constexpr int64_t kTileElements = 1536;
 constexpr int64_t kCopyTileBytes = 8192;
-constexpr int64_t kMinimumWidth = 8;
-
-// The operands of a Tiling. Tensor i has its index on the quantized axis as operand kTensors + i.
-enum Operand { kOutput, kA, kB, kTensors };
 
 using Table = std::array<uint8_t, 256>;
 
@@ -78,26 +75,6 @@ class TableKernel : public GlueKernel {
   Tiling tiling_;
 };
 
-Shape ChannelStrides(const Format& format) {
-  if (format.quantization.per_tensor()) return {};
-  Shape strides(format.rank());
-  strides[format.quantization.axis] = 1;
-  return strides;
-}
-
-Tiling TilingOf(const ElementwiseSpec& spec) {
-  // Bytes are cheaper to transpose than floats, so quantizing comes first.
-  const bool quantizes =
-      spec.op == ElementwiseSpec::kFirst && !spec.a.quantized() && spec.output.quantized();
-  return {spec.output.shape,
-          {spec.output.strides, spec.a.strides, spec.b.strides, ChannelStrides(spec.output),
-           ChannelStrides(spec.a), ChannelStrides(spec.b)},
-          {.tile_elements = kTileElements,
-           .tensors = kTensors,
-           .leader = quantizes ? kA : kOutput,
-           .minimum_width = kMinimumWidth}};
-}
-
 class ArithmeticKernel : public GlueKernel {
  public:
   ArithmeticKernel(const ElementwiseSpec& spec, Codec::Use rounding, const char* variant,
@@ -108,7 +85,7 @@ class ArithmeticKernel : public GlueKernel {
         codecs_{Codec(spec.output.quantization, rounding, ops),
                 Codec(spec.a.quantization, Codec::kRead, ops),
                 Codec(spec.b.quantization, Codec::kRead, ops)},
-        tiling_(TilingOf(spec)) {}
+        tiling_(TileElementwise(spec, kTileElements)) {}
 
   absl::Status Run(const KernelArgs& args) const override {
     const double cost = activation_.kind > Activation::kLeakyRelu ? 0.45 : 0.2;
@@ -124,17 +101,12 @@ class ArithmeticKernel : public GlueKernel {
     alignas(64) uint8_t bytes[kTileElements + kReadSlack];
   };
 
-  Channels ChannelsOf(Operand operand, const Tiling::PerOperand& offsets) const {
-    const int index = kTensors + operand;
-    return {offsets[index], tiling_.row_stride(index), tiling_.column_stride(index)};
-  }
-
   // The values of an input's tile, with a column stride of 1 or, for `combine`, 0. What is
   // broadcast is converted once.
-  Block<const float> Fetch(Operand operand, const void* data, const Tiling::PerOperand& offsets,
+  Block<const float> Fetch(TileOperand operand, const void* data, const Tiling::PerOperand& offsets,
                            Extent extent, Buffers& buffers) const {
     const Codec& codec = codecs_[operand];
-    const Channels channels = ChannelsOf(operand, offsets);
+    const Channels channels = ChannelsOf(tiling_, operand, offsets);
     Block<const void> from = tiling_.BlockOf(operand, codec.At(data, offsets[operand]));
     const bool one_row = from.row_stride == 0 && channels.row_stride == 0;
     const bool one_column =
@@ -171,10 +143,10 @@ class ArithmeticKernel : public GlueKernel {
     }
     if (scatters && codec.quantized()) {
       const Block<void> packed{buffers.bytes, extent.width};
-      codec.Write(values, packed, extent, ChannelsOf(kOutput, offsets));
+      codec.Write(values, packed, extent, ChannelsOf(tiling_, kOutput, offsets));
       ops_.move(1, packed, to, extent);
     } else {
-      codec.Write(values, to, extent, ChannelsOf(kOutput, offsets));
+      codec.Write(values, to, extent, ChannelsOf(tiling_, kOutput, offsets));
     }
   }
 
@@ -221,6 +193,7 @@ std::unique_ptr<Kernel> MakeCopy(const CopySpec& spec, const RowOps& ops) {
 
 std::unique_ptr<Kernel> MakeElementwise(const ElementwiseSpec& spec, const RowOps& ops) {
   if (FitsTable(spec)) return MakeTabulated(spec, ops);
+  if (std::unique_ptr<Kernel> kernel = MakeLevelMix(spec, ops)) return kernel;
   return std::make_unique<ArithmeticKernel>(spec, Codec::kWrite, "elementwise", ops);
 }
 

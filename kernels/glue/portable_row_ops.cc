@@ -90,6 +90,17 @@ void Combine(ElementwiseSpec::Op op, const Block<const float>& a, const Block<co
   apply(std::divides());
 }
 
+void MixLevels(const Block<const uint8_t>& a, const Block<const uint8_t>& b, const LevelMix& mix,
+               const Block<uint8_t>& to, Extent extent) {
+  Fill(to, extent, [=](int64_t row, int64_t column) {
+    const int64_t i = mix.per_column ? column : 0;
+    float level =
+        static_cast<float>(a[row][column] - mix.a_zero[i]) * mix.a_factor[i] + mix.shift[i];
+    if (b.data != nullptr) level += static_cast<float>(b[row][column]) * mix.b_factor[i];
+    return RoundAndSaturate(level, 0, mix.lowest, mix.highest);
+  });
+}
+
 void Activate(const Activation& activation, const Block<const float>& from, const Block<float>& to,
               Extent extent) {
   Fill(to, extent, [&](int64_t row, int64_t column) { return activation(from[row][column]); });
@@ -194,6 +205,7 @@ const RowOps& PortableRowOps() {
       .dequantize = Dequantize,
       .quantize = Quantize,
       .combine = Combine,
+      .mix_levels = MixLevels,
       .activate = Activate,
       .max_levels = Max<uint8_t>,
       .max_floats = Max<float>,

@@ -46,6 +46,18 @@ struct Levels {
   int64_t column_stride;
 };
 
+// level = clamp(round((a - a_zero) * a_factor + b * b_factor + shift), lowest, highest). Each array
+// has an entry per column, or only one.
+struct LevelMix {
+  const int32_t* a_zero;
+  const float* a_factor;
+  const float* b_factor;
+  const float* shift;
+  bool per_column;
+  uint8_t lowest;
+  uint8_t highest;
+};
+
 // `count` blocks, `stride` elements apart, to be reduced to one.
 struct Taps {
   int64_t count;
@@ -77,6 +89,9 @@ struct RowOps {
   // to = a op b, where `op` is not kFirst. An input may have a column stride of 0.
   void (*combine)(ElementwiseSpec::Op op, const Block<const float>& a, const Block<const float>& b,
                   const Block<float>& to, Extent extent);
+  // `b` may have no data, and then adds nothing.
+  void (*mix_levels)(const Block<const uint8_t>& a, const Block<const uint8_t>& b,
+                     const LevelMix& mix, const Block<uint8_t>& to, Extent extent);
   void (*activate)(const Activation& activation, const Block<const float>& from,
                    const Block<float>& to, Extent extent);
 

@@ -29,6 +29,7 @@ class Tiling {
   // transposition stays in the cache.
   Tiling(const Shape& shape, const std::vector<Shape>& strides, const Options& options);
 
+  Extent tile() const { return tile_; }
   int64_t row_stride(int operand) const { return row_strides_[operand]; }
   int64_t column_stride(int operand) const { return column_strides_[operand]; }
   template <typename T>

@@ -69,6 +69,11 @@ const Case kCases[] = {
       scales = Constant <value = float[4] {1,1,2,2}> ()  pads = Constant <value = int64[8] {0,0,0,0,0,0,1,0}> ()
       a = QDQ(x, 0.0081, 128)  b = Resize(a, , scales)  c = Pad(b, pads)  d = QDQ(c, 0.0081, 128)  k = DQ(w, 0.0093)  y = Conv(d, k))",
      "Quantize Resize Pad Pad Conv Output"},
+    {"ResizeQuantizesPerChannel", "float[1,4,3,3] x, float[4,1,1] wpositive, int8[4,4,1,1] w", R"(
+      scales = Constant <value = float[4] {1,1,2,2}> ()
+      a = Resize <mode = "linear"> (x, , scales)  b = Mul(a, wpositive)  c = QDQ(b, 0.0081, 128)
+      k = DQ(w, 0.0093)  y = Conv(c, k))",
+     "Reorder Resize Conv Output", 50},
     {"SqueezeAndExcitation", "float[2,8,4,4] x, float[8,8,1,1] w", R"(
       a = Conv(x, w)  b = GlobalAveragePool(a)  c = Conv(b, w)  d = HardSigmoid(c)  y = Mul(a, d))",
      "Reorder Conv GlobalAveragePool Conv+HardSigmoid Mul Output"},
@@ -88,6 +93,12 @@ const Case kCases[] = {
       a2 = Mul(a, six)  d = MatMul(a2, b)  e = Div(d, six)  f = Add(m, e)  p = Softmax(f)
       n = IsNaN(p)  p2 = Where(n, zero, p)  g = MatMul(p2, c)  y = Transpose <perm = [0,2,1,3]> (g))",
      "Attention"},
+    {"AttentionJoinsHeadsAfterAnIdleReshape",
+     "float[1,2,5,4] q, float[1,2,4,5] k, float[1,2,5,4] v", R"(
+      heads = Constant <value = int64[4] {1,2,5,4}> ()  joined = Constant <value = int64[3] {1,5,8}> ()
+      a = MatMul(q, k)  p = Softmax(a)  b = MatMul(p, v)  c = Reshape(b, heads)
+      d = Transpose <perm = [0,2,1,3]> (c)  e = Reshape(d, joined)  y = Tanh(e))",
+     "Reorder Attention Tanh"},
     {"AttentionWithWhereMask", "float[3,4,8] q, float[3,8,4] k, float[3,4,8] v, bool[4,4] m", R"(
       low = Constant <value = float {-3.4e38}> ()
       a = MatMul(q, k)  b = Where(m, low, a)  p = Softmax(b)  y = MatMul(p, v))",

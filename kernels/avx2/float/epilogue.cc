@@ -72,9 +72,10 @@ void FloatEpilogue::Finish(const KernelArgs& args, const PixelBlock& block, floa
   };
   if (residual_stage_ == kBeforeActivation) add_residual();
   if (activation_.kind != Activation::kNone) {
-    const bool gapless = sums.row_stride == extent.width;
+    // A buffer's padding holds sums too, so it passes as one long row.
+    const bool gapless = buffers_sums_ || sums.row_stride == extent.width;
     ops_.activate(activation_, sums, sums,
-                  gapless ? Extent{1, extent.rows * extent.width} : extent);
+                  gapless ? Extent{1, extent.rows * sums.row_stride} : extent);
   }
   if (!post_scale_.empty()) apply(ElementwiseSpec::kMul, {&post_scale_[block.channel]});
   if (!post_shift_.empty()) apply(ElementwiseSpec::kAdd, {&post_shift_[block.channel]});

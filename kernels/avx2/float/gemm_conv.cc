@@ -21,6 +21,7 @@ constexpr int64_t kSmallBlockFloats = 4 << 10;
 constexpr int64_t kLargeBlockFloats = 48 << 10;
 constexpr int64_t kMinBlockPixels = 48;
 constexpr int64_t kMaxBlockPixels = 240;
+constexpr int64_t kMaxBlockSteps = 1 << 20;  // Bounds the scratch memory of huge windows.
 
 // The epilogue's passes run on this many channels at a time.
 constexpr int64_t kPanelsPerPass = 8;
@@ -164,8 +165,21 @@ class PhaseKernel {
 
   size_t scratch_bytes() const { return scratch_.bytes(); }
 
+  bool streams_weights() const { return weights_->size() > kCachedWeightFloats; }
+  int64_t lines() const { return pixels_ / phase_.axes[2].output; }
+  double nanoseconds() const {
+    return kNanosecondsPerStep * static_cast<double>(steps_ + 4) *
+           static_cast<double>(pixels_ * panels_);
+  }
+
+  // One line, if there is such a line, on this thread and at the start of the scratch memory.
+  void RunLine(const KernelArgs& args, int64_t line) const {
+    const int64_t width = phase_.axes[2].output;
+    if (line < lines()) RunPart({args, 0, 0, panels_}, line * width, (line + 1) * width);
+  }
+
   void Run(const KernelArgs& args) const {
-    const double cost = kNanosecondsPerStep * static_cast<double>(steps_ + 4);
+    const double cost = nanoseconds() / static_cast<double>(pixels_ * panels_);
     if (splits_panels_) {
       ParallelFor(panels_, cost * static_cast<double>(std::max<int64_t>(pixels_, kFloatTileRows)),
                   [&](int64_t begin, int64_t end, int thread) {
@@ -188,12 +202,11 @@ class PhaseKernel {
     int64_t end_panel;
   };
 
-  bool streams_weights() const { return weights_->size() > kCachedWeightFloats; }
-
   int64_t ChooseBlockPixels() const {
     const int64_t floats = streams_weights() ? kLargeBlockFloats : kSmallBlockFloats;
     const int64_t pixels = std::clamp(floats / layout_.inputs, kMinBlockPixels, kMaxBlockPixels);
-    return std::min(RoundUp(pixels, kFloatTileRows), pixels_);
+    const int64_t affordable = std::min(pixels, CeilDiv(kMaxBlockSteps, steps_));
+    return std::min(RoundUp(affordable, kFloatTileRows), pixels_);
   }
 
   // Each thread reads either all the weights or all the input, whichever is smaller.
@@ -273,7 +286,7 @@ class PhaseKernel {
 class FloatGemmConv final : public Kernel {
  public:
   FloatGemmConv(const ConvSpec& spec, const KernelContext& context, std::vector<Phase> phases)
-      : epilogue_(spec, WeightLayout(spec).outputs % kFloatLanes != 0) {
+      : threads_(context.threads), epilogue_(spec, WeightLayout(spec).outputs % kFloatLanes != 0) {
     for (Phase& phase : phases) {
       const PhaseKernel& added = phases_.emplace_back(spec, context, std::move(phase), epilogue_);
       scratch_bytes_ = std::max(scratch_bytes_, added.scratch_bytes());
@@ -284,11 +297,30 @@ class FloatGemmConv final : public Kernel {
   size_t scratch_bytes() const override { return scratch_bytes_; }
 
   absl::Status Run(const KernelArgs& args) const override {
-    for (const PhaseKernel& phase : phases_) phase.Run(args);
+    if (phases_.size() > 1 && !phases_[0].streams_weights()) {
+      RunLineByLine(args);
+    } else {
+      for (const PhaseKernel& phase : phases_) phase.Run(args);
+    }
     return absl::OkStatus();
   }
 
  private:
+  // The phases of a line read the same input, and write into the same cache lines.
+  void RunLineByLine(const KernelArgs& args) const {
+    const int64_t lines = phases_[0].lines();  // No phase has more.
+    const double cost =
+        phases_[0].nanoseconds() * static_cast<double>(phases_.size()) / static_cast<double>(lines);
+    ParallelFor(lines, cost, [&](int64_t begin, int64_t end, int thread) {
+      const KernelArgs own{args.inputs, args.outputs,
+                           args.scratch + thread * (scratch_bytes_ / threads_)};
+      for (int64_t line = begin; line < end; ++line) {
+        for (const PhaseKernel& phase : phases_) phase.RunLine(own, line);
+      }
+    });
+  }
+
+  int threads_;
   FloatEpilogue epilogue_;
   std::vector<PhaseKernel> phases_;
   size_t scratch_bytes_ = 0;

@@ -1,5 +1,8 @@
 #include "kernels/avx2/float/panel.h"
 
+#include <algorithm>
+#include <span>
+
 namespace octet::internal {
 namespace {
 
@@ -7,7 +10,7 @@ constexpr int kUnroll = 4;
 
 // Where the prefetches stand. They are spread evenly over the tiles.
 struct Prefetcher {
-  uintptr_t address;
+  int64_t offset;
   int64_t step;
 };
 
@@ -18,7 +21,8 @@ template <int kRows, int kVectors>
                                     int64_t first_pixel, int64_t tiles, Prefetcher& prefetcher) {
   const int64_t depth = product.depth;
   const int64_t step = prefetcher.step;
-  uintptr_t address = prefetcher.address;
+  const float* const upcoming = product.upcoming;
+  int64_t offset = prefetcher.offset;
   for (int64_t pixel = first_pixel; tiles > 0; --tiles, pixel += kRows) {
     FloatTile<kRows, kVectors> tile;
     StartTile(tile, sink, product.column);
@@ -29,9 +33,8 @@ template <int kRows, int kVectors>
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) runs[row] = table[row];
       int64_t k = 0;
-      for (; k + kUnroll <= depth; k += kUnroll, address += step) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may run past the weights.
-        _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T1);
+      for (; k + kUnroll <= depth; k += kUnroll, offset += step) {
+        Prefetch(upcoming, offset);
 #pragma GCC unroll kUnroll
         for (int i = 0; i < kUnroll; ++i, weights += kPanelWidth) tile.Step(runs, k + i, weights);
       }
@@ -39,29 +42,31 @@ template <int kRows, int kVectors>
     }
     StoreTile(tile, sink, pixel, product.column);
   }
-  prefetcher.address = address;
+  prefetcher.offset = offset;
 }
 
 OCTET_AVX2_END
 
 using TileLoop = decltype(&MultiplyTiles<1, 1>);
 
-template <int kVectors>
-constexpr TileLoop kLoops[kFloatTileRows] = {
-    MultiplyTiles<1, kVectors>, MultiplyTiles<2, kVectors>, MultiplyTiles<3, kVectors>,
-    MultiplyTiles<4, kVectors>, MultiplyTiles<5, kVectors>, MultiplyTiles<6, kVectors>};
+// By height. A single vector needs more rows to hide the latency of its sums.
+constexpr TileLoop kWideLoops[] = {MultiplyTiles<1, 2>, MultiplyTiles<2, 2>, MultiplyTiles<3, 2>,
+                                   MultiplyTiles<4, 2>, MultiplyTiles<5, 2>, MultiplyTiles<6, 2>};
+constexpr TileLoop kNarrowLoops[] = {MultiplyTiles<1, 1>, MultiplyTiles<2, 1>, MultiplyTiles<3, 1>,
+                                     MultiplyTiles<4, 1>, MultiplyTiles<5, 1>, MultiplyTiles<6, 1>,
+                                     MultiplyTiles<7, 1>, MultiplyTiles<8, 1>};
 
 }  // namespace
 
 void MultiplyFloatPanel(const FloatPanelProduct& product, const FloatSink& sink) {
   // Tiles of nearly equal height, since a short one would wait for the latency of its few sums.
-  const int64_t tiles = CeilDiv(product.pixels, kFloatTileRows);
+  using Loops = std::span<const TileLoop>;
+  const Loops loops = product.width > kFloatLanes ? Loops(kWideLoops) : Loops(kNarrowLoops);
+  const int64_t tiles = CeilDiv(product.pixels, std::ssize(loops));
   const int64_t height = CeilDiv(product.pixels, tiles);
   const int64_t shorter = tiles * height - product.pixels;
-  const TileLoop* const loops = product.width > kFloatLanes ? kLoops<2> : kLoops<1>;
   constexpr int64_t kLine = kPanelWidth * sizeof(float);
-  Prefetcher prefetcher{reinterpret_cast<uintptr_t>(product.upcoming),
-                        std::min(CeilDiv(kUnroll * kLine, tiles), kLine)};
+  Prefetcher prefetcher{0, std::min(CeilDiv(kUnroll * kLine, tiles), kLine)};
   loops[height - 1](product, sink, 0, tiles - shorter, prefetcher);
   if (shorter > 0)
     loops[height - 2](product, sink, (tiles - shorter) * height, shorter, prefetcher);

@@ -41,9 +41,14 @@ void CopyRows(const Source& source, Block<uint8_t> to, Extent extent) {
     }
   };
   const int64_t last = extent.width - kPiece;
+#pragma GCC unroll 2
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* const from = source(row);
-    for (int64_t i = 0; i < last; i += kPiece) copy(to[row] + i, from + i);
+    if constexpr (kPiece == 32) {
+      for (int64_t i = 0; i < last; i += kPiece) copy(to[row] + i, from + i);
+    } else if (last > 0) {
+      copy(to[row], from);
+    }
     copy(to[row] + last, from + last);
   }
 }

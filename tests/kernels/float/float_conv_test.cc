@@ -150,7 +150,8 @@ TEST(FloatConv, TransposedLayersMatchThePlainLoop) {
     Dice dice(seed);
     Geometry g{dice.Int(1, 2), dice.Int(1, 2), dice.OneOf({2, 17}), dice.OneOf({5, 8}), true};
     for (int axis = 0; axis < 2; ++axis)
-      g.AddAxis(dice, dice.Int(2, 4), dice.Int(2, 4), dice.Int(1, 2), 1);
+      g.AddAxis(dice, seed < 2 ? 14 : dice.Int(2, 4), dice.Int(2, 4), seed < 2 ? 2 : dice.Int(1, 2),
+                1);
     CheckLayer(RandomLayer(g, dice), dice);
   }
 }

@@ -1,7 +1,9 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/glue/level_mix.h"
 #include "tests/kernels/glue/harness.h"
+#include "tests/support/status.h"
 
 namespace octet::internal {
 namespace {
@@ -132,7 +134,9 @@ void CheckElementwise(const ElementwiseSpec& spec, const Operand& a, const Opera
   const auto expected = [&](const Shape& index) {
     return spec.activation(Apply(spec.op, a.RealAt(index), unary ? 0 : b.RealAt(index)));
   };
-  CheckKernel(KernelOf(spec), table ? "table" : "elementwise", {&a, &b}, {spec.output},
+  const bool mixes = MakeLevelMix(spec, PortableRowOps()) != nullptr;
+  const char* variant = table ? "table" : mixes ? "elementwise_levels" : "elementwise";
+  CheckKernel(KernelOf(spec), variant, {&a, &b}, {spec.output},
               [&](const std::vector<Operand>& to) { EXPECT_TRUE(to[0].Holds(expected, 4e-6)); });
 }
 
@@ -150,6 +154,34 @@ TEST(Elementwise, MatchesThePlainLoop) {
     if (dice.Chance(0.6F)) spec.activation = kActivations[dice.Int(0, last)];
     CheckElementwise(spec, Operand::Input(spec.a, dice),
                      spec.b.defined() ? Operand::Input(spec.b, dice) : Operand());
+  }
+}
+
+// The residual additions and the gates of quantized, channels-last networks.
+TEST(Elementwise, MixesLevelsInOnePass) {
+  for (int seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Shape shape = {dice.Int(1, 2), dice.OneOf({8, 24, 43, 96}), dice.Int(2, 5),
+                         seed < 3 ? 300 : 3};
+    const auto image = [&](bool is_output) {
+      Format format;
+      while (!format.quantized()) format = dice.Image(shape, is_output);
+      return format;
+    };
+    ElementwiseSpec spec{static_cast<ElementwiseSpec::Op>(1 + seed % 3),
+                         image(false),
+                         image(false),
+                         {},
+                         image(true)};
+    if (spec.output.quantization.per_tensor()) spec.activation = kActivations[dice.Int(0, 2)];
+    if (spec.op == ElementwiseSpec::kMul) {
+      spec.b = dice.Encoded({DType::kFloat32, shape, {shape[1], 1, 0, 0}}, 1, false);
+      if (dice.Chance(0.5F)) std::swap(spec.a, spec.b);
+    }
+    EXPECT_EQ(Must(MakeKernel(spec, {.isa = Isa::kBaseline}))->name(),
+              "portable:elementwise_levels");
+    CheckElementwise(spec, Operand::Input(spec.a, dice), Operand::Input(spec.b, dice));
   }
 }
 
