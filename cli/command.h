@@ -40,6 +40,7 @@ std::unique_ptr<Command> MakeEvalCommand();
 std::unique_ptr<Command> MakeInspectCommand();
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeTuneCommand();
+std::unique_ptr<Command> MakeTrainCommand();
 
 // Lets the status macros take the public API's results.
 template <typename T>

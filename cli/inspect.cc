@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
@@ -39,12 +40,24 @@ struct WeightTotals {
 };
 
 std::string FormatWeights(const std::vector<WeightInfo>& weights) {
-  std::vector<std::vector<std::string>> rows = {{"operation", "weights", "sparsity", "node"}};
+  std::vector<std::vector<std::string>> rows = {{"operation", "weights", "non-zero", "zero",
+                                                 "sparsity", "deviation", "mean", "magnitude",
+                                                 "name", "node"}};
+  const auto add_row = [&rows](const std::string& title, const std::string& type,
+                               WeightCount count) -> auto& {
+    rows.push_back({title, type, absl::StrCat(count.values - count.zeros),
+                    absl::StrCat(count.zeros), FormatPercent(count.sparsity())});
+    return rows.back();
+  };
   for (const WeightInfo& weight : weights) {
-    rows.push_back({weight.operation, FormatType({"", weight.dtype, weight.shape}),
-                    FormatPercent(CountOf(weight).sparsity()), weight.node});
+    auto& row =
+        add_row(weight.operation, FormatType({"", weight.dtype, weight.shape}), CountOf(weight));
+    for (double figure : {weight.standard_deviation, weight.mean, weight.mean_magnitude})
+      row.push_back(absl::StrFormat("%.3g", figure));
+    row.insert(row.end(), {weight.name, weight.node});
   }
-  return FormatTable("llrl", rows);
+  add_row("total", "", WeightTotals(weights).all).resize(rows[0].size());
+  return FormatTable("llrrrrrrll", rows);
 }
 
 std::string FormatWorstLayers(const std::vector<LayerError>& layers) {
@@ -107,7 +120,13 @@ Json InfoToJson(const ModelInfo& info) {
                          {"op", weight.operation},
                          {"dtype", Name(weight.dtype)},
                          {"shape", Json::List(weight.shape)},
-                         {"sparsity", CountOf(weight).sparsity()}});
+                         {"sparsity", CountOf(weight).sparsity()},
+                         {"name", weight.name},
+                         {"nonzeros", Product(weight.shape) - weight.zeros},
+                         {"zeros", weight.zeros},
+                         {"std", weight.standard_deviation},
+                         {"mean", weight.mean},
+                         {"mean_magnitude", weight.mean_magnitude}});
   };
   const WeightTotals totals(info.weights);
   return Json::Object({{"inputs", Json::List(info.inputs, ToJson)},
@@ -125,7 +144,7 @@ class InspectCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Text("MODEL", "FILE", "An ONNX file", path_).required = true;
-    flags.Switch("--layers", "Also list each layer's weights", layers_);
+    flags.Switch("--layers", "Also list each layer's weights, with their sparsity", layers_);
     AddThreadsFlag(flags, threads_);
   }
 

@@ -32,6 +32,7 @@ constexpr CommandEntry kCommands[] = {
     {"bench", "Time models in turn, call by call", MakeBenchCommand},
     {"inspect", "Show a model's inputs, operators, precision and sparsity", MakeInspectCommand},
     {"convert", "Change a model's float precision", MakeConvertCommand},
+    {"train", "Fine-tune a model: in float, for int8, or with pruning", MakeTrainCommand},
 };
 
 volatile std::sig_atomic_t stop_signal = 0;

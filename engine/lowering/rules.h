@@ -47,6 +47,11 @@ bool LowerAttentionOperator(Lowering& lowering, const Node& node);
 bool LowerEinsum(Lowering& lowering, const Node& node);
 bool LowerRecurrent(Lowering& lowering, const Node& node);
 
+// training.cc
+bool LowerAlongAxis(Lowering& lowering, const Node& node);
+bool LowerReduceSum(Lowering& lowering, const Node& node);
+bool LowerConvWeightGradient(Lowering& lowering, const Node& node);
+
 // Several nodes that become one kernel, at the place of the last of them.
 struct Pattern {
   std::vector<const Node*> nodes;  // The one that names the step first, the last one last.

@@ -22,7 +22,7 @@ const Registry& GetRegistry() {
              PoolDefinitions(),          QLinearDefinitions(),    QuantizeLinearDefinitions(),
              RandomDefinitions(),        ReduceDefinitions(),     ReshapeDefinitions(),
              RecurrentDefinitions(),     ResizeDefinitions(),     SliceDefinitions(),
-             TransposeDefinitions(),     SignalDefinitions(),     UnaryDefinitions(),
+             TrainingDefinitions(), TransposeDefinitions(),     SignalDefinitions(),     UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

@@ -38,6 +38,7 @@ Definitions ResizeDefinitions();
 Definitions SearchDefinitions();
 Definitions SignalDefinitions();
 Definitions SliceDefinitions();
+Definitions TrainingDefinitions();
 Definitions TransposeDefinitions();
 Definitions UnaryDefinitions();
 

@@ -20,6 +20,11 @@ struct WeightInfo {
   DType dtype = DType::kUndefined;  // As stored.
   Shape shape;
   int64_t zeros = 0;
+  std::string name;  // Of the stored tensor.
+  // Of the values that it stands for, after any DequantizeLinear.
+  double mean = 0;
+  double standard_deviation = 0;
+  double mean_magnitude = 0;
 };
 
 // As in LayerReport of <octet/quantize.h>.

@@ -12,13 +12,14 @@ PortableKernel FindPortableKernel(std::string_view type) {
   static const auto kernels = [] {
     std::unordered_map<std::string_view, PortableKernel> all;
     for (PortableEntries family : {
-             AttentionKernels(),  BinaryKernels(),         CastKernels(),   ConvKernels(),
-             CumulativeKernels(), DetectionKernels(),      EinsumKernels(), ExpandKernels(),
-             GatherKernels(),     MatMulKernels(),         NgramKernels(),  GridKernels(),
-             LossKernels(),       NormalizationKernels(),  PadKernels(),    PatternKernels(),
-             PoolKernels(),       QuantizeLinearKernels(), RandomKernels(), ReduceKernels(),
-             ReshapeKernels(),    RecurrentKernels(),      ResizeKernels(), SearchKernels(),
-             SliceKernels(),      TransposeKernels(),      SignalKernels(), UnaryKernels(),
+             AttentionKernels(),  BinaryKernels(),          CastKernels(),     ConvKernels(),
+             CumulativeKernels(), DetectionKernels(),       EinsumKernels(),   ExpandKernels(),
+             GatherKernels(),     MatMulKernels(),          NgramKernels(),    GridKernels(),
+             LossKernels(),       NormalizationKernels(),   PadKernels(),      PatternKernels(),
+             PoolKernels(),       QuantizeLinearKernels(),  RandomKernels(),   ReduceKernels(),
+             ReshapeKernels(),    RecurrentKernels(),       ResizeKernels(),   SearchKernels(),
+             SliceKernels(),      TrainingChannelKernels(), TrainingKernels(), TransposeKernels(),
+             SignalKernels(),     UnaryKernels(),
          }) {
       for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;
     }

@@ -41,6 +41,8 @@ PortableEntries ResizeKernels();
 PortableEntries SearchKernels();
 PortableEntries SignalKernels();
 PortableEntries SliceKernels();
+PortableEntries TrainingChannelKernels();
+PortableEntries TrainingKernels();
 PortableEntries TransposeKernels();
 PortableEntries UnaryKernels();
 

@@ -46,8 +46,24 @@ double RowError(const WeightMatrix& matrix, const WeightGrid& grid,
   return sum;
 }
 
+// As ChooseGrid, but with the scales and zero points of `trained` if it is not null.
+WeightGrid GridFor(const WeightMatrix& matrix, const TensorPlan& settings,
+                   std::vector<WeightGroup> groups, const FrozenTensor* trained,
+                   std::span<const float> least_scales = {}) {
+  if (trained == nullptr) return ChooseGrid(matrix, settings, std::move(groups), least_scales);
+  WeightGrid grid = EmptyGrid(settings, std::move(groups));
+  grid.scales = trained->scales;
+  grid.zero_points = trained->zero_points;
+  for (size_t row = 0; row < least_scales.size(); ++row)
+    grid.scales[row] = std::max(grid.scales[row], least_scales[row]);
+  if (settings.granularity == Granularity::kPerTensor)
+    std::ranges::fill(grid.scales, std::ranges::max(grid.scales));
+  return grid;
+}
+
 // A table, or the W and R of a recurrent layer, whose directions share their scales.
-FreezeResult FreezeWeightsOnly(const Layer& layer, const Graph& graph, const QuantPlan& plan) {
+FreezeResult FreezeWeightsOnly(const Layer& layer, const Graph& graph, const QuantPlan& plan,
+                               const FrozenTensor* trained) {
   std::vector<Tensor> tensors = {layer.weights};
   if (layer.kind == Layer::kRecurrent) tensors.push_back(*graph.Constant(layer.node().input(2)));
   FreezeResult result;
@@ -63,7 +79,7 @@ FreezeResult FreezeWeightsOnly(const Layer& layer, const Graph& graph, const Qua
         groups.push_back(std::move(group));
       }
     }
-    const WeightGrid grid = ChooseGrid(matrix, plan.Of(layer).weight, std::move(groups));
+    const WeightGrid grid = GridFor(matrix, plan.Of(layer).weight, std::move(groups), trained);
     const std::vector<int8_t> levels = RoundToNearest(matrix, grid);
     for (int64_t row = 0; row < matrix.rows; ++row)
       RowError(matrix, grid, levels, row, nullptr, error);
@@ -124,9 +140,10 @@ void ApplyScaling(const Layer& layer, const LayerScaling& scaling, WeightMatrix&
 }  // namespace
 
 FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const QuantPlan& plan,
-                         const LayerScaling& scaling, const InputMoments* moments) {
+                         const LayerScaling& scaling, const InputMoments* moments,
+                         const FrozenTensor* trained) {
   if (layer.kind == Layer::kEmbedding || layer.kind == Layer::kRecurrent)
-    return FreezeWeightsOnly(layer, *layer.graph, plan);
+    return FreezeWeightsOnly(layer, *layer.graph, plan, trained);
   const LayerPlan& settings = plan.Of(layer);
   if (!plan.algorithms.error_feedback || (moments != nullptr && moments->patches == 0))
     moments = nullptr;
@@ -139,8 +156,9 @@ FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const Quan
   std::vector<float> least_scales;
   for (size_t c = 0; c < bias.size() && scaling.input_scale > 0; ++c)
     least_scales.push_back(Saturate(std::abs(bias[c]) / scaling.input_scale / kMostBiasSteps));
-  const WeightGrid grid = ChooseGrid(
-      matrix, settings.weight, SaturationGroups(layer.geometry, settings.safe_group), least_scales);
+  const WeightGrid grid =
+      GridFor(matrix, settings.weight, SaturationGroups(layer.geometry, settings.safe_group),
+              trained, least_scales);
   const std::vector<int8_t> levels =
       moments != nullptr
           ? RoundWithFeedback(matrix, grid, *moments, ForEachTap(scaling.input_multipliers, layer))

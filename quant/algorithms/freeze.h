@@ -13,9 +13,11 @@ struct FreezeResult {
 };
 
 // Applies the scaling, rounds the weights within the plan's bound, and corrects the bias for the
-// mean error that this leaves. Without `moments`, weights are rounded to nearest.
+// mean error that this leaves. Without `moments`, weights are rounded to nearest. The scales
+// and zero points of `trained`, if it is given, take the place of chosen ones.
 FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const QuantPlan& plan,
-                         const LayerScaling& scaling, const InputMoments* moments);
+                         const LayerScaling& scaling, const InputMoments* moments,
+                         const FrozenTensor* trained = nullptr);
 
 }  // namespace octet::internal
 

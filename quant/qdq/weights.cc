@@ -110,16 +110,22 @@ int OutputAxis(const Layer& layer) {
   return layer.kind == Layer::kConv || layer.kind == Layer::kEmbedding ? 0 : 1;
 }
 
-WeightGrid ChooseGrid(const WeightMatrix& matrix, const TensorPlan& settings,
-                      std::vector<WeightGroup> groups, std::span<const float> least_scales) {
+WeightGrid EmptyGrid(const TensorPlan& settings, std::vector<WeightGroup> groups) {
   const bool symmetric = settings.scheme == Scheme::kSymmetric;
   // The bound is on the stored levels, which a zero point moves. With 7 bits all pairs are safe.
   const int bits = symmetric || groups.empty() ? settings.bits : std::min(settings.bits, 7);
-  WeightGrid grid{.scales = std::vector<float>(matrix.rows),
-                  .zero_points = std::vector<int32_t>(matrix.rows),
-                  .low = std::max(-(1 << (bits - 1)), symmetric ? -127 : -128),
+  WeightGrid grid{.low = std::max(-(1 << (bits - 1)), symmetric ? -127 : -128),
                   .high = (1 << (bits - 1)) - 1};
   if (symmetric) grid.groups = std::move(groups);
+  return grid;
+}
+
+WeightGrid ChooseGrid(const WeightMatrix& matrix, const TensorPlan& settings,
+                      std::vector<WeightGroup> groups, std::span<const float> least_scales) {
+  const bool symmetric = settings.scheme == Scheme::kSymmetric;
+  WeightGrid grid = EmptyGrid(settings, std::move(groups));
+  grid.scales.resize(matrix.rows);
+  grid.zero_points.resize(matrix.rows);
   const int64_t count = settings.granularity == Granularity::kPerChannel ? 1 : matrix.rows;
   ParallelFor(
       matrix.rows / count, 3.0 * count * matrix.columns, [&](int64_t begin, int64_t end, int) {

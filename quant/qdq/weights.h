@@ -39,6 +39,9 @@ struct WeightGrid {
   std::vector<WeightGroup> groups;  // These must be safe.
 };
 
+// The levels and groups that the settings allow, with no scales and zero points yet.
+WeightGrid EmptyGrid(const TensorPlan& settings, std::vector<WeightGroup> groups);
+
 // `least_scales` is empty or has an entry for each row. Scales are finite and positive.
 WeightGrid ChooseGrid(const WeightMatrix& matrix, const TensorPlan& settings,
                       std::vector<WeightGroup> groups, std::span<const float> least_scales = {});

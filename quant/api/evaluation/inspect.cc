@@ -1,12 +1,14 @@
 #include "octet/inspect.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "engine/api/boundary.h"
 #include "graph/ir/index.h"
 #include "graph/onnx/import.h"
 #include "quant/api/evaluation/worst_layers.h"
+#include "kernels/portable/evaluate.h"
 
 namespace octet {
 namespace internal {
@@ -25,6 +27,7 @@ std::vector<size_t> WeightOperands(const Node& node) {
 struct StoredWeight {
   const Tensor* values = nullptr;
   const Node* dequantize = nullptr;
+  std::string name;
 };
 
 // Follows an operand back through the nodes that only decode or rearrange it.
@@ -32,6 +35,7 @@ StoredWeight FindWeight(const GraphIndex& index, std::string value) {
   StoredWeight weight;
   for (int hop = 0; hop < kMaxWeightHops; ++hop) {
     weight.values = index.graph().Constant(value);
+    weight.name = value;
     const Node* node = index.Producer(value);
     if (weight.values || !node) break;
     const bool keeps_values =
@@ -45,18 +49,37 @@ StoredWeight FindWeight(const GraphIndex& index, std::string value) {
   return weight;
 }
 
-int64_t CountZeros(const Graph& graph, const StoredWeight& weight) {
-  const std::vector<float> values = ToFloats(*weight.values);
-  const Tensor* zero_point =
-      weight.dequantize ? graph.Constant(weight.dequantize->input(2)) : nullptr;
-  if (!zero_point || zero_point->size() == 0) return std::ranges::count(values, 0.0F);
-  const std::vector<float> zeros = ToFloats(*zero_point);
-  const int axis =
-      NormalizeAxis(weight.dequantize->op.Int("axis", 1), weight.values->rank()).value_or(0);
-  const size_t inner = Product(weight.values->shape(), axis + 1);
-  int64_t count = 0;
-  for (size_t i = 0; i < values.size(); ++i) count += values[i] == zeros[i / inner % zeros.size()];
-  return count;
+// The stored values themselves where their scales are not constants that fit them.
+Tensor RealValues(const Graph& graph, const StoredWeight& weight) {
+  if (!weight.dequantize) return *weight.values;
+  std::vector<Tensor> operands = ConstantInputs(graph, *weight.dequantize);
+  operands[0] = *weight.values;
+  const auto is_unknown = [](const Tensor& operand) {
+    return operand.defined() && !HasData(operand);
+  };
+  if (std::ranges::any_of(operands, is_unknown)) return *weight.values;
+  return Apply(weight.dequantize->op, operands).value_or(*weight.values);
+}
+
+WeightInfo Measure(const Graph& graph, const Node& node, const StoredWeight& weight) {
+  WeightInfo info{.node = node.name,
+                  .operation = node.op.type,
+                  .dtype = weight.values->dtype(),
+                  .shape = weight.values->shape(),
+                  .name = weight.name};
+  const Tensor values = Cast(RealValues(graph, weight), DType::kFloat32);
+  const auto count = static_cast<double>(std::max<int64_t>(values.size(), 1));
+  double squares = 0;
+  for (const double value : values.values<float>()) {
+    info.zeros += value == 0 ? 1 : 0;
+    info.mean += value;
+    info.mean_magnitude += std::abs(value);
+    squares += value * value;
+  }
+  info.mean /= count;
+  info.mean_magnitude /= count;
+  info.standard_deviation = std::sqrt(std::max(squares / count - info.mean * info.mean, 0.0));
+  return info;
 }
 
 void AddGraph(const Graph& graph, ModelInfo& info) {
@@ -70,8 +93,7 @@ void AddGraph(const Graph& graph, ModelInfo& info) {
       const StoredWeight weight = FindWeight(index, node.input(operand));
       if (!weight.values || weight.values->rank() < 2 || !seen.insert(weight.values).second)
         continue;
-      info.weights.push_back({node.name, node.op.type, weight.values->dtype(),
-                              weight.values->shape(), CountZeros(graph, weight)});
+      info.weights.push_back(Measure(graph, node, weight));
     }
   }
 }

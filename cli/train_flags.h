@@ -1,0 +1,15 @@
+// The flags that say how to train.
+#ifndef OCTET_CLI_TRAIN_FLAGS_H_
+#define OCTET_CLI_TRAIN_FLAGS_H_
+
+#include "cli/flags.h"
+#include "octet/train.h"
+
+namespace octet::internal {
+
+// The pruning flags describe one rule, which follows any that `options` has.
+void AddTrainFlags(Flags& flags, TrainOptions& options, std::optional<PruneRule>& pruning);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_CLI_TRAIN_FLAGS_H_

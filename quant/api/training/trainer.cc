@@ -1,0 +1,237 @@
+#include <algorithm>
+#include <cstring>
+#include <ranges>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
+#include "engine/api/boundary.h"
+#include "engine/simplify.h"
+#include "graph/onnx/export.h"
+#include "graph/onnx/import.h"
+#include "graph/passes/qoperator.h"
+#include "octet/train.h"
+#include "quant/api/evaluation/output_path.h"
+#include "quant/api/training/validator.h"
+#include "quant/train/options.h"
+#include "quant/train/training.h"
+
+namespace octet {
+namespace internal {
+namespace {
+
+constexpr char kTrainingKey[] = "octet.training";
+
+absl::StatusOr<Graph> Rewritten(Graph graph, const decltype(ModelHook::apply)& rewrite) {
+  if (!rewrite) return graph;
+  OCTET_ASSIGN_OR_RETURN(const std::string before, ExportModel(graph));
+  const Result<std::string> after = rewrite(before);
+  if (!after) return ToStatus(after.error());
+  return WithContext(ImportModel(*after), "the result of a model hook");
+}
+
+std::string DescribeRun(const TrainOptions& options, const TrainReport& report) {
+  const QatOptions& qat = options.qat;
+  return absl::StrFormat(
+      R"({"version":1,"steps":%d,"batch":%d,"samples":%d,"seed":%d,"loss":"%s","optimizer":"%s",)"
+      R"("qat":"%s","preset":"%s","target":"%s","weight_bits":%d,"activation_bits":%d,"pruned":%v,"ema":%v})",
+      report.losses.size(), report.batch, report.samples, options.seed,
+      NameIn(kLosses, report.loss), NameIn(kOptimizers, options.optimizer.kind),
+      NameIn(kQatMethods, qat.method), NameIn(kQatPresets, qat.preset),
+      NameIn(kTargets, qat.quantize.target), qat.quantize.weight_bits, qat.quantize.activation_bits,
+      !options.pruning.empty(), options.export_ema);
+}
+
+// A copy of the caller's memory, which must have the variable's shape.
+absl::StatusOr<Tensor> CopyFor(const Variable& variable, const TensorView& view, DType dtype) {
+  OCTET_REQUIRE(
+      view.shape == variable.value.shape() && SizeOf(view.dtype) > 0 && view.data != nullptr, "'",
+      variable.name, "' takes values of shape ", ToString(variable.value.shape()), ", not ",
+      ToString(view.shape));
+  return Clone(Cast(Tensor(view.dtype, view.shape, const_cast<void*>(view.data)), dtype));
+}
+
+}  // namespace
+}  // namespace internal
+
+struct Trainer::State {
+  absl::Status Open(const std::string& model_path, const Data& data);
+  absl::Status Notify(TrainEvent event) const;
+  absl::StatusOr<internal::Graph> Unhooked(internal::Graph graph) const;
+  absl::StatusOr<internal::Variable*> Find(const std::string& name) const;
+  absl::Status Step();
+
+  TrainOptions options;
+  std::vector<std::string> input_paths;  // The model's first.
+  internal::OpenedData opened;
+  std::unique_ptr<internal::Validator> validator;
+  std::unique_ptr<internal::Training> training;
+  std::vector<TrainHook> hooks;
+  bool stepping = false;
+};
+
+absl::Status Trainer::State::Open(const std::string& model_path, const Data& data) {
+  using internal::Graph;
+  using internal::WithContext;
+  OCTET_RETURN_IF_ERROR(internal::CheckTrainOptions(options));
+  input_paths = {model_path, data.path, data.labels, options.validation.data.path,
+                 options.validation.data.labels};
+  for (const std::string& path : {options.checkpoint, options.qat.quantize.save_statistics}) {
+    if (!path.empty()) OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, input_paths));
+  }
+  OCTET_ASSIGN_OR_RETURN(Graph graph, internal::ImportModelFile(model_path));
+  OCTET_ASSIGN_OR_RETURN(validator,
+                         internal::Validator::Create(graph, data.preprocessing, options));
+  for (const ModelHook& hook : options.model_hooks) {
+    OCTET_ASSIGN_OR_RETURN(graph, internal::Rewritten(std::move(graph), hook.apply));
+  }
+  OCTET_RETURN_IF_ERROR(
+      WithContext(internal::Simplify(graph, {.fold_batch_norm = false}), model_path));
+
+  Data calls = data;
+  calls.batch = 0;  // The sampler shuffles the smallest calls, and joins them.
+  OCTET_REQUIRE(data.batch >= 0, "the batch size must be 0 or more");
+  OCTET_ASSIGN_OR_RETURN(opened, internal::OpenData(calls, graph.inputs, graph.metadata));
+  internal::Training::Callbacks callbacks{
+      .notify = [this](TrainEvent event) { return Notify(event); }};
+  if (validator != nullptr) {
+    callbacks.validate = [this](Graph model) -> absl::StatusOr<Metrics> {
+      OCTET_ASSIGN_OR_RETURN(model, Unhooked(std::move(model)));
+      return validator->Score(std::move(model));
+    };
+  }
+  OCTET_ASSIGN_OR_RETURN(
+      training, WithContext(internal::Training::Create(std::move(graph), *opened.dataset,
+                                                       data.batch, options, std::move(callbacks)),
+                            model_path));
+  for (const std::string& note : opened.notes) training->Warn(note);
+  return absl::OkStatus();
+}
+
+absl::Status Trainer::State::Notify(TrainEvent event) const {
+  // A hook may change the list.
+  for (const TrainHook& hook : std::vector(hooks)) {
+    const Result<void> result = hook.notify ? hook.notify(event) : Result<void>();
+    if (!result) return internal::ToStatus(result.error());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<internal::Graph> Trainer::State::Unhooked(internal::Graph graph) const {
+  for (const ModelHook& hook : std::views::reverse(options.model_hooks)) {
+    OCTET_ASSIGN_OR_RETURN(graph, internal::Rewritten(std::move(graph), hook.undo));
+  }
+  return graph;
+}
+
+absl::StatusOr<internal::Variable*> Trainer::State::Find(const std::string& name) const {
+  internal::Variable* variable = training->variables().Find(name);
+  OCTET_REQUIRE(variable != nullptr && variable->role != internal::Variable::kDerived,
+                "there is no weight named '", name, "'; WeightNames lists them");
+  return variable;
+}
+
+absl::Status Trainer::State::Step() {
+  OCTET_REQUIRE(!stepping, "a hook may not call Run or Step");
+  stepping = true;
+  const absl::Cleanup leave = [this] { stepping = false; };
+  return internal::WithContext(training->Step(), input_paths[0]);
+}
+
+Trainer::Trainer(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Trainer::Trainer(Trainer&& other) noexcept = default;
+Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
+Trainer::~Trainer() = default;
+
+Result<Trainer> Trainer::Create(const std::string& model_path, const Data& data,
+                                const TrainOptions& options) {
+  return internal::AtBoundary([&]() -> absl::StatusOr<Trainer> {
+    auto state = std::make_unique<State>();
+    state->options = options;
+    OCTET_RETURN_IF_ERROR(state->Open(model_path, data));
+    return Trainer(std::move(state));
+  });
+}
+
+Result<void> Trainer::Run() {
+  return internal::AtBoundary([&] {
+    while (!done()) OCTET_RETURN_IF_ERROR(state_->Step());
+    return absl::OkStatus();
+  });
+}
+
+Result<void> Trainer::Step() {
+  return internal::AtBoundary([&] { return state_->Step(); });
+}
+
+bool Trainer::done() const { return state_->training->done(); }
+const TrainReport& Trainer::report() const { return state_->training->report(); }
+std::vector<TrainHook>& Trainer::hooks() { return state_->hooks; }
+
+Result<void> Trainer::Save(const std::string& path) const {
+  return internal::AtBoundary([&]() -> absl::Status {
+    OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, state_->input_paths));
+    OCTET_ASSIGN_OR_RETURN(internal::Graph graph, state_->training->Export());
+    OCTET_ASSIGN_OR_RETURN(graph, state_->Unhooked(std::move(graph)));
+    if (state_->options.qat.quantize.format == ModelFormat::kQOperator)
+      internal::ConvertToQLinear(graph);
+    graph.metadata[internal::kTrainingKey] = internal::DescribeRun(state_->options, report());
+    if (!state_->opened.preprocess_record.empty())
+      graph.metadata[internal::kPreprocessKey] = state_->opened.preprocess_record;
+    for (const auto& [key, value] : state_->options.metadata) graph.metadata[key] = value;
+    return internal::ExportModelFile(graph, path);
+  });
+}
+
+std::vector<std::string> Trainer::WeightNames() const {
+  std::vector<std::string> names;
+  for (const internal::Variable& variable : state_->training->variables()) {
+    if (variable.role != internal::Variable::kDerived) names.push_back(variable.name);
+  }
+  return names;
+}
+
+Result<Tensor> Trainer::Weight(const std::string& name) const {
+  return internal::AtBoundary([&]() -> absl::StatusOr<Tensor> {
+    OCTET_ASSIGN_OR_RETURN(const internal::Variable* variable, state_->Find(name));
+    return internal::Clone(variable->value);
+  });
+}
+
+Result<void> Trainer::SetWeight(const std::string& name, const TensorView& value) {
+  return internal::AtBoundary([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(internal::Variable * variable, state_->Find(name));
+    OCTET_ASSIGN_OR_RETURN(variable->value, internal::CopyFor(*variable, value, DType::kFloat32));
+    variable->ApplyMask();
+    return absl::OkStatus();
+  });
+}
+
+Result<Tensor> Trainer::Gradient(const std::string& name) const {
+  return internal::AtBoundary([&]() -> absl::StatusOr<Tensor> {
+    OCTET_ASSIGN_OR_RETURN(const internal::Variable* variable, state_->Find(name));
+    OCTET_REQUIRE(variable->gradient.defined(), "'", name,
+                  "' has no gradient: it is not learned, or no step has used it yet");
+    return internal::Clone(variable->gradient);
+  });
+}
+
+Result<void> Trainer::SetGradient(const std::string& name, const TensorView& value) {
+  return internal::AtBoundary([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(internal::Variable * variable, state_->Find(name));
+    OCTET_REQUIRE(variable->learned, "'", name, "' is not learned, so it takes no gradient");
+    OCTET_ASSIGN_OR_RETURN(variable->gradient,
+                           internal::CopyFor(*variable, value, DType::kFloat32));
+    return absl::OkStatus();
+  });
+}
+
+Result<void> Trainer::SetMask(const std::string& name, const TensorView& mask) {
+  return internal::AtBoundary([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(internal::Variable * variable, state_->Find(name));
+    OCTET_ASSIGN_OR_RETURN(variable->mask, internal::CopyFor(*variable, mask, DType::kBool));
+    variable->ApplyMask();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace octet

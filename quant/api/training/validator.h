@@ -1,0 +1,34 @@
+// Scoring the models that a training run makes.
+#ifndef OCTET_QUANT_API_TRAINING_VALIDATOR_H_
+#define OCTET_QUANT_API_TRAINING_VALIDATOR_H_
+
+#include <memory>
+
+#include "engine/session.h"
+#include "octet/train.h"
+#include "quant/data/sources/open.h"
+
+namespace octet::internal {
+
+class Validator {
+ public:
+  // Null if the options ask for no validation. `original` is the model before training, which
+  // stands in for labels that the data lacks. A mistake in the data or the metrics shows here, and
+  // not after the first epoch.
+  static absl::StatusOr<std::unique_ptr<Validator>> Create(const Graph& original, const Preprocessing& of_training, const TrainOptions& options);
+
+  absl::StatusOr<Metrics> Score(Graph model) const { return Score(std::move(model), INT64_MAX); }
+
+ private:
+  absl::StatusOr<Metrics> Score(Graph model, int64_t most_batches) const;
+  absl::StatusOr<std::unique_ptr<Session>> Prepare(Graph model) const;
+
+  std::function<Result<Metrics>(const Model&)> evaluate_;
+  EvaluateOptions options_;
+  OpenedData data_;
+  std::unique_ptr<Session> reference_;  // Null if every metric has labels.
+};
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_API_TRAINING_VALIDATOR_H_

@@ -1,0 +1,271 @@
+#include "quant/train/training.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "graph/base/cpu.h"
+#include "kernels/parallel.h"
+#include "quant/train/gradients/differentiate.h"
+#include "quant/train/options.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr int64_t kDefaultSteps = 1000;
+constexpr int64_t kMostDefaultEpochs = 30;
+constexpr int64_t kCalibrationSamples = 128;
+// A weight with this share of zeros has been pruned, and they stay.
+constexpr double kPrunedShare = 0.25;
+
+// The share of its own size by which Adam moves a weight when no learning rate is given. A model
+// that loses little should only be nudged; one that loses much has to learn anew.
+double RelativeRate(int bits, const TrainOptions& options) {
+  constexpr double kGentle = 3e-4;
+  constexpr double kStrong = 1e-2;
+  if (!options.pruning.empty()) return kStrong;
+  return std::min(kStrong, kGentle * std::pow(kStrong / kGentle, (8 - bits) / 4.0));
+}
+
+void KeepExistingZeros(Variable& weight) {
+  const std::span<const float> values = std::as_const(weight.value).values<float>();
+  const int64_t zeros = std::ranges::count(values, 0.0F);
+  if (zeros < weight.value.size() &&
+      static_cast<double>(zeros) >= kPrunedShare * static_cast<double>(values.size()))
+    weight.mask = Cast(weight.value, DType::kBool);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Training>> Training::Create(Graph graph, const Dataset& data,
+                                                           int64_t batch,
+                                                           const TrainOptions& options,
+                                                           Callbacks callbacks) {
+  OCTET_RETURN_IF_ERROR(CheckTrainOptions(options));
+  OCTET_RETURN_IF_ERROR(CheckShapesAreStatic(graph));
+  std::unique_ptr<Training> run(new Training);
+  run->options_ = options;
+  if (options.threads == 0) run->options_.threads = AvailableCpus();
+  const ThreadScope threads(run->options_.threads);
+  run->callbacks_ = std::move(callbacks);
+  run->fingerprint_ = ModelFingerprint(graph);
+  std::optional<Checkpoint> saved;
+  if (!options.resume.empty()) {
+    OCTET_ASSIGN_OR_RETURN(saved, ReadCheckpoint(options.resume));
+  }
+  OCTET_ASSIGN_OR_RETURN(
+      run->sampler_, Sampler::Create(data, graph.inputs, {batch, options.shuffle, options.seed}));
+  run->SetClock(data.sample_count());
+  OCTET_ASSIGN_OR_RETURN(run->objective_,
+                         Objective::Create(graph, run->sampler_->first(), run->options_));
+  run->report_.loss = run->objective_->kind();
+  run->graph_ = std::move(graph);
+  OCTET_RETURN_IF_ERROR(run->PrepareVariables());
+  if (saved) OCTET_RETURN_IF_ERROR(WithContext(run->Restore(*saved), options.resume));
+  return run;
+}
+
+void Training::SetClock(int64_t samples) {
+  clock_.steps_per_epoch = sampler_->steps_per_epoch();
+  const int64_t limit =
+      options_.qat.calibrate_steps > 0 ? options_.qat.calibrate_steps : options_.max_steps;
+  const int64_t epochs =
+      options_.epochs > 0
+          ? options_.epochs
+          : std::min(CeilDiv(kDefaultSteps, clock_.steps_per_epoch), kMostDefaultEpochs);
+  clock_.total_steps = epochs * clock_.steps_per_epoch;
+  if (limit > 0)
+    clock_.total_steps = options_.epochs > 0 ? std::min(limit, clock_.total_steps) : limit;
+  report_ = {.samples = samples,
+             .batch = sampler_->batch(),
+             .total_steps = clock_.total_steps,
+             .steps_per_epoch = clock_.steps_per_epoch};
+}
+
+absl::Status Training::PrepareVariables() {
+  variables_ = TakeVariables(graph_);
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Variable*> frozen, variables_.Match(options_.frozen));
+  for (Variable* variable : frozen) variable->learned = false;
+  for (Variable& variable : variables_) {
+    OCTET_REQUIRE(IsFinite(variable.value), "the weight '", variable.name,
+                  "' is not finite; export the model again");
+    if (variable.role == Variable::kWeight) KeepExistingZeros(variable);
+  }
+  const bool has_norms = std::ranges::count(variables_, Variable::kStatistic, &Variable::role) > 0;
+  if (has_norms && sampler_->samples_per_call() == 1 &&
+      !clock_.HasReached(options_.freeze_batch_norm)) {
+    options_.freeze_batch_norm = {.step = 0};
+    report_.warnings.emplace_back(
+        "each call of the model has one sample, so batch normalization keeps its running "
+        "statistics");
+  }
+  OCTET_ASSIGN_OR_RETURN(pruner_, Pruner::Create(options_.pruning, clock_, variables_));
+  if (options_.qat.method != QatMethod::kNone) {
+    OCTET_ASSIGN_OR_RETURN(
+        qat_, Qat::Create(graph_, variables_, *sampler_->Spread(kCalibrationSamples), options_));
+  }
+  optimizer_.emplace(options_.optimizer, RelativeRate(qat_ ? qat_->least_bits() : 8, options_),
+                     variables_);
+  for (Variable& variable : variables_) {
+    if (options_.ema_decay > 0 && variable.role != Variable::kDerived)
+      variable.average = Clone(variable.value);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Training::Notify(TrainEvent event) const {
+  return callbacks_.notify ? callbacks_.notify(event) : absl::OkStatus();
+}
+
+absl::Status Training::Step() {
+  OCTET_REQUIRE(!done(), "all ", clock_.total_steps, " steps have been taken");
+  const ThreadScope threads(options_.threads);
+  if (!std::exchange(begun_, true)) OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kBeforeTraining));
+  if (clock_.at_epoch_start()) OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kBeforeEpoch));
+  pruner_->Update(clock_);
+  OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kBeforeStep));
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Batch> calls, sampler_->Read(clock_.step));
+  OCTET_ASSIGN_OR_RETURN(const float loss, Learn(calls));
+  report_.losses.push_back(loss);
+  const std::string stage = absl::StrFormat("epoch %d, loss %.4g", clock_.epoch() + 1, loss);
+  ++clock_.step;
+  OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kAfterStep));
+
+  const bool ends_epoch = clock_.at_epoch_start() || done();
+  if (ends_epoch) OCTET_RETURN_IF_ERROR(FinishEpoch());
+  const bool cancelled =
+      options_.progress && !options_.progress(stage, clock_.step, clock_.total_steps);
+  if (ends_epoch || cancelled ||
+      (options_.checkpoint_steps > 0 && clock_.step % options_.checkpoint_steps == 0))
+    OCTET_RETURN_IF_ERROR(SaveCheckpoint());
+  if (ends_epoch) OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kAfterEpoch));
+  if (cancelled) return absl::CancelledError("cancelled");
+  if (!done()) return absl::OkStatus();
+  program_.reset();
+  return Notify(TrainEvent::kAfterTraining);
+}
+
+absl::StatusOr<std::vector<StepProgram::Outcome>> Training::RunCalls(
+    std::span<const Batch> calls, bool fake_quantize, const StepProgram::Options& options) {
+  double samples = 0;
+  for (const Batch& call : calls) samples += static_cast<double>(call.samples);
+  const RunOptions run{.on_tap = [this](const Tap& tap) { return qat_->Measure(tap); }};
+  std::vector<StepProgram::Outcome> outcomes;
+  for (const Batch& call : calls) {
+    if (program_ == nullptr || program_quantizes_ != fake_quantize ||
+        !program_->Serves(call, options)) {
+      program_.reset();
+      OCTET_ASSIGN_OR_RETURN(
+          program_, StepProgram::Create(fake_quantize ? qat_->FakeQuantized() : graph_, variables_,
+                                        *objective_, call, options));
+      program_quantizes_ = fake_quantize;
+    }
+    OCTET_ASSIGN_OR_RETURN(
+        StepProgram::Outcome outcome,
+        WithContext(program_->Run(call, static_cast<double>(call.samples) / samples,
+                                  !outcomes.empty(), run),
+                    call.source));
+    outcomes.push_back(std::move(outcome));
+  }
+  return outcomes;
+}
+
+absl::StatusOr<float> Training::Learn(std::span<const Batch> calls) {
+  const bool learns = options_.qat.calibrate_steps == 0;
+  StepProgram::Options options{
+      .backward = learns,
+      .batch_statistics = learns && !clock_.HasReached(options_.freeze_batch_norm),
+      .threads = options_.threads};
+  if (qat_) qat_->BeforeStep(clock_);
+  if (qat_ && qat_->NeedsFirstBatch(clock_)) {
+    OCTET_RETURN_IF_ERROR(
+        RunCalls(calls, /*fake_quantize=*/false,
+                 {false, options.batch_statistics, qat_->MeasuredValues(), options.threads})
+            .status());
+    OCTET_RETURN_IF_ERROR(qat_->StartFromMeasured());
+  }
+  if (qat_ && qat_->IsObserving(clock_)) options.taps = qat_->MeasuredValues();
+  OCTET_ASSIGN_OR_RETURN(const auto outcomes,
+                         RunCalls(calls, qat_ && clock_.HasReached(options_.qat.start), options));
+  float loss = 0;
+  for (const StepProgram::Outcome& outcome : outcomes) loss += outcome.loss;
+  OCTET_RETURN_IF_ERROR(CheckFinite(loss));
+  if (learns) OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kAfterBackward));
+
+  optimizer_->Step(clock_, variables_);
+  for (Variable& variable : variables_) variable.ApplyMask();
+  for (size_t i = 0; i < calls.size(); ++i) {
+    for (const BatchMoments& moments : outcomes[i].moments) moments.Apply();
+    const auto [correct, all] = objective_->CountCorrect(outcomes[i].scores, calls[i]);
+    hits_.data<double>()[0] += correct;
+    hits_.data<double>()[1] += all;
+  }
+  if (qat_) OCTET_RETURN_IF_ERROR(qat_->AfterStep(clock_));
+  if (options_.ema_decay > 0) UpdateAverages(variables_, options_.ema_decay);
+  return loss;
+}
+
+absl::Status Training::CheckFinite(float loss) const {
+  const auto is_sound = [](const Variable& variable) { return IsFinite(variable.gradient); };
+  if (std::isfinite(loss) && std::ranges::all_of(variables_, is_sound)) return absl::OkStatus();
+  return Invalid(
+      "training stopped at step ", clock_.step, " because ",
+      std::isfinite(loss) ? "a gradient is not finite"
+                          : absl::StrCat("the loss is ", std::isnan(loss) ? "NaN" : "infinite"),
+      "; lower the learning rate, or look for such values in the data",
+      options_.checkpoint.empty() ? ""
+                                  : absl::StrCat(". ", options_.checkpoint, " is left as it was"));
+}
+
+absl::Status Training::FinishEpoch() {
+  const int64_t finished = CeilDiv(clock_.step, clock_.steps_per_epoch);
+  report_.epochs.resize(finished);
+  const std::span<const float> losses =
+      std::span(report_.losses).subspan((finished - 1) * clock_.steps_per_epoch);
+  report_.epochs.back() = {.loss = std::accumulate(losses.begin(), losses.end(), 0.0) /
+                                   static_cast<double>(losses.size())};
+  const std::span<double> hits = hits_.values<double>();
+  if (hits[1] > 0) report_.epochs.back().accuracy = hits[0] / hits[1];
+  if (clock_.at_epoch_start()) std::ranges::fill(hits, 0);
+  if (!callbacks_.validate || !(done() || IsValidationDue(options_.validation, finished)))
+    return absl::OkStatus();
+
+  // A validation that fails or is cancelled must not cost the epoch.
+  OCTET_RETURN_IF_ERROR(SaveCheckpoint());
+  OCTET_RETURN_IF_ERROR(Notify(TrainEvent::kBeforeValidation));
+  OCTET_ASSIGN_OR_RETURN(report_.epochs.back().metrics, Validate());
+  return Notify(TrainEvent::kAfterValidation);
+}
+
+absl::StatusOr<Metrics> Training::Validate() const {
+  Metrics all;
+  const bool averaged = options_.ema_decay > 0;
+  for (const Snapshot snapshot : {Snapshot::kLatest, Snapshot::kAverage}) {
+    for (const bool quantized : {true, false}) {
+      if ((snapshot == Snapshot::kAverage && !averaged) || (quantized && !qat_)) continue;
+      OCTET_ASSIGN_OR_RETURN(Graph model, Export(snapshot, quantized));
+      OCTET_ASSIGN_OR_RETURN(const Metrics metrics, callbacks_.validate(std::move(model)));
+      std::string prefix;
+      if (averaged) prefix = snapshot == Snapshot::kAverage ? "ema." : "default.";
+      if (qat_) prefix += quantized ? "qat." : "original.";
+      for (const auto& [name, value] : metrics) all[prefix + name] = value;
+    }
+  }
+  return all;
+}
+
+absl::StatusOr<Graph> Training::Export(Snapshot snapshot, bool quantized) const {
+  for (const Variable& variable : variables_) {
+    OCTET_REQUIRE(IsFinite(ValueOf(variable, snapshot)), "the weight '", variable.name,
+                  "' is no longer finite; lower the learning rate");
+  }
+  const ThreadScope threads(options_.threads);
+  return quantized ? qat_->Export(snapshot) : WithVariables(graph_, variables_, snapshot);
+}
+
+absl::StatusOr<Graph> Training::Export() const {
+  return Export(options_.export_ema ? Snapshot::kAverage : Snapshot::kLatest, qat_ != nullptr);
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,84 @@
+// One training run: the loop, and what it switches on when.
+#ifndef OCTET_QUANT_TRAIN_TRAINING_H_
+#define OCTET_QUANT_TRAIN_TRAINING_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "quant/train/optimizer.h"
+#include "quant/train/pruning.h"
+#include "quant/train/qat.h"
+#include "quant/train/sampler.h"
+#include "quant/train/step_program.h"
+
+namespace octet::internal {
+
+class Training {
+ public:
+  // What the run leaves to the layer above it. Either may be empty.
+  struct Callbacks {
+    std::function<absl::StatusOr<Metrics>(Graph model)> validate;
+    std::function<absl::Status(TrainEvent event)> notify;
+  };
+
+  // `graph` is simplified, but has its batch normalizations. `data` must outlive the result, and
+  // `batch` is the samples per step, or 0.
+  static absl::StatusOr<std::unique_ptr<Training>> Create(Graph graph, const Dataset& data,
+                                                          int64_t batch,
+                                                          const TrainOptions& options,
+                                                          Callbacks callbacks = {});
+
+  absl::Status Step();
+  bool done() const { return clock_.done(); }
+  const TrainReport& report() const { return report_; }
+  void Warn(std::string warning) { report_.warnings.push_back(std::move(warning)); }
+  Variables& variables() { return variables_; }
+
+  // The model as it is now: the int8 one with QAT.
+  absl::StatusOr<Graph> Export() const;
+
+ private:
+  Training() = default;
+  absl::Status PrepareVariables();
+  void SetClock(int64_t samples);
+
+  absl::Status Notify(TrainEvent event) const;
+  absl::StatusOr<std::vector<StepProgram::Outcome>> RunCalls(std::span<const Batch> calls,
+                                                             bool fake_quantize,
+                                                             const StepProgram::Options& options);
+  absl::StatusOr<float> Learn(std::span<const Batch> calls);
+  absl::Status CheckFinite(float loss) const;
+  absl::Status FinishEpoch();
+  absl::StatusOr<Metrics> Validate() const;
+  absl::StatusOr<Graph> Export(Snapshot snapshot, bool quantized) const;
+
+  // training_state.cc. The first gives the tensors that exist from the start, sharing their
+  // storage.
+  Checkpoint FixedState();
+  absl::Status SaveCheckpoint();
+  absl::Status Restore(const Checkpoint& saved);
+
+  TrainOptions options_;
+  Callbacks callbacks_;
+  Graph graph_;  // Without the variables.
+  Variables variables_;
+  std::optional<Sampler> sampler_;
+  std::optional<Objective> objective_;
+  std::optional<Optimizer> optimizer_;
+  std::optional<Pruner> pruner_;
+  std::unique_ptr<Qat> qat_;
+  std::unique_ptr<StepProgram> program_;  // Only the latest is kept: each holds a step's memory.
+  bool program_quantizes_ = false;
+
+  Clock clock_;
+  bool begun_ = false;
+  uint64_t fingerprint_ = 0;                    // Of the model as it was given.
+  Tensor hits_ = Tensor(DType::kFloat64, {2});  // This epoch's correct labels, and all of them.
+  TrainReport report_;
+};
+
+}  // namespace octet::internal
+
+#endif  // OCTET_QUANT_TRAIN_TRAINING_H_
