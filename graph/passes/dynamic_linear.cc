@@ -62,7 +62,9 @@ class Expander {
         Add("Clip", {Add("Round", {Add("Div", {Add("Neg", {low}), scale})}), zero, top});
     const std::string levels =
         Add("Clip", {Add("Add", {Add("Round", {Add("Div", {x, scale})}), zero_point}), zero, top});
-    const std::string sums = Multiply(Add(CastTo(DType::kUint8), {levels}), "");
+    // OpenVINO misreads an omitted zero point that is followed by the weights' own.
+    const std::string sums =
+        Multiply(Add(CastTo(DType::kUint8), {levels}), Constant(MakeScalar<uint8_t>(0)));
     const std::string excess =
         Add("Mul", {Add(CastTo(DType::kInt32), {zero_point}), Constant(column_sums)});
     return {Add("Sub", {sums, excess}), scale};
@@ -81,7 +83,7 @@ class Expander {
   // The product takes the node's name, so that the layer keeps it in every tool.
   std::string Multiply(const std::string& levels, const std::string& zero_point) {
     std::vector<std::string> inputs = {levels, node_.input(1), zero_point, node_.input(3)};
-    while (inputs.back().empty()) inputs.pop_back();
+    if (inputs.back().empty()) inputs.pop_back();
     std::string sums = Add("MatMulInteger", inputs);
     builder_.graph().nodes.back().name = node_.name;
     return sums;

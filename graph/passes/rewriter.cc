@@ -140,16 +140,16 @@ std::string Rewriter::AddConstant(Tensor value) {
 }
 
 void Rewriter::SetConstantInput(const Node& reader, size_t input, Tensor value) {
-  const std::string name = reader.input(input);
+  const std::string& name = reader.input(input);
   if (!name.empty() && index().Consumers(name).size() <= 1 && !index().IsPinned(name) &&
       std::ranges::count(reader.inputs, name) == 1) {
     graph_.constants[name] = std::move(value);
     return;
   }
+  const std::string hint = name.empty() ? reader.name + "/bias" : name;
   std::vector<std::string>& inputs = Mutable(reader).inputs;
   inputs.resize(std::max(inputs.size(), input + 1));
-  inputs[input] = GraphBuilder(graph_, context_.names)
-                      .Constant(name.empty() ? reader.name + "/bias" : name, std::move(value));
+  inputs[input] = GraphBuilder(graph_, context_.names).Constant(hint, std::move(value));
 }
 
 bool Rewriter::Replace(Node& node, Operator op, std::vector<std::string> inputs,
