@@ -5,6 +5,7 @@
 #include "kernels/avx2/int8/depthwise.h"
 #include "kernels/avx2/int8/depthwise_3x3.h"
 #include "kernels/avx2/int8/gemm_conv.h"
+#include "kernels/avx2/int8/merged_columns.h"
 #include "kernels/avx2/int8/winograd.h"
 #include "kernels/saturation.h"
 
@@ -27,6 +28,8 @@ LayerGeometry GeometryOf(const ConvSpec& spec) {
 KernelOr MakeAvx2Int8Conv(const ConvSpec& spec, const KernelContext& context) {
   if (context.isa < Isa::kAvx2 || !spec.is_int8() || !HasData(spec.weights)) return nullptr;
   if (spec.weights.size() == 0 || spec.multiply_adds() == 0) return nullptr;
+  if (const auto merged = MergeOutputColumns(spec, *context.weights))
+    return MakeGemmConv(*merged, context);
   std::unique_ptr<Kernel> kernel;
   if (spec.is_depthwise() && !spec.transposed && spec.input.rank() == 4) {
     kernel = MakeDepthwise3x3(spec, context);

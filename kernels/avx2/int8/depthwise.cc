@@ -147,7 +147,7 @@ OCTET_INLINE void FilterPixels(const Filtering& f, int64_t y, int64_t x, const S
 
 template <int kVectors, typename Destination>
 void Filter(Filtering f, const Destination& destination) {
-  const SinkFor<Destination, kVectors> sink(destination);
+  const SinkFor<Destination, kVectors> sink(destination, nullptr);
   for (int64_t y = 0; y < f.height; ++y) {
     int64_t x = 0;
     for (; x + 4 <= f.width; x += 4) FilterPixels<4, kVectors>(f, y, x, sink);

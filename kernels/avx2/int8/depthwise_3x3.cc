@@ -60,12 +60,18 @@ struct Filtering {
 
 OCTET_AVX2_BEGIN
 
-OCTET_INLINE __m256i Interleave(const uint8_t* first, const uint8_t* second) {
+// In assembly, since GCC would spend another instruction on the address.
+OCTET_INLINE __m256d Broadcast16Bytes(const uint8_t* base, int64_t offset) {
+  __m256d bytes;
+  asm volatile("vbroadcastf128 (%1,%2), %0" : "=x"(bytes) : "r"(base), "r"(offset));
+  return bytes;
+}
+
+OCTET_INLINE __m256i Interleave(const uint8_t* first, const uint8_t* second, int64_t offset) {
   const __m256i order = _mm256_setr_epi8(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15,  //
                                          0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
   const __m256d halves =
-      _mm256_shuffle_pd(_mm256_broadcast_pd(reinterpret_cast<const __m128d*>(first)),
-                        _mm256_broadcast_pd(reinterpret_cast<const __m128d*>(second)), 0xc);
+      _mm256_shuffle_pd(Broadcast16Bytes(first, offset), Broadcast16Bytes(second, offset), 0xc);
   return _mm256_shuffle_epi8(_mm256_castpd_si256(halves), order);
 }
 
@@ -76,15 +82,14 @@ OCTET_INLINE void SumTile(const TileRun& run, int64_t offset, const PanelWeights
   const auto& pixels = run.pixels;
   const auto* const w = reinterpret_cast<const __m256i*>(weights.pairs);
   __m256i upper[kColumns];
-  OCTET_STAGE(upper, i, Interleave(pixels[0][i] + offset, pixels[1][i] + offset));
+  OCTET_STAGE(upper, i, Interleave(pixels[0][i], pixels[1][i], offset));
   OCTET_STAGE(a, i,
               _mm256_add_epi16(_mm256_maddubs_epi16(upper[i * kStride], w[0]),
                                _mm256_maddubs_epi16(upper[i * kStride + 1], w[1])));
   OCTET_STAGE(b, i, _mm256_maddubs_epi16(upper[i * kStride + 2], w[2]));
   __m256i lower[CeilDiv(kColumns, 2)];
-  OCTET_STAGE(
-      lower, i,
-      Interleave(pixels[2][2 * i] + offset, pixels[2][std::min(2 * i + 1, kColumns - 1)] + offset));
+  OCTET_STAGE(lower, i,
+              Interleave(pixels[2][2 * i], pixels[2][std::min(2 * i + 1, kColumns - 1)], offset));
   OCTET_UNROLL
   for (int half = 0; half < 2; ++half) {
     // A window that starts in an odd column takes the last two vectors of weights.
@@ -98,16 +103,16 @@ template <int kStride, int kVectors, typename Destination>
 void Filter(const Filtering& filtering, const Destination& destination) {
   const Filtering f = filtering;
   constexpr Lanes kOrder = kVectors == 2 ? Lanes::kUnpacked : Lanes::kInOrder;
-  const SinkFor<Destination, kVectors, kOrder> sink(destination);
+  const SinkFor<Destination, kVectors, kOrder> sink(destination, f.initial);
   const __m256i ones = _mm256_set1_epi16(1);
-  __m256i initial[kVectors];
-  OCTET_STAGE(initial, v,
-              Rearrange<kOrder>(LoadVector(f.initial), LoadVector(f.initial + kLanes), v));
   for (const TileRun* run = f.runs; run != f.runs + f.run_count; ++run) {
-    for (int64_t index = 0; index < run->tiles; ++index) {
+    const int64_t end = run->first_output + run->tiles * kTilePixels * f.dilation;
+    int64_t offset = f.channel;
+    for (int64_t pixel = run->first_output; pixel < end;
+         pixel += kTilePixels * f.dilation, offset += f.tile_bytes) {
       __m256i a[kTilePixels];
       __m256i b[kTilePixels];
-      SumTile<kStride>(*run, f.channel + index * f.tile_bytes, *f.weights, a, b);
+      SumTile<kStride>(*run, offset, *f.weights, a, b);
       __m256i tile[kTilePixels][kVectors];
       OCTET_UNROLL
       for (int i = 0; i < kTilePixels; ++i) {
@@ -117,9 +122,7 @@ void Filter(const Filtering& filtering, const Destination& destination) {
                                 high};
         OCTET_STAGE(tile[i], v, _mm256_madd_epi16(both[v], ones));
       }
-      OCTET_UNROLL
-      for (auto& pixel : tile) OCTET_STAGE(pixel, v, _mm256_add_epi32(pixel[v], initial[v]));
-      sink.Put(tile, run->first_output + index * kTilePixels * f.dilation, f.dilation);
+      sink.Put(tile, pixel, f.dilation);
     }
   }
 }

@@ -53,9 +53,10 @@ void QuantizeRow(const float* values, int64_t count, DynamicQuantization row, ui
     for (int v = 0; v < kUnroll; ++v) {
       steps[v] = _mm256_cvtps_epi32(_mm256_loadu_ps(values + i + v * kLanes) / scale);
     }
-    __m256i bytes[1];
-    PackLevels(steps, zero_point, PackedOrder(), bytes);
-    StoreVector(levels + i, bytes[0]);
+    __m256i words[kUnroll / 2];
+    PackWords(steps, words);
+    OCTET_STAGE(words, v, _mm256_adds_epi16(words[v], zero_point));
+    StoreByteRows<kUnroll / 2, 2>(words, levels + i, kPanel);
   }
   for (; i < count; ++i) {
     const int steps = _mm_cvtss_si32(_mm_set_ss(values[i] / row.scale));

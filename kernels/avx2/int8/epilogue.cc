@@ -1,6 +1,7 @@
 #include "kernels/avx2/int8/epilogue.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/avx2/int8/epilogue_loops.h"
@@ -64,6 +65,45 @@ void MergeAffineSteps(Constants& c) {
   c.residual_last = false;
 }
 
+float LargestMagnitude(const std::vector<float>& values) {
+  float largest = 0;
+  for (const float value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+std::optional<QuickActivation> ChooseQuickActivation(const Constants& c) {
+  // Each polynomial minimizes the largest error of its function.
+  static constexpr struct {
+    Activation::Kind kind;
+    float error;
+    QuickActivation quick;
+  } kFits[] = {
+      {Activation::kSwish,
+       5.3e-4,
+       {11, {0.91803908, -0.059361814, -0.012649918, 0.0025226812, -0.00013678283}}},
+      {Activation::kGelu,
+       5.7e-5,
+       {4.8, {0.91671181, -0.089509212, -0.035925275, 0.0025991092, 0.00052674974}}},
+      {Activation::kGeluTanh,
+       3.7e-5,
+       {4.8, {0.91679958, -0.089922949, -0.035487695, 0.0027453074, 0.00037717414}}},
+  };
+  const float alpha = c.activation.kind == Activation::kSwish ? c.activation.alpha : 1;
+  if (c.output != DType::kUint8 || !(alpha >= 0.1F && alpha <= 10)) return std::nullopt;
+  for (auto [kind, error, quick] : kFits) {
+    if (kind != c.activation.kind) continue;
+    if (error / alpha * LargestMagnitude(c.post_scale) > kMaxApproximationSteps) break;
+    quick.limit /= alpha;
+    float power = 1;
+    for (float& coefficient : quick.polynomial) {
+      coefficient *= power;
+      power *= alpha;
+    }
+    return quick;
+  }
+  return std::nullopt;
+}
+
 Constants Fold(const ConvSpec& spec) {
   Constants c;
   c.activation = spec.activation;
@@ -82,33 +122,35 @@ Constants Fold(const ConvSpec& spec) {
   for (int64_t channel = 0; channel < channels; ++channel) FoldChannel(spec, channel, c);
   if (SaturationImpliesClip(c, channels)) c.activation = {};
   if (c.activation.kind == Activation::kNone) MergeAffineSteps(c);
+  c.quick = ChooseQuickActivation(c);
   return c;
 }
 
-float LargestMagnitude(const std::vector<float>& values) {
-  float largest = 0;
-  for (const float value : values) largest = std::max(largest, std::abs(value));
-  return largest;
-}
-
 bool IsRequantization(const ConvSpec& spec, const Constants& c) {
-  const float largest_sum = 255.0F * 255 * (spec.weights.size() / spec.output_channels());
+  const float largest_sum = 255.0F * 255 * spec.weights.size() / spec.output_channels();
   return c.output == DType::kUint8 && c.activation.kind == Activation::kNone &&
          !spec.residual.defined() && spec.dynamic == ConvSpec::Dynamic::kNo &&
          largest_sum * LargestMagnitude(c.scale) + LargestMagnitude(c.shift) < kMaxSteps;
 }
 
-bool AllowsQuickActivation(const Constants& c) {
-  const float alpha = c.activation.kind == Activation::kSwish ? std::abs(c.activation.alpha) : 1;
-  return c.output == DType::kUint8 &&
-         kQuickActivationError * LargestMagnitude(c.post_scale) < kMaxApproximationSteps * alpha;
+// The shifts with the zero points added, or nothing if the epilogue is no Requantization.
+std::vector<float> LevelShifts(const ConvSpec& spec, const Constants& c) {
+  if (!IsRequantization(spec, c)) return {};
+  std::vector<float> shifts = c.shift;
+  for (size_t i = 0; i < shifts.size(); ++i) {
+    // A scale of few digits gives exact halves, which an odd zero point would round the other way.
+    const bool has_ties = std::bit_cast<uint32_t>(c.scale[i]) % (1 << 16) == 0;
+    if (has_ties && c.zero_point[i] % 2 != 0) return {};
+    shifts[i] += c.zero_point[i];
+  }
+  return shifts;
 }
 
 }  // namespace
 
 Epilogue::Epilogue(const ConvSpec& spec)
     : constants_(Fold(spec)),
-      requantizes_(IsRequantization(spec, constants_)),
-      apply_(ChooseEpilogueLoop(constants_, AllowsQuickActivation(constants_))) {}
+      level_shifts_(LevelShifts(spec, constants_)),
+      apply_(ChooseEpilogueLoop(constants_)) {}
 
 }  // namespace octet::internal

@@ -2,6 +2,7 @@
 #ifndef OCTET_KERNELS_AVX2_INT8_EPILOGUE_H_
 #define OCTET_KERNELS_AVX2_INT8_EPILOGUE_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -21,13 +22,18 @@ struct OutputBlock {
 };
 
 // The most common epilogue, which kernels apply to sums that are still in registers:
-// level = saturate(round(sum * scale + shift) + zero point). Each list starts at a block's channel.
+// level = saturate(round(sum * scale + shift)). Each list starts at a block's channel.
 struct Requantization {
   const float* scales;
   const float* shifts;
-  const int32_t* zero_points;
   uint8_t* output;
   int64_t stride;
+};
+
+// Swish or Gelu without a division: max(x, 0) - a p(a)^8, where a = min(|x|, limit).
+struct QuickActivation {
+  float limit;
+  std::array<float, 5> polynomial;  // The constant term first.
 };
 
 class Epilogue {
@@ -44,6 +50,7 @@ class Epilogue {
     std::vector<float> post_shift;
     std::vector<int32_t> zero_point;
     Activation activation;
+    std::optional<QuickActivation> quick;  // Replaces it, if close enough for the output.
     bool has_post = false;
     bool residual_last = false;
     DType residual = DType::kUndefined;
@@ -61,11 +68,11 @@ class Epilogue {
   }
 
   // Whether AsRequantization can stand in for Apply on a block of so many channels.
-  bool Requantizes(int channels) const { return requantizes_ && channels % 8 == 0; }
+  bool Requantizes(int channels) const { return !level_shifts_.empty() && channels % 8 == 0; }
 
   Requantization AsRequantization(const KernelArgs& args, const OutputBlock& block) const {
     const Constants& c = constants_;
-    return {&c.scale[block.channel], &c.shift[block.channel], &c.zero_point[block.channel],
+    return {&c.scale[block.channel], &level_shifts_[block.channel],
             static_cast<uint8_t*>(args.outputs[0]) + block.pixel * c.output_stride + block.channel,
             block.pixel_step * c.output_stride};
   }
@@ -75,7 +82,7 @@ class Epilogue {
 
  private:
   Constants constants_;
-  bool requantizes_;
+  std::vector<float> level_shifts_;  // Of the Requantization; empty if there is none.
   Function apply_;
 };
 

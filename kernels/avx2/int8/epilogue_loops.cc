@@ -17,45 +17,54 @@ constexpr int kGroup = 8;
 OCTET_AVX2_BEGIN
 
 template <Activation::Kind kKind>
-struct Precise {
+class Precise {
+ public:
+  OCTET_INLINE explicit Precise(const Constants& c)
+      : alpha_(c.activation.alpha), beta_(c.activation.beta) {}
+
   template <int kCount>
-  OCTET_INLINE static void Apply(__m256 (&y)[kCount], float alpha, float beta) {
-    OCTET_STAGE(y, i, Activate<kKind>(y[i], alpha, beta));
+  OCTET_INLINE void Apply(__m256 (&y)[kCount]) const {
+    OCTET_STAGE(y, i, Activate<kKind>(y[i], alpha_, beta_));
   }
+
+ private:
+  float alpha_;
+  float beta_;
 };
 
-// x sigmoid(u), where u is alpha x for Swish, and an odd polynomial for the two kinds of Gelu.
-// exp(-u) is the 16th power of a cubic, which is held at its root for large u. The coefficients
-// minimize the largest error of the result.
-template <Activation::Kind kKind>
-struct Quick {
-  static constexpr float kSlope = 0.0341844328F;
-  static constexpr float kRoot = 0.890340254F;
+class Quick {
+ public:
+  OCTET_INLINE explicit Quick(const Constants& c) : quick_(*c.quick) {}
 
   template <int kCount>
-  OCTET_INLINE static void Apply(__m256 (&y)[kCount], float alpha, float /*beta*/) {
-    __m256 t[kCount];
-    if constexpr (kKind == Activation::kSwish) {
-      OCTET_STAGE(t, i, _mm256_fnmadd_ps(y[i], Splat(alpha * kSlope), Splat(kRoot)));
-    } else {
-      OCTET_STAGE(t, i, _mm256_min_ps(y[i] * y[i], Splat(50)));
-      OCTET_STAGE(
-          t, i,
-          kKind == Activation::kGelu
-              ? Polynomial(t[i], kSlope * 1.5950158F, kSlope * 0.07401129F, kSlope * -0.00070303F)
-              : Polynomial(t[i], kSlope * 1.5957691F, kSlope * 0.07135482F));
-      OCTET_STAGE(t, i, _mm256_fnmadd_ps(y[i], t[i], Splat(kRoot)));
-    }
-    // An integer maximum, which leaves the multipliers free.
-    OCTET_STAGE(
-        t, i,
-        _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(t[i]), _mm256_setzero_si256())));
-    OCTET_STAGE(t, i, t[i] * _mm256_fmadd_ps(t[i] - Splat(0.988425263F), t[i], Splat(1.2104601F)));
+  OCTET_INLINE void Apply(__m256 (&y)[kCount]) const {
+    // Floats that are not negative compare as integers, which leaves the multipliers free.
+    const __m256i limit = _mm256_castps_si256(Splat(quick_.limit));
+    __m256 a[kCount];
+    __m256 relu[kCount];
     OCTET_UNROLL
-    for (int squarings = 0; squarings < 3; ++squarings) OCTET_STAGE(t, i, t[i] * t[i]);
-    OCTET_STAGE(t, i, _mm256_fmadd_ps(t[i], t[i], Splat(1)));
-    OCTET_STAGE(y, i, y[i] / t[i]);
+    for (int i = 0; i < kCount; ++i) {
+      a[i] = _mm256_castsi256_ps(_mm256_min_epi32(_mm256_castps_si256(Abs(y[i])), limit));
+      relu[i] =
+          _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(y[i]), _mm256_setzero_si256()));
+    }
+    // Both stay in memory, so that the registers go to the polynomial.
+    const auto& stored_relu = FromMemory(relu);
+    OCTET_STAGE(y, i,
+                _mm256_fmadd_ps(a[i], Splat(quick_.polynomial[4]), Splat(quick_.polynomial[3])));
+    OCTET_UNROLL
+    for (int power = 2; power >= 0; --power) {
+      const auto& stored_a = FromMemory(a);
+      OCTET_STAGE(y, i, _mm256_fmadd_ps(y[i], stored_a[i], Splat(quick_.polynomial[power])));
+    }
+    OCTET_UNROLL
+    for (int squarings = 0; squarings < 3; ++squarings) OCTET_STAGE(y, i, y[i] * y[i]);
+    const auto& stored_a = FromMemory(a);
+    OCTET_STAGE(y, i, _mm256_fnmadd_ps(y[i], stored_a[i], stored_relu[i]));
   }
+
+ private:
+  const QuickActivation& quick_;
 };
 
 // Walks down a column of 16 channels (kVectors = 2) or of up to 8.
@@ -96,15 +105,15 @@ class Column {
   }
 
   template <typename Function>
-  OCTET_INLINE void Run(int64_t pixels, float alpha, float beta) const {
+  OCTET_INLINE void Run(int64_t pixels, const Function& function) const {
     int64_t pixel = 0;
-    for (; pixel + kPixels <= pixels; pixel += kPixels) Step<Function, kPixels>(pixel, alpha, beta);
-    for (; pixel < pixels; ++pixel) Step<Function, 1>(pixel, alpha, beta);
+    for (; pixel + kPixels <= pixels; pixel += kPixels) Step<kPixels>(pixel, function);
+    for (; pixel < pixels; ++pixel) Step<1>(pixel, function);
   }
 
  private:
-  template <typename Function, int kRows>
-  OCTET_INLINE void Step(int64_t pixel, float alpha, float beta) const {
+  template <int kRows, typename Function>
+  OCTET_INLINE void Step(int64_t pixel, const Function& function) const {
     __m256 y[kRows * kVectors];
     OCTET_STAGE(y, i,
                 _mm256_cvtepi32_ps(
@@ -114,7 +123,7 @@ class Column {
     }
     OCTET_STAGE(y, i, _mm256_fmadd_ps(y[i], scale_[i % kVectors], shift_[i % kVectors]));
     AddResidual(residual_first_, pixel, y);
-    Function::Apply(y, alpha, beta);
+    function.Apply(y);
     if (has_post_) {
       OCTET_STAGE(y, i,
                   _mm256_fmadd_ps(y[i], post_scale_[i % kVectors], post_shift_[i % kVectors]));
@@ -159,13 +168,14 @@ class Column {
     OCTET_STAGE(y, i, _mm256_min_ps(Splat(1e9), y[i]));
     __m256i steps[kCount];
     OCTET_STAGE(steps, i, _mm256_cvtps_epi32(y[i]));
-    __m256i bytes[CeilDiv(kCount, 4)];
-    PackLevels(steps, zero_points_, PackedOrder(), bytes);
+    __m256i words[CeilDiv(kCount, 2)];
+    PackWords(steps, words);
+    OCTET_STAGE(words, i, _mm256_adds_epi16(words[i], zero_points_));
     if (kVectors == 2 || channels_ == kLanes) {
-      return StoreByteRows<kCount / kVectors, kVectors>(bytes, to, output_step_);
+      return StoreByteRows<kCount / kVectors, kVectors>(words, to, output_step_);
     }
     uint8_t pixels[kCount][kLanes];
-    StoreByteRows<kCount, 1>(bytes, pixels[0], kLanes);
+    StoreByteRows<kCount, 1>(words, pixels[0], kLanes);
     for (int i = 0; i < kCount; ++i) {
       StoreFirstBytes(to + i * output_step_, _mm_loadu_si64(pixels[i]), channels_);
     }
@@ -208,15 +218,13 @@ template <typename Function>
 void ApplyEpilogue(const Constants& c, const KernelArgs& args, const OutputBlock& block,
                    const int32_t* sums, const float* pixel_scales) {
   if (block.channels == kPanel) {
-    return Column<2>(c, args, block, sums, pixel_scales)
-        .Run<Function>(block.pixels, c.activation.alpha, c.activation.beta);
+    return Column<2>(c, args, block, sums, pixel_scales).Run(block.pixels, Function(c));
   }
   for (int first = 0; first < block.channels; first += kLanes) {
     OutputBlock part = block;
     part.channel += first;
     part.channels = std::min(kLanes, block.channels - first);
-    Column<1>(c, args, part, sums + first, pixel_scales)
-        .Run<Function>(block.pixels, c.activation.alpha, c.activation.beta);
+    Column<1>(c, args, part, sums + first, pixel_scales).Run(block.pixels, Function(c));
   }
 }
 
@@ -236,13 +244,9 @@ OCTET_AVX2_END
 
 }  // namespace
 
-Epilogue::Function ChooseEpilogueLoop(const Constants& constants, bool quick) {
-  const Activation::Kind kind = constants.activation.kind;
+Epilogue::Function ChooseEpilogueLoop(const Constants& constants) {
   if (constants.output == DType::kInt32) return &CopySums;
-  if (quick && kind == Activation::kSwish) return &ApplyEpilogue<Quick<Activation::kSwish>>;
-  if (quick && kind == Activation::kGelu) return &ApplyEpilogue<Quick<Activation::kGelu>>;
-  if (quick && kind == Activation::kGeluTanh) return &ApplyEpilogue<Quick<Activation::kGeluTanh>>;
-  return PreciseLoop(kind);
+  return constants.quick ? &ApplyEpilogue<Quick> : PreciseLoop(constants.activation.kind);
 }
 
 }  // namespace octet::internal

@@ -6,11 +6,7 @@
 
 namespace octet::internal {
 
-// The quick forms of Gelu are off by at most this, and that of Swish by this divided by its alpha.
-inline constexpr float kQuickActivationError = 1.1e-4;
-
-// `quick` allows those forms.
-Epilogue::Function ChooseEpilogueLoop(const Epilogue::Constants& constants, bool quick);
+Epilogue::Function ChooseEpilogueLoop(const Epilogue::Constants& constants);
 
 }  // namespace octet::internal
 

@@ -9,65 +9,78 @@ namespace {
 
 OCTET_AVX2_BEGIN
 
-// The order of the instructions in these loops is worth 5 to 10%, so it is pinned.
+constexpr int kTileRows = 4;
 
-// The rows of a tile, addressed from two pointers so that few registers are needed.
+// The place that a tile has reached in its rows.
 class TileRows {
  public:
-  OCTET_INLINE TileRows(const uint8_t* first, int64_t stride)
-      : bases_{first, first + 3 * stride}, stride_(stride) {}
+  OCTET_INLINE TileRows(const uint8_t* first, int64_t stride) : first_(first), stride_(stride) {}
 
-  OCTET_INLINE __m256i Broadcast(int row, int half) const {
-    return Broadcast4Bytes(bases_[row / 3] + row % 3 * stride_ + half * kStepRowBytes / 2);
-  }
-  template <int kRows>
-  OCTET_INLINE void Advance() {
-    OCTET_UNROLL
-    for (int i = 0; i < CeilDiv(kRows, 3); ++i) {
-      bases_[i] += kStepRowBytes;
-      asm("" : "+r"(bases_[i]));
+  // In assembly, since GCC would spend a register or an instruction on each address.
+  template <int kHalf>
+  OCTET_INLINE __m256i Broadcast(int row) const {
+    __m256i bytes;
+    if (row == 0) {
+      asm volatile("vbroadcastss %c2(%1), %0" : "=x"(bytes) : "r"(first_), "i"(4 * kHalf));
+    } else if (row == 2) {
+      asm volatile("vbroadcastss %c3(%1,%2,2), %0"
+                   : "=x"(bytes)
+                   : "r"(first_), "r"(stride_), "i"(4 * kHalf));
+    } else {
+      asm volatile("vbroadcastss %c3(%1,%2), %0"
+                   : "=x"(bytes)
+                   : "r"(first_), "r"(row * stride_), "i"(4 * kHalf));
     }
+    return bytes;
   }
+
+  OCTET_INLINE void Advance() { first_ += kStepRowBytes; }
 
  private:
-  const uint8_t* bases_[2];
+  const uint8_t* first_;
   int64_t stride_;
 };
 
+OCTET_INLINE __m256i MultiplyBytes(__m256i inputs, __m256i weights) {
+  __m256i pairs;
+  asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(inputs), "x"(weights));
+  return pairs;
+}
+
+// The order of these instructions is worth 5 to 10% on Zen 3, so assembly pins it.
 template <int kRows, int kVectors>
 OCTET_INLINE void AddQuads(const TileRows& rows, const __m256i* weights, __m256i ones,
                            __m256i (&tile)[kRows][kVectors]) {
   const __m256i held[] = {weights[0], weights[1], weights[2]};
   OCTET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const __m256i halves[] = {rows.Broadcast(row, 0), rows.Broadcast(row, 1)};
-    __m256i pairs[2 * kVectors];
+    const __m256i first = rows.Broadcast<0>(row);
+    __m256i sums[kVectors];
     OCTET_UNROLL
-    for (int i = 0; i < 2 * kVectors; ++i) {
-      if (i < 3) {
-        asm volatile("vpmaddubsw %2, %1, %0"
-                     : "=x"(pairs[i])
-                     : "x"(halves[i % 2]), "x"(held[i % 2 * 2 + i / 2]));
-      } else {
-        // No register is left for the fourth vector of weights.
-        asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs[i]) : "x"(halves[1]), "m"(weights[3]));
-      }
+    for (int v = 0; v < kVectors; ++v) sums[v] = MultiplyBytes(first, held[v]);
+    const __m256i second = rows.Broadcast<1>(row);
+    __m256i more[2] = {MultiplyBytes(second, held[2])};
+    if constexpr (kVectors == 2) {
+      // No register is left for the fourth vector of weights.
+      asm volatile("vpmaddubsw %2, %1, %0" : "=x"(more[1]) : "x"(second), "m"(weights[3]));
     }
-    __m256i quads[kVectors];
-    OCTET_STAGE(quads, v, _mm256_add_epi16(pairs[2 * v], pairs[2 * v + 1]));
-    OCTET_STAGE(quads, v, _mm256_madd_epi16(quads[v], ones));
     OCTET_UNROLL
-    for (int v = 0; v < kVectors; ++v) Accumulate(tile[row][v], quads[v]);
+    for (int v = 0; v < kVectors; ++v)
+      asm volatile("vpaddw %1, %0, %0" : "+x"(sums[v]) : "x"(more[v]));
+    OCTET_UNROLL
+    for (__m256i& sum : sums) asm volatile("vpmaddwd %1, %0, %0" : "+x"(sum) : "x"(ones));
+    OCTET_UNROLL
+    for (int v = 0; v < kVectors; ++v) Accumulate(tile[row][v], sums[v]);
   }
 }
 
-template <Summation kSummation, int kRows, int kVectors>
-OCTET_INLINE void AddHalfStep(const TileRows& rows, int half, const __m256i* weights, __m256i ones,
+template <Summation kSummation, int kHalf, int kRows, int kVectors>
+OCTET_INLINE void AddHalfStep(const TileRows& rows, const __m256i* weights, __m256i ones,
                               __m256i (&tile)[kRows][kVectors]) {
-  const __m256i held[] = {weights[2 * half], weights[2 * half + 1]};
+  const __m256i held[] = {weights[2 * kHalf], weights[2 * kHalf + 1]};
   OCTET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const __m256i inputs = rows.Broadcast(row, half);
+    const __m256i inputs = rows.Broadcast<kHalf>(row);
     __m256i sums[kVectors];
     if constexpr (kSummation == Summation::kWide) {
       OCTET_STAGE(sums, v, _mm256_madd_epi16(inputs, held[v]));
@@ -99,10 +112,10 @@ OCTET_INLINE int64_t MultiplyTiles(PanelProduct& p, int64_t row, int64_t prefetc
       if constexpr (kSummation == Summation::kQuads) {
         AddQuads(rows, weights, ones, tile);
       } else {
-        AddHalfStep<kSummation>(rows, 0, weights, ones, tile);
-        AddHalfStep<kSummation>(rows, 1, weights, ones, tile);
+        AddHalfStep<kSummation, 0>(rows, weights, ones, tile);
+        AddHalfStep<kSummation, 1>(rows, weights, ones, tile);
       }
-      rows.Advance<kRows>();
+      rows.Advance();
       step += kStepWeightBytes;
     } while (step != end);
     sink.Put(tile, row);
@@ -113,14 +126,12 @@ OCTET_INLINE int64_t MultiplyTiles(PanelProduct& p, int64_t row, int64_t prefetc
 template <Summation kSummation, int kVectors, typename Destination>
 void MultiplyRows(const PanelProduct& product, const Destination& destination) {
   PanelProduct p = product;
-  const SinkFor<Destination, kVectors> sink(destination);
-  constexpr int kRows = kSummation == Summation::kWide ? 6 : 4;
+  const SinkFor<Destination, kVectors> sink(destination, nullptr);
+
   // The prefetches are spread evenly over all tiles.
-  const auto tiles = static_cast<uint32_t>(std::max<int64_t>(1, (p.row_count + 2) / kRows));
+  const auto tiles = static_cast<uint32_t>(std::max<int64_t>(1, p.row_count / kTileRows));
   const int64_t prefetch_step = std::min(64U, (kStepWeightBytes + tiles - 1) / tiles);
-  int64_t row = MultiplyTiles<kSummation, kRows, kVectors>(p, 0, prefetch_step, sink);
-  if constexpr (kRows > 4)
-    row = MultiplyTiles<kSummation, 4, kVectors>(p, row, prefetch_step, sink);
+  const int64_t row = MultiplyTiles<kSummation, kTileRows, kVectors>(p, 0, prefetch_step, sink);
   MultiplyTiles<kSummation, 1, kVectors>(p, row, 0, sink);
 }
 

@@ -70,7 +70,7 @@ Summation PackBytes(const Depth& depth, uint8_t* to, int32_t* sums) {
   return quads.safe() ? Summation::kQuads : Summation::kPairs;
 }
 
-void PackWords(const Depth& depth, uint8_t* to, int32_t* sums) {
+void PackWide(const Depth& depth, uint8_t* to, int32_t* sums) {
   for (size_t k = 0; k < depth.size(); k += 2, to += kStepWeightBytes / 2) {
     const __m256i a = LoadVector(depth[k]);
     const __m256i b = LoadVector(depth[k + 1]);
@@ -101,7 +101,7 @@ std::optional<GemmWeights> Pack(const ConvSpec& spec, const std::vector<int64_t>
     uint8_t* const to = packed.panels.data<uint8_t>() + panel * steps * kStepWeightBytes;
     int32_t* const sums = &packed.sums[panel * kPanel];
     if (wide) {
-      PackWords(depth, to, sums);
+      PackWide(depth, to, sums);
     } else {
       packed.summation = std::max(packed.summation, PackBytes(depth, to, sums));
       if (packed.summation == Summation::kWide) return std::nullopt;

@@ -24,6 +24,11 @@ OCTET_INLINE void CopyRuns(const uint8_t* from, int64_t from_stride, int64_t cou
     }
     return;
   }
+  if (bytes <= 32) {
+    _Pragma("GCC unroll 4") for (; count > 0; --count, from += from_stride, to += to_stride)
+        StoreVector(to, LoadVector(from));
+    return;
+  }
   for (; count > 0; --count, from += from_stride, to += to_stride) {
     for (int64_t i = 0; i < bytes; i += 32) StoreVector(to + i, LoadVector(from + i));
   }

@@ -10,12 +10,6 @@
 
 namespace octet::internal {
 
-// Which of a panel's channels the two vectors of a pixel hold.
-enum class Lanes {
-  kInOrder,   // 0-7 and 8-15.
-  kUnpacked,  // 0-3 with 8-11, and 4-7 with 12-15, as vpunpcklwd and vpunpckhwd leave them.
-};
-
 OCTET_AVX2_BEGIN
 
 // Vector `v` of a pair that is in order, as kOrder has it; or the other way round.
@@ -26,11 +20,13 @@ OCTET_INLINE __m256i Rearrange(__m256i first, __m256i second, int v) {
                 : _mm256_permute2x128_si256(first, second, 0x31);
 }
 
+// Both sinks add kPanel `offsets` to the sums, unless they are null.
+
 // Into a buffer for Epilogue::Apply.
 template <int kVectors, Lanes kOrder>
 class SumSink {
  public:
-  OCTET_INLINE explicit SumSink(int32_t* sums) : sums_(sums) {}
+  OCTET_INLINE SumSink(int32_t* sums, const int32_t* offsets) : sums_(sums), offsets_(offsets) {}
 
   // The tile's rows are the pixels `pixel`, `pixel + step` and so on.
   template <int kRows>
@@ -40,7 +36,9 @@ class SumSink {
     for (const auto& row : tile) {
       OCTET_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        StoreVector(to + v * kLanes, Rearrange<kOrder>(row[0], row[kVectors - 1], v));
+        __m256i sums = Rearrange<kOrder>(row[0], row[kVectors - 1], v);
+        if (offsets_ != nullptr) sums = _mm256_add_epi32(sums, LoadVector(offsets_ + v * kLanes));
+        StoreVector(to + v * kLanes, sums);
       }
       to += step * kPanel;
     }
@@ -48,35 +46,36 @@ class SumSink {
 
  private:
   int32_t* sums_;
+  const int32_t* offsets_;
 };
 
-// Straight into the output.
+// Straight into the output. The offsets go into the shift, so sums must be exact as floats.
 template <int kVectors, Lanes kOrder>
 class ByteSink {
  public:
-  OCTET_INLINE explicit ByteSink(const Requantization& to)
+  OCTET_INLINE ByteSink(const Requantization& to, const int32_t* offsets)
       : output_(to.output), stride_(to.stride) {
     OCTET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       scale_[v] = _mm256_castsi256_ps(Load(to.scales, v));
       shift_[v] = _mm256_castsi256_ps(Load(to.shifts, v));
+      if (offsets == nullptr) continue;
+      shift_[v] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(Load(offsets, v)), scale_[v], shift_[v]);
     }
-    zero_points_ = _mm256_packs_epi32(Load(to.zero_points, 0), Load(to.zero_points, kVectors - 1));
   }
 
   template <int kRows>
   OCTET_INLINE void Put(__m256i (&tile)[kRows][kVectors], int64_t pixel, int64_t step = 1) const {
-    constexpr int kCount = kRows * kVectors;
-    __m256 y[kCount];
-    __m256i steps[kCount];
+    const ByteSink& sink = FromMemory(*this);
+    __m256 y[kRows * kVectors];
+    __m256i levels[kRows * kVectors];
+    __m256i words[CeilDiv(kRows * kVectors, 2)];
     OCTET_STAGE(y, i, _mm256_cvtepi32_ps(tile[i / kVectors][i % kVectors]));
-    OCTET_STAGE(y, i, _mm256_fmadd_ps(y[i], scale_[i % kVectors], shift_[i % kVectors]));
-    OCTET_STAGE(steps, i, _mm256_cvtps_epi32(y[i]));
-    const __m256i order =
-        kOrder == Lanes::kInOrder ? PackedOrder() : _mm256_setr_epi32(0, 1, 4, 5, 2, 3, 6, 7);
-    __m256i bytes[CeilDiv(kCount, 4)];
-    PackLevels(steps, zero_points_, order, bytes);
-    StoreByteRows<kRows, kVectors>(bytes, output_ + pixel * stride_, step * stride_);
+    OCTET_STAGE(y, i, _mm256_fmadd_ps(y[i], sink.scale_[i % kVectors], sink.shift_[i % kVectors]));
+    OCTET_STAGE(levels, i, _mm256_cvtps_epi32(y[i]));
+    PackWords(levels, words);
+    StoreByteRows<kRows, kVectors, kOrder>(words, sink.output_ + pixel * sink.stride_,
+                                           step * sink.stride_);
   }
 
  private:
@@ -89,7 +88,6 @@ class ByteSink {
   int64_t stride_;
   __m256 scale_[kVectors];
   __m256 shift_[kVectors];
-  __m256i zero_points_;
 };
 
 OCTET_AVX2_END

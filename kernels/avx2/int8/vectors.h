@@ -2,6 +2,7 @@
 #ifndef OCTET_KERNELS_AVX2_INT8_VECTORS_H_
 #define OCTET_KERNELS_AVX2_INT8_VECTORS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 
@@ -12,6 +13,12 @@ namespace octet::internal {
 // The int32 sums in a vector, and the output channels that the kernels work on together.
 inline constexpr int kLanes = 8;
 inline constexpr int kPanel = 16;
+
+// Which of a panel's channels the two vectors of a pixel hold.
+enum class Lanes {
+  kInOrder,   // 0-7 and 8-15.
+  kUnpacked,  // 0-3 with 8-11, and 4-7 with 12-15, as vpunpcklwd and vpunpckhwd leave them.
+};
 
 // Before a loop over registers.
 #define OCTET_UNROLL _Pragma("GCC unroll 16")
@@ -53,37 +60,41 @@ OCTET_INLINE void Accumulate(__m256i& sum, __m256i addend) {
   asm volatile("vpaddd %1, %0, %0" : "+x"(sum) : "x"(addend));
 }
 
-// The vpermd that undoes the interleaving of two rounds of packing.
-OCTET_INLINE __m256i PackedOrder() { return _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7); }
-
-// Adds zero points to `steps`, and saturates every four vectors to one of bytes. `zero_points` are
-// int16, in the order that vpackssdw leaves two vectors.
+// Saturates every two vectors to one of int16. A last vector that is alone is taken twice.
 template <int kCount>
-OCTET_INLINE void PackLevels(const __m256i (&steps)[kCount], __m256i zero_points, __m256i order,
-                             __m256i (&bytes)[(kCount + 3) / 4]) {
-  constexpr int kWords = (kCount + 1) / 2;
-  __m256i words[kWords];
-  OCTET_STAGE(words, i, _mm256_packs_epi32(steps[2 * i], steps[(2 * i + 1) % kCount]));
-  OCTET_STAGE(words, i, _mm256_adds_epi16(words[i], zero_points));
-  OCTET_STAGE(bytes, i, _mm256_packus_epi16(words[2 * i], words[(2 * i + 1) % kWords]));
-  OCTET_STAGE(bytes, i, _mm256_permutevar8x32_epi32(bytes[i], order));
+OCTET_INLINE void PackWords(const __m256i (&values)[kCount], __m256i (&words)[(kCount + 1) / 2]) {
+  OCTET_STAGE(words, i, _mm256_packs_epi32(values[2 * i], values[std::min(2 * i + 1, kCount - 1)]));
 }
 
-// Stores the bytes as rows of kVectors * 8.
-template <int kRows, int kVectors>
-OCTET_INLINE void StoreByteRows(const __m256i* bytes, uint8_t* to, int64_t stride) {
+// Saturates what PackWords gave to uint8, and stores it as rows of kVectors * 8 bytes.
+template <int kRows, int kVectors, Lanes kOrder = Lanes::kInOrder, int kWords>
+OCTET_INLINE void StoreByteRows(const __m256i (&words)[kWords], uint8_t* to, int64_t stride) {
+  __m256i bytes[(kWords + 1) / 2];
+  OCTET_STAGE(bytes, i, _mm256_packus_epi16(words[2 * i], words[std::min(2 * i + 1, kWords - 1)]));
   OCTET_UNROLL
   for (int i = 0; i < kRows * kVectors; i += kVectors, to += stride) {
-    const __m128i half = i % 4 < 2 ? _mm256_castsi256_si128(bytes[i / 4])
-                                   : _mm256_extracti128_si256(bytes[i / 4], 1);
+    const __m128i low = _mm256_castsi256_si128(bytes[i / 4]);
+    const __m128i high = _mm256_extracti128_si256(bytes[i / 4], 1);
+    __m128i row = i % 4 < 2 ? _mm_unpacklo_epi32(low, high) : _mm_unpackhi_epi32(low, high);
+    if (kOrder == Lanes::kUnpacked)
+      row = i % 4 < 2 ? _mm_unpacklo_epi64(low, high) : _mm_unpackhi_epi64(low, high);
     if (kVectors == 2) {
-      Store16Bytes(to, half);
+      Store16Bytes(to, row);
     } else if (i % 2 == 0) {
-      _mm_storeu_si64(to, half);
+      _mm_storeu_si64(to, row);
     } else {
-      _mm_storeh_pi(reinterpret_cast<__m64*>(to), _mm_castsi128_ps(half));
+      _mm_storeh_pi(reinterpret_cast<__m64*>(to), _mm_castsi128_ps(row));
     }
   }
+}
+
+// Makes the compiler read an object from memory where it needs it. Left to itself, GCC keeps
+// constants in registers and then saves and restores them around every inner loop.
+template <typename T>
+OCTET_INLINE const T& FromMemory(const T& object) {
+  const T* address = &object;
+  asm volatile("" : "+r"(address) : "m"(object));
+  return *address;
 }
 
 OCTET_AVX2_END

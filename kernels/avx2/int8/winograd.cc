@@ -12,12 +12,12 @@
 namespace octet::internal {
 namespace {
 
-// Tiles are transformed and multiplied in blocks. MultiplyPanel works on 6 of them at once.
-constexpr int64_t kTileMultiple = 6;
+// Tiles are transformed and multiplied in blocks. MultiplyPanel works on 4 of them at once.
+constexpr int64_t kTileMultiple = 4;
 // Weights that do not stay in the L2 cache must serve more tiles each time that they pass by.
 constexpr int64_t kCachedWeightBytes = 320 << 10;
 constexpr int64_t kSmallBlockTiles = 12;
-constexpr int64_t kLargeBlockTiles = 30;
+constexpr int64_t kLargeBlockTiles = 28;
 constexpr double kNanosecondsPerStep = 0.75;  // For one point and one panel.
 constexpr double kTransformSteps = 2;
 constexpr int32_t kZeros[kPanel] = {};
@@ -72,6 +72,7 @@ class WinogradConv final : public Kernel {
   };
 
   bool streams_weights() const { return weights_->points.size() > kCachedWeightBytes; }
+  int64_t output_point_size() const { return output_point_bytes_ / sizeof(int32_t); }
   int64_t sum_line_size() const { return block_tiles_ * kTileOutputs * kPanel; }
   int64_t thread_bytes() const {
     return kTilePoints * (input_point_bytes_ + output_point_bytes_) +
@@ -137,7 +138,7 @@ class WinogradConv final : public Kernel {
         .initial = kZeros};
     for (int point = 0; point < kTilePoints; ++point) {
       product.upcoming = product.weights + point_bytes;
-      MultiplyPanel(product, buffers.output_points + point * output_point_bytes_ / sizeof(int32_t));
+      MultiplyPanel(product, buffers.output_points + point * output_point_size());
       product.rows += input_point_bytes_;
       product.weights += point_bytes;
     }
@@ -150,8 +151,8 @@ class WinogradConv final : public Kernel {
       const int64_t tile_row = (first + done) / tiles_across_;
       const int64_t column = (first + done) % tiles_across_;
       const int64_t run = std::min(count - done, tiles_across_ - column);
-      TransformOutput(buffers.output_points + done * kPanel, output_point_bytes_ / sizeof(int32_t),
-                      run, block.channels, &initial_[block.channel], buffers.sums, sum_line_size());
+      TransformOutput(buffers.output_points + done * kPanel, output_point_size(), run,
+                      block.channels, &initial_[block.channel], buffers.sums, sum_line_size());
       const int64_t top = tile_row % tiles_down_ * kTileOutputs;
       const int64_t left = column * kTileOutputs;
       block.pixel = (tile_row / tiles_down_ * y_.output + top) * x_.output + left;

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "kernels/avx2/int8/conv.h"
+#include "kernels/avx2/int8/merged_columns.h"
 #include "kernels/portable/int8_conv.h"
 #include "tests/kernels/int8/layers.h"
 #include "tests/support/status.h"
@@ -96,6 +97,25 @@ TEST(Epilogue, FollowsEveryKernel) {
   }
 }
 
+TEST(Epilogue, FollowsMergedColumnsChannelByChannel) {
+  std::mt19937 random(8);
+  for (const int64_t outputs : {1, 5}) {
+    const LayerShape shape{.outputs = outputs,
+                           .image = {3, 7},
+                           .kernel = {4, 3},
+                           .stride = 3,
+                           .batch = 2,
+                           .transposed = true};
+    Layer layer = RandomLayer(random, shape, WeightKind::kUnsignedWithZeroPoints);
+    AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
+    AddPerChannelSteps(random, layer.spec);
+    layer.spec.activation = {Activation::kTanh};
+    WeightCache cache;
+    EXPECT_EQ(MergeOutputColumns(layer.spec, cache).value().output_channels(), 3 * outputs);
+    ExpectRight(layer, "avx2:gemm_wide");
+  }
+}
+
 TEST(Epilogue, FollowsDepthwiseWithSafeWeights) {
   std::mt19937 random(5);
   for (const int64_t dilation : {1, 2}) {
@@ -127,8 +147,23 @@ TEST(Epilogue, QuickActivationsHoldAtTheFinestStepThatTheyServe) {
       AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
       layer.spec.activation = {kind, 1};
       layer.spec.input.quantization.scale[0] *= gain;
-      layer.spec.output.quantization = {{0.0023}, {125}};
+      layer.spec.output.quantization = {{kind == Activation::kSwish ? 0.0107F : 0.00115F}, {150}};
       ExpectRight(layer, "avx2:gemm_quads");
+    }
+  }
+}
+
+TEST(Epilogue, RoundsHalvesToEvenBeforeAddingTheZeroPoint) {
+  std::mt19937 random(7);
+  Layer layer = RandomLayer(random, {.inputs = 1, .image = {8, 1}}, WeightKind::kSafeQuads);
+  std::ranges::fill(layer.spec.weights.values<int8_t>(), 1);
+  std::ranges::fill(layer.input.values<uint8_t>(), 5);
+  layer.spec.input.quantization = {{0.5}, {0}};
+  layer.spec.output.dtype = DType::kUint8;
+  for (const int32_t zero_point : {2, 3}) {
+    layer.spec.output.quantization = {{1}, {zero_point}};
+    for (const auto make : {MakePortableInt8Conv, MakeAvx2Int8Conv}) {
+      EXPECT_THAT(RunLayer(layer, make).outputs, testing::Each(2 + zero_point));
     }
   }
 }

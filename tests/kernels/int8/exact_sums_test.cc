@@ -254,13 +254,19 @@ TEST(ExactSums, PortableKernelTakesWeightsAtRunTime) {
 TEST(PackedWeights, ServeEveryRowCount) {
   if (DetectIsa() < Isa::kAvx2) GTEST_SKIP() << "needs AVX2";
   std::mt19937 random(12);
-  WeightCache cache;
-  const ConvSpec one = RandomLayer(random, {}, WeightKind::kSafeQuads).spec;
-  ConvSpec many = RandomLayer(random, {.image = {300, 1}}, WeightKind::kSafeQuads).spec;
-  many.weights = one.weights;
-  const auto first = Must(MakeAvx2Int8Conv(one, {.weights = &cache}));
-  const auto second = Must(MakeAvx2Int8Conv(many, {.threads = 2, .weights = &cache}));
-  EXPECT_EQ(cache.pack_count(), 1);
+  for (const int64_t stride : {1, 2}) {
+    LayerShape shape{.kernel = {1, stride}, .stride = stride, .transposed = stride > 1};
+    const ConvSpec one = RandomLayer(random, shape, WeightKind::kSafeQuads).spec;
+    shape.image = {1, 300};
+    ConvSpec many = RandomLayer(random, shape, WeightKind::kSafeQuads).spec;
+    many.weights = one.weights;
+    WeightCache cache;
+    const auto first = Must(MakeAvx2Int8Conv(one, {.weights = &cache}));
+    const int64_t packed = cache.pack_count();
+    const auto second = Must(MakeAvx2Int8Conv(many, {.threads = 2, .weights = &cache}));
+    EXPECT_GT(packed, 0);
+    EXPECT_EQ(cache.pack_count(), packed);
+  }
 }
 
 }  // namespace
