@@ -45,7 +45,10 @@ std::string FormatMilliseconds(double milliseconds) {
   return absl::StrFormat("%.*f ms", milliseconds < 10 ? 3 : 2, milliseconds);
 }
 
-std::string FormatPercent(double share) { return absl::StrFormat("%.1f%%", 100 * share); }
+std::string FormatPercent(double share) {
+  // Nearly all is not all.
+  return absl::StrFormat("%.1f%%", share < 1 ? std::min(100 * share, 99.9) : 100 * share);
+}
 
 std::string FormatDecibels(double decibels) {
   return decibels == INFINITY ? "exact" : absl::StrFormat("%.1f dB", decibels);

@@ -30,6 +30,11 @@ bool IsInt8(const LayerReport& layer) {
   return layer.precision == Precision::kInt8Static || layer.precision == Precision::kInt8Dynamic;
 }
 
+// The ratio of the two times that are shown.
+double Speedup(const Evaluation& evaluation) {
+  return evaluation.models[0].timing.median_ms / evaluation.models[1].timing.median_ms;
+}
+
 // One line per reason, in order of first use.
 std::string FormatFloatLayers(const std::vector<LayerReport>& layers) {
   std::vector<std::string_view> reasons;
@@ -66,7 +71,7 @@ std::string SummaryText(const QuantizeSummary& summary) {
     rows.push_back(
         {"speed", absl::StrFormat("%s -> %s a call (speed-up %.2fx)",
                                   FormatMilliseconds(evaluation->models[0].timing.median_ms),
-                                  FormatMilliseconds(timing.median_ms), timing.speedup)});
+                                  FormatMilliseconds(timing.median_ms), Speedup(*evaluation))});
     errors =
         absl::StrCat("\nError against the float model, on ",
                      summary.data_path.empty()
@@ -105,7 +110,7 @@ Json SummaryJson(const QuantizeSummary& summary) {
       .Set("compared_samples", evaluation->samples)
       .Set("float_ms", evaluation->models[0].timing.median_ms)
       .Set("int8_ms", evaluation->models[1].timing.median_ms)
-      .Set("speedup", evaluation->models[1].timing.speedup)
+      .Set("speedup", Speedup(*evaluation))
       .Set("models", ScoresToJson({summary.model_path, summary.output_path}, *evaluation));
 }
 
@@ -128,11 +133,11 @@ std::vector<std::string> Warnings(const QuantizeSummary& summary) {
         "accuracy is unchecked, since random inputs say little about it; give --eval-data, or run "
         "`octet eval`");
   }
-  if (score.timing.speedup < kLeastUsefulSpeedup) {
+  if (Speedup(*summary.evaluation) < kLeastUsefulSpeedup) {
     warnings.push_back(
         absl::StrFormat("the int8 model is no faster on this CPU (speed-up %.2fx); `octet bench "
                         "--profile` shows where the time goes",
-                        score.timing.speedup));
+                        Speedup(*summary.evaluation)));
   }
   return warnings;
 }
