@@ -73,6 +73,7 @@ absl::StatusOr<Tensors> RunLoop(const Node& node, Inputs inputs, const SubgraphR
   OCTET_ASSIGN_OR_RETURN(const int64_t trips,
                          inputs[0].defined() ? ScalarOf(inputs[0], "trip count") : INT64_MAX);
   const bool conditional = inputs[1].defined();
+  if (!conditional && inputs[0].defined()) OCTET_RETURN_IF_ERROR(CheckTrips(trips));
   Tensors state = {conditional ? inputs[1]
                                : MakeScalar(true)};  // The condition, then the carried values.
   for (size_t i = 2; i < inputs.size(); ++i) state.push_back(inputs[i]);

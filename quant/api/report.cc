@@ -95,7 +95,7 @@ void AddVerdict(const ReportSubject& subject, const Comparison& comparison, Page
                                                accurate ? "Accurate" : "Inaccurate", sqnr_db);
   if (subject.tuning != nullptr) {
     accurate = subject.tuning->goal_met;
-    accuracy = accurate ? "The accuracy goal is met" : "The accuracy goal is missed";
+    accuracy = accurate ? "Within the accuracy goal" : "Short of the accuracy goal";
   }
   const bool faster = speedup >= kLeastUsefulSpeedup;
   std::vector<std::string> details = {absl::StrFormat("%.1f%% of the multiply-adds run in int8.",

@@ -52,7 +52,11 @@ void AppendGrid(const Chart& chart, const Axis& x, const Axis& y, std::string& s
   }
   absl::StrAppendFormat(&svg, R"(<path class="grid" d="M%.1f %.1fH%.1f"/>)", x.first_pixel,
                         y.first_pixel, x.last_pixel);
+  const auto is_whole = [](const Chart::Point& point) { return point.x == std::floor(point.x); };
+  const bool counts =
+      !chart.series.empty() && std::ranges::all_of(chart.series[0].points, is_whole);
   for (double tick : x.Ticks(chart.width / 50)) {
+    if (counts && tick != std::floor(tick)) continue;
     absl::StrAppendFormat(&svg, R"(<text x="%.1f" y="%.1f" text-anchor="middle">%g</text>)",
                           x.PixelOf(tick), y.first_pixel + 14, tick);
   }

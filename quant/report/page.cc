@@ -20,7 +20,7 @@ th, td { padding: 4px 10px; border-bottom: 1px solid var(--line); text-align: le
 td { overflow-wrap: anywhere; min-width: 48px } .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 th { position: sticky; top: 0; background: Canvas } th button { all: unset; cursor: pointer } th button:focus-visible { outline: auto }
 th[aria-sort=ascending] button::after { content: " \25B2" } th[aria-sort=descending] button::after { content: " \25BC" }
-.charts { display: flex; flex-wrap: wrap; gap: 16px } figure { margin: 0; max-width: 100% }
+.charts { display: flex; flex-wrap: wrap; align-items: flex-end; gap: 16px; margin-bottom: 12px } figure { margin: 0; max-width: 100% }
 figcaption { font-size: 13px; overflow-wrap: anywhere } svg { max-width: 100%; height: auto; display: block }
 svg text { font-size: 11px; fill: currentColor } .grid { stroke: var(--line) }
 .s0 { fill: var(--b); stroke: var(--b) } .s1 { fill: var(--a); stroke: var(--a) } .s2 { fill: var(--c); stroke: var(--c) }

@@ -90,6 +90,8 @@ TEST(ControlFlow, ALoopCarriesStateAndStacksOutputs) {
   EXPECT_THAT(ToFloats(outputs[1]), ElementsAre(-2, -4, -3, -6));
   EXPECT_EQ(Must(RunText(text, {MakeScalar<int64_t>(0), MakeVector<float>({1, 2})}))[1].shape(),
             (Shape{0, 2}));
+  EXPECT_THAT(RunText(text, {MakeScalar<int64_t>(INT64_MAX), MakeVector<float>({1, 2})}),
+              FailsWith("limit"));
   const std::atomic<bool> cancel = true;
   EXPECT_THAT(RunText(text, {MakeScalar<int64_t>(INT64_MAX), MakeVector<float>({1, 2})},
                       {.cancel = &cancel}),

@@ -89,7 +89,7 @@ TEST_F(PlantedModel, TheBadLayerRanksFirstAndIsTheOnlyFallback) {
   EXPECT_EQ(Inspect(output_)->worst_layers.at(0).node, kBadLayer);
 
   const std::string page = Must(ReadFile(options_.quantize.report_path));
-  EXPECT_THAT(page, HasSubstr("The accuracy goal is met"));
+  EXPECT_THAT(page, HasSubstr("Within the accuracy goal"));
   EXPECT_THAT(page, HasSubstr("&lt;img src=x onerror=alert(1)&gt;&amp;6"));
   EXPECT_THAT(page, Not(HasSubstr("<img")));
   EXPECT_THAT(page, Not(HasSubstr("://")));
