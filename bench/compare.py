@@ -18,7 +18,7 @@ import workspace
 from accuracy import Accuracy, Evaluator
 from arrays import Tensors
 from cache import atomic_write, fingerprint
-from comparison import chart, footprint, macs, markdown, timing
+from comparison import chart, footprint, macs, markdown, peak, timing
 from comparison.contestants import CONTESTANTS, Contestant, model_file
 from comparison.job import Job
 from comparison.results import Entry, Race
@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--speed-only", action="store_true", help="skip accuracy, load time and memory")
     add("--full", action="store_true", help="score on eval_full.npz where there is one")
     add("--calibration-samples", type=int, metavar="N", help="default: 8 to 64, by model")
-    add("--octet-int8", type=Path, metavar="FILE", help="time this file instead of calibrating")
+    add("--octet-int8", metavar="FILE", help="instead of calibrating; {} is the model's name")
     add("--prepare-only", action="store_true", help="make the contestants' files and stop")
     add("--shared", type=Path, metavar="SHARED_DIR", help="make missing models and data from it")
     add("--library", type=Path, help="default: liboctet.so beside the octet program")
@@ -53,8 +53,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if min(args.batch + args.threads) < 1:
         parser.error("--batch and --threads must be at least 1")
-    if args.octet_int8 and len(args.models) > 1:
-        parser.error("--octet-int8 needs exactly one of --models")
+    if args.octet_int8 and len(args.models) > 1 and "{}" not in args.octet_int8:
+        parser.error("with several --models, --octet-int8 needs {} in it")
     return args
 
 
@@ -75,7 +75,7 @@ def model_files(
     space, model = args.workspace, catalog.find(name)
     samples = args.calibration_samples or FEWER_SAMPLES.get(model.name, CALIBRATION_SAMPLES)
     job = Job(model, space.model(name), space.data(name, "calib"), samples, args.octet)
-    given = {"octet-int8": args.octet_int8}
+    given = {"octet-int8": Path(args.octet_int8.replace("{}", name))} if args.octet_int8 else {}
     return {
         contestant: given.get(contestant.name) or model_file(contestant, job, space.root / "peers")
         for contestant in contestants
@@ -123,6 +123,7 @@ def race(
     }
     timings = timing.alternate(runs, args.seconds)
     runs.clear()
+    notes.append(peak.describe(args.octet.path.parent, threads))
 
     entries = []
     for contestant, path in files.items():

@@ -79,7 +79,9 @@ def load_weights(network: nn.Module, model: Path) -> None:
         raise SystemExit(f"{model} lacks some of {missing}")
 
 
-def take_step(network: nn.Module, optimizer: torch.optim.Optimizer, data: Tensors, at: int) -> float:
+def take_step(
+    network: nn.Module, optimizer: torch.optim.Optimizer, data: Tensors, at: int
+) -> float:
     rows = slice(at * BATCH, (at + 1) * BATCH)
     scores = network(torch.tensor(data["image"][rows]))
     loss = nn.functional.cross_entropy(scores, torch.tensor(data[arrays.LABELS][rows]))
