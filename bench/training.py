@@ -88,7 +88,7 @@ def take_step(
     optimizer.zero_grad()
     torch.autograd.backward(loss)
     optimizer.step()
-    return loss.item()
+    return float(loss.item())
 
 
 def train_arguments(model: Path, data: Path, out: Path, steps: int, threads: int) -> list[str]:
@@ -129,7 +129,7 @@ def time_pytorch_qat(model: Path, data: Path, steps: int) -> None:
     network = resnet18()
     load_weights(network, model)
     network.fuse_model(is_qat=True)
-    network.qconfig = quantization.get_default_qat_qconfig("fbgemm")  # type: ignore[no-untyped-call]
+    network.qconfig = quantization.get_default_qat_qconfig("fbgemm")
     quantization.prepare_qat(network, inplace=True)
     optimizer = torch.optim.SGD(network.parameters(), 1e-4, momentum=0.9)
     samples = arrays.load(data)

@@ -1,4 +1,4 @@
-"""Writes the fixtures of this folder's tests with NumPy and Pillow: bench/python make_fixtures.py"""
+"""Writes the fixtures of this folder with NumPy and Pillow: bench/python make_fixtures.py"""
 
 import struct
 import zlib
