@@ -29,7 +29,9 @@ std::string FormatEpochs(const std::vector<EpochReport>& epochs) {
   for (const EpochReport& epoch : epochs) {
     std::vector<std::string> row = {absl::StrCat(rows.size()), absl::StrFormat("%.4g", epoch.loss)};
     if (has_accuracy) row.push_back(epoch.accuracy ? absl::StrFormat("%.4f", *epoch.accuracy) : "");
-    for (const std::string& name : names) row.push_back(epoch.metrics.contains(name) ? absl::StrFormat("%.4f", epoch.metrics.at(name)) : "");
+    for (const std::string& name : names)
+      row.push_back(epoch.metrics.contains(name) ? absl::StrFormat("%.4f", epoch.metrics.at(name))
+                                                 : "");
     rows.push_back(std::move(row));
   }
   return FormatTable(std::string(rows[0].size(), 'r'), rows);
@@ -42,7 +44,9 @@ Json MetricsToJson(const Metrics& metrics) {
 }
 
 Json EpochToJson(const EpochReport& epoch) {
-  return Json::Object({{"loss", epoch.loss}, {"accuracy", epoch.accuracy ? Json(*epoch.accuracy) : Json()}, {"metrics", MetricsToJson(epoch.metrics)}});
+  return Json::Object({{"loss", epoch.loss},
+                       {"accuracy", epoch.accuracy ? Json(*epoch.accuracy) : Json()},
+                       {"metrics", MetricsToJson(epoch.metrics)}});
 }
 
 double SparsityOf(const ModelInfo& info) {
@@ -60,11 +64,13 @@ absl::StatusOr<double> RunTimed(Trainer& trainer) {
   using Time = std::chrono::steady_clock;
   std::vector<double> times;
   Time::time_point start;
-  trainer.hooks().push_back({"timer", [&](TrainEvent event) {
-    if (event == TrainEvent::kBeforeStep) start = Time::now();
-    if (event == TrainEvent::kAfterStep) times.push_back(std::chrono::duration<double, std::milli>(Time::now() - start).count());
-    return Result<void>();
-  }});
+  trainer.hooks().push_back(
+      {"timer", [&](TrainEvent event) {
+         if (event == TrainEvent::kBeforeStep) start = Time::now();
+         if (event == TrainEvent::kAfterStep)
+           times.push_back(std::chrono::duration<double, std::milli>(Time::now() - start).count());
+         return Result<void>();
+       }});
   const absl::Status status = FromResult(trainer.Run());
   trainer.hooks().pop_back();
   OCTET_RETURN_IF_ERROR(status);
@@ -76,7 +82,8 @@ class TrainCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Text("MODEL", "FILE", "A float32 ONNX file", model_path_).required = true;
-    flags.Text("-o,--output", "FILE", "Default: MODEL with .int8 or .trained in its name", output_path_);
+    flags.Text("-o,--output", "FILE", "Default: MODEL with .int8 or .trained in its name",
+               output_path_);
     AddDataFlags(flags, data_, /*required=*/true);
     AddTrainFlags(flags, options_, pruning_);
     AddMetricFlags(flags, scoring_);
@@ -84,17 +91,27 @@ class TrainCommand final : public Command {
   }
 
   absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(!pruning_ || pruning_->target_sparsity > 0 || pruning_->pattern.find(':') != std::string::npos, "pruning needs --sparsity above 0, or a --pattern such as 2:4");
-    OCTET_REQUIRE(scoring_.metrics.empty() || !options_.validation.data.path.empty(), "--metric needs --eval-data");
+    OCTET_REQUIRE(!pruning_ || pruning_->target_sparsity > 0 ||
+                      pruning_->pattern.find(':') != std::string::npos,
+                  "pruning needs --sparsity above 0, or a --pattern such as 2:4");
+    OCTET_REQUIRE(scoring_.metrics.empty() || !options_.validation.data.path.empty(),
+                  "--metric needs --eval-data");
     return CheckTrainOptions(Resolved());
   }
 
   absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
     TrainOptions options = Resolved();
     options.progress = progress;
-    if (output_path_.empty()) output_path_ = DefaultOutputPath(model_path_, options.qat.method == QatMethod::kNone ? "trained" : "int8");
-    OCTET_RETURN_IF_ERROR(CheckOutputFile(output_path_, {model_path_, data_.path, data_.labels, options.validation.data.path, options.checkpoint, options.resume}));
-    OCTET_ASSIGN_OR_RETURN(Trainer trainer, FromResult(Trainer::Create(model_path_, data_, options)));
+    if (output_path_.empty())
+      output_path_ = DefaultOutputPath(model_path_,
+                                       options.qat.method == QatMethod::kNone ? "trained" : "int8");
+    OCTET_RETURN_IF_ERROR(
+        CheckOutputFiles({output_path_, options.checkpoint, options.report_path,
+                          options.qat.quantize.save_statistics},
+                         {model_path_, data_.path, data_.labels, options.validation.data.path}));
+    OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_path_, {options.resume}));
+    OCTET_ASSIGN_OR_RETURN(Trainer trainer,
+                           FromResult(Trainer::Create(model_path_, data_, options)));
     OCTET_ASSIGN_OR_RETURN(const double step_ms, RunTimed(trainer));
     OCTET_RETURN_IF_ERROR(FromResult(trainer.Save(output_path_)));
     Outcome outcome = Summarize(trainer.report(), options);
@@ -106,6 +123,7 @@ class TrainCommand final : public Command {
   TrainOptions Resolved() const {
     TrainOptions options = options_;
     if (pruning_) options.pruning.push_back(*pruning_);
+    options.report_path = options.qat.quantize.report_path;
     options.output = scoring_.output;
     options.validation.metrics = scoring_.metrics;
     options.validation.detection = scoring_.detection;
@@ -113,14 +131,27 @@ class TrainCommand final : public Command {
   }
 
   Outcome Summarize(const TrainReport& report, const TrainOptions& options) const {
-    Outcome outcome{absl::StrFormat("%d steps of %d samples, on %d samples of %s, with the loss %s\n%sWrote %s (%s)", report.losses.size(), report.batch, report.samples, data_.path, NameIn(kLosses, report.loss), FormatEpochs(report.epochs), output_path_, FormatBytes(FileBytes(output_path_)))};
-    outcome.json = Json::Object({{"model", model_path_}, {"output", output_path_}, {"loss", NameIn(kLosses, report.loss)}, {"samples", report.samples}, {"batch", report.batch}, {"steps", report.losses.size()},
-                                 {"losses", Json::List(report.losses, [](double loss) { return loss; })}, {"epochs", Json::List(report.epochs, EpochToJson)},
-                                 {"metrics", MetricsToJson(report.epochs.empty() ? Metrics() : report.epochs.back().metrics)}});
+    Outcome outcome{absl::StrFormat(
+        "%d steps of %d samples, on %d samples of %s, with the loss %s\n%sWrote %s (%s)",
+        report.losses.size(), report.batch, report.samples, data_.path,
+        NameIn(kLosses, report.loss), FormatEpochs(report.epochs), output_path_,
+        FormatBytes(FileBytes(output_path_)))};
+    outcome.json = Json::Object(
+        {{"model", model_path_},
+         {"output", output_path_},
+         {"loss", NameIn(kLosses, report.loss)},
+         {"samples", report.samples},
+         {"batch", report.batch},
+         {"steps", report.losses.size()},
+         {"losses", Json::List(report.losses, [](double loss) { return loss; })},
+         {"epochs", Json::List(report.epochs, EpochToJson)},
+         {"metrics",
+          MetricsToJson(report.epochs.empty() ? Metrics() : report.epochs.back().metrics)}});
     // An output that is a pipe or device has no size, and cannot be read back.
     if (!options.pruning.empty() && FileBytes(output_path_) > 0) {
       if (const Result<ModelInfo> info = Inspect(output_path_)) {
-        absl::StrAppend(&outcome.text, "; ", FormatPercent(SparsityOf(*info)), " of its weights are zero");
+        absl::StrAppend(&outcome.text, "; ", FormatPercent(SparsityOf(*info)),
+                        " of its weights are zero");
         outcome.json.Set("sparsity", SparsityOf(*info));
       }
     }

@@ -50,7 +50,7 @@ bool LowerRecurrent(Lowering& lowering, const Node& node);
 // training.cc
 bool LowerAlongAxis(Lowering& lowering, const Node& node);
 bool LowerReduceSum(Lowering& lowering, const Node& node);
-bool LowerConvWeightGradient(Lowering& lowering, const Node& node);
+bool LowerConvGradient(Lowering& lowering, const Node& node);
 
 // Several nodes that become one kernel, at the place of the last of them.
 struct Pattern {

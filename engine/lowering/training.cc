@@ -1,9 +1,8 @@
 // The operators of a training step, which keep the layout that the forward pass chose.
-#include "graph/ops/training.h"
-
 #include <algorithm>
 
 #include "engine/lowering/rules.h"
+#include "graph/ops/layer_checks.h"
 #include "graph/ops/reduce.h"
 #include "kernels/onednn/conv_gradient.h"
 
@@ -45,19 +44,30 @@ bool LowerReduceSum(Lowering& lowering, const Node& node) {
   return true;
 }
 
-bool LowerConvWeightGradient(Lowering& lowering, const Node& node) {
+bool LowerConvGradient(Lowering& lowering, const Node& node) {
   const int rank = lowering.Type(node.input(0)).rank();
   if (rank > 5) return false;
-  const View input = lowering.Plain(node.input(0), ChannelsLastOrder(rank));
-  const View gradient = lowering.Plain(node.input(1), ChannelsLastOrder(rank));
-  const Window window = *ParseConvWeightGradientWindow(node.op, lowering.InputTypes(node));
-  KernelOr kernel = MakeOneDnnConvWeightGradient(
-      {input.format, gradient.format, window, node.op.Int("group", 1)});
+  const bool of_weights = node.Is("ConvWeightGradient");
+  const Shape& image = lowering.ShapeOf(of_weights ? node.input(0) : node.output());
+  const Shape& weights = lowering.ShapeOf(of_weights ? node.output() : node.input(1));
+  const Shape& gradient = lowering.ShapeOf(node.input(of_weights ? 1 : 0));
+  const ConvGradientSpec spec{of_weights,
+                              image,
+                              weights,
+                              gradient,
+                              *ParseWindow(node.op, SpatialExtents(image), SpatialExtents(weights)),
+                              node.op.Int("group", 1)};
+  KernelOr kernel = MakeOneDnnConvGradient(spec);
   if (kernel.ok() && *kernel == nullptr) return false;
-  const Shape& shape = lowering.ShapeOf(node.output());
-  const View output = lowering.builder().Allocate(Format::RowMajor(DType::kFloat32, shape));
-  lowering.builder().AddStep(std::move(kernel), {input, gradient}, {output},
-                             input.shape()[0] * Product(window.output) * Product(shape));
+  const Shape pixels = ChannelsLastOrder(rank);
+  const std::vector<View> inputs = {
+      lowering.Plain(node.input(0), pixels),
+      lowering.Plain(node.input(1), of_weights ? pixels : RowMajorOrder(rank))};
+  const View output =
+      lowering.builder().Allocate(of_weights ? Format::RowMajor(DType::kFloat32, weights)
+                                             : Format::ChannelsLast(DType::kFloat32, image));
+  lowering.builder().AddStep(std::move(kernel), inputs, {output},
+                             gradient[0] * Product(gradient, 2) * Product(weights));
   lowering.Define(node.output(), output);
   return true;
 }

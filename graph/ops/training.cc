@@ -58,6 +58,11 @@ absl::Status InferActivationGradient(const Operator& op, Inputs inputs, Outputs 
   return SetOutputs(outputs, {Placeholder(DType::kFloat32, shape)});
 }
 
+absl::Status InferConvInputGradient(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_RETURN_IF_ERROR(RequireFloat32(inputs));
+  return FindDefinition("ConvTranspose")->infer({"ConvTranspose", op.attributes}, inputs, outputs);
+}
+
 absl::Status InferConvWeightGradient(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Window window, ParseConvWeightGradientWindow(op, inputs));
   const int64_t groups = op.Int("group", 1);
@@ -106,6 +111,9 @@ Definitions TrainingDefinitions() {
   static constexpr OpDefinition kTable[] = {
       {"ActivationGradient", 2, 2, 1, InferActivationGradient, "alpha:float beta:float kind:int!",
        0, kInternal | OpDefinition::kElementwise},
+      {"ConvInputGradient", 2, 2, 1, InferConvInputGradient,
+       "dilations:ints group:int kernel_shape:ints output_padding:ints pads:ints strides:ints", 0,
+       kInternal},
       {"ConvWeightGradient", 2, 2, 1, InferConvWeightGradient,
        "dilations:ints group:int kernel_shape:ints! pads:ints strides:ints", 0, kInternal},
       {"FakeQuantize", 2, 3, 1, InferFakeQuantize<1>, kLevels, 0, kInternal},

@@ -1,6 +1,7 @@
 // The operators that only training makes. All their operands are float32.
 //
 //   ActivationGradient(x, dy)                  dy times the slope of an Activation at x
+//   ConvInputGradient(dy, w)                   a ConvTranspose into which nothing is fused
 //   ConvWeightGradient(x, dy)                  the gradient of a Conv's weight
 //   PoolGradient(x, dy)                        that of a pool's input; the channels are the LAST
 //   axis NormalizeChannels(x, scale?, shift?, mean?, variance?) -> y, mean, variance

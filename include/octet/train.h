@@ -151,6 +151,7 @@ struct TrainOptions {
   int64_t checkpoint_steps = 0;  // If positive, also this often.
   std::string resume;            // A checkpoint of the same model, data and settings.
 
+  std::string report_path;  // If set, Save also writes an HTML page of curves there.
   std::map<std::string, std::string> metadata;  // Added to the output model's.
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;

@@ -1,24 +1,27 @@
-// The gradient of a convolution's weights, on oneDNN.
+// The gradients of a convolution, on oneDNN's backward primitives.
 #ifndef OCTET_KERNELS_ONEDNN_CONV_GRADIENT_H_
 #define OCTET_KERNELS_ONEDNN_CONV_GRADIENT_H_
 
 #include "graph/ops/window.h"
-#include "kernels/format.h"
 #include "kernels/kernel.h"
 
 namespace octet::internal {
 
-// All are float32 and dense. Kernel inputs: input, output gradient.
-struct ConvWeightGradientSpec {
-  Format input;  // Channels-last, like the next.
-  Format output_gradient;
-  Window window;  // Of 1 to 3 axes.
+// Of the forward convolution, with 1 to 3 spatial axes. All operands are float32 and dense: images
+// channels-last, and weights row-major.
+struct ConvGradientSpec {
+  // The kernel's inputs are then the input and the output's gradient. For the input's gradient
+  // they are the output's gradient and the weights.
+  bool of_weights = false;
+  Shape input;
+  Shape weights;
+  Shape output;
+  Window window;
   int64_t groups = 1;
 };
 
-// The kernel writes [O, I / groups, kernel...] in row-major order. It is null if oneDNN does not
-// take the spec.
-KernelOr MakeOneDnnConvWeightGradient(const ConvWeightGradientSpec& spec);
+// Null if oneDNN does not take the spec.
+KernelOr MakeOneDnnConvGradient(const ConvGradientSpec& spec);
 
 }  // namespace octet::internal
 

@@ -88,6 +88,10 @@ absl::Status ActivationGradient(const Operator& op, Inputs inputs, Outputs outpu
   return absl::OkStatus();
 }
 
+absl::Status ConvInputGradient(const Operator& op, Inputs inputs, Outputs outputs) {
+  return FindPortableKernel("ConvTranspose")({"ConvTranspose", op.attributes}, inputs, outputs);
+}
+
 // A convolution of x with dy, in which samples and channels, and strides and dilations, swap roles.
 absl::Status ConvWeightGradient(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Window window, ParseConvWeightGradientWindow(op, inputs));
@@ -187,6 +191,7 @@ absl::Status PoolGradient(const Operator& op, Inputs inputs, Outputs outputs) {
 PortableEntries TrainingKernels() {
   static constexpr PortableEntry kTable[] = {
       {"ActivationGradient", ActivationGradient},
+      {"ConvInputGradient", ConvInputGradient},
       {"ConvWeightGradient", ConvWeightGradient},
       {"PoolGradient", PoolGradient},
   };

@@ -1,16 +1,17 @@
 #include <algorithm>
-#include <cstring>
 #include <ranges>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "engine/api/boundary.h"
 #include "engine/simplify.h"
+#include "graph/base/files.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
 #include "graph/passes/qoperator.h"
 #include "octet/train.h"
 #include "quant/api/evaluation/output_path.h"
+#include "quant/api/training/curves.h"
 #include "quant/api/training/validator.h"
 #include "quant/train/options.h"
 #include "quant/train/training.h"
@@ -75,17 +76,19 @@ absl::Status Trainer::State::Open(const std::string& model_path, const Data& dat
   OCTET_RETURN_IF_ERROR(internal::CheckTrainOptions(options));
   input_paths = {model_path, data.path, data.labels, options.validation.data.path,
                  options.validation.data.labels};
-  for (const std::string& path : {options.checkpoint, options.qat.quantize.save_statistics}) {
+  for (const std::string& path :
+       {options.checkpoint, options.report_path, options.qat.quantize.save_statistics}) {
     if (!path.empty()) OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, input_paths));
   }
   OCTET_ASSIGN_OR_RETURN(Graph graph, internal::ImportModelFile(model_path));
   OCTET_ASSIGN_OR_RETURN(validator,
                          internal::Validator::Create(graph, data.preprocessing, options));
+  // Before the hooks, which must find their own nodes again.
+  OCTET_RETURN_IF_ERROR(
+      WithContext(internal::Simplify(graph, {.fold_batch_norm = false}), model_path));
   for (const ModelHook& hook : options.model_hooks) {
     OCTET_ASSIGN_OR_RETURN(graph, internal::Rewritten(std::move(graph), hook.apply));
   }
-  OCTET_RETURN_IF_ERROR(
-      WithContext(internal::Simplify(graph, {.fold_batch_norm = false}), model_path));
 
   Data calls = data;
   calls.batch = 0;  // The sampler shuffles the smallest calls, and joins them.
@@ -169,16 +172,20 @@ std::vector<TrainHook>& Trainer::hooks() { return state_->hooks; }
 
 Result<void> Trainer::Save(const std::string& path) const {
   return internal::AtBoundary([&]() -> absl::Status {
-    OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, state_->input_paths));
+    const TrainOptions& options = state_->options;
+    OCTET_RETURN_IF_ERROR(internal::CheckOutputFiles(
+        {path, options.checkpoint, options.report_path}, state_->input_paths));
     OCTET_ASSIGN_OR_RETURN(internal::Graph graph, state_->training->Export());
     OCTET_ASSIGN_OR_RETURN(graph, state_->Unhooked(std::move(graph)));
-    if (state_->options.qat.quantize.format == ModelFormat::kQOperator)
-      internal::ConvertToQLinear(graph);
-    graph.metadata[internal::kTrainingKey] = internal::DescribeRun(state_->options, report());
+    if (options.qat.quantize.format == ModelFormat::kQOperator) internal::ConvertToQLinear(graph);
+    graph.metadata[internal::kTrainingKey] = internal::DescribeRun(options, report());
     if (!state_->opened.preprocess_record.empty())
       graph.metadata[internal::kPreprocessKey] = state_->opened.preprocess_record;
-    for (const auto& [key, value] : state_->options.metadata) graph.metadata[key] = value;
-    return internal::ExportModelFile(graph, path);
+    for (const auto& [key, value] : options.metadata) graph.metadata[key] = value;
+    OCTET_RETURN_IF_ERROR(internal::ExportModelFile(graph, path));
+    if (options.report_path.empty()) return absl::OkStatus();
+    return internal::WriteFile(options.report_path,
+                               internal::TrainingPage(state_->input_paths[0], path, report()));
   });
 }
 

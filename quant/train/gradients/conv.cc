@@ -44,7 +44,7 @@ void Conv(Emitter& e, Backward& b) {
   for (int i = 0; i < window.rank(); ++i)
     unread.push_back(window.pads_begin[i] + window.input[i] + window.pads_end[i] -
                      Covered(window, i, window.output[i]));
-  b.dx[0] = e.Emit(WithWindow("ConvTranspose", window, groups).Set("output_padding", unread),
+  b.dx[0] = e.Emit(WithWindow("ConvInputGradient", window, groups).Set("output_padding", unread),
                    {b.dy(), b.x(1)});
 }
 
