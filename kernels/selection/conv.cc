@@ -6,11 +6,10 @@
 #include "kernels/portable/int8_conv.h"
 #include "kernels/selection/densify.h"
 #include "kernels/selection/selection.h"
+#include "kernels/selection/unfold.h"
 
 namespace octet::internal {
 namespace {
-
-using ConvBackEnd = KernelOr (*)(const ConvSpec&, const KernelContext&);
 
 KernelOr MakeDensifiedOneDnnConv(const ConvSpec& spec, const KernelContext& context) {
   ConvSpec dense = spec;
@@ -35,6 +34,9 @@ std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& 
 }  // namespace
 
 KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
+  if (KernelOr kernel = MakeUnfoldedConvTranspose(spec, context, MakeKernel);
+      !kernel.ok() || *kernel != nullptr)
+    return kernel;
   for (ConvBackEnd make : BackEndsFor(spec, context)) {
     KernelOr kernel = make(spec, context);
     if (!kernel.ok() || *kernel != nullptr) return kernel;

@@ -74,6 +74,9 @@ const Case kCases[] = {
       a = Resize <mode = "linear"> (x, , scales)  b = Mul(a, wpositive)  c = QDQ(b, 0.0081, 128)
       k = DQ(w, 0.0093)  y = Conv(c, k))",
      "Reorder Resize Conv Output", 50},
+    {"Int8ConvTransposeToTwoChannels", "float[2,8,3,5] x, int8[8,2,2,2] w, float[2] wb", R"(
+      a = QDQ(x, 0.0081, 128)  k = DQ(w, 0.0093)  b = ConvTranspose <strides = [2,2]> (a, k, wb)  y = Sigmoid(b))",
+     "Quantize ConvTranspose+Sigmoid Output"},
     {"SqueezeAndExcitation", "float[2,8,4,4] x, float[8,8,1,1] w", R"(
       a = Conv(x, w)  b = GlobalAveragePool(a)  c = Conv(b, w)  d = HardSigmoid(c)  y = Mul(a, d))",
      "Reorder Conv GlobalAveragePool Conv+HardSigmoid Mul Output"},

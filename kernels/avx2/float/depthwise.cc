@@ -20,7 +20,6 @@ struct RowProduct {
   int64_t lines;
   const float* weights;  // [line][tap][channel]
   Extent extent;
-  int64_t next_row_bytes;  // From an input pixel to its counterpart for the next output row.
 };
 
 OCTET_AVX2_BEGIN
@@ -41,12 +40,6 @@ template <int kTaps, int kStride, int kPixels>
 #pragma GCC unroll 8
         for (int t = 0; t < kTaps; ++t, weights += channels) taps[t] = LoadLanes(weights);
         const float* const* const columns = row.pointers[line] + pixel * kStride;
-        // Of the next output row's lines, only the last are new. Two vectors share a cache line.
-        if (kTaps > 1 && line + kStride >= row.lines && next_channel % (2 * kFloatLanes) == 0) {
-#pragma GCC unroll 16
-          for (int column = 0; column < kPixels * kStride; ++column)
-            Prefetch(columns[column] + channel, row.next_row_bytes);
-        }
 #pragma GCC unroll 32
         for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
           const __m256 value = LoadLanes(columns[column] + channel);
@@ -104,8 +97,6 @@ class FloatDepthwise final : public Kernel {
         images_(spec.input.shape[0]),
         channels_(spec.groups),
         input_stride_(spec.input.PixelStride()),
-        next_row_bytes_(std::min(y_.stride, y_.input) * x_.input * input_stride_ *
-                        static_cast<int64_t>(sizeof(float))),
         lines_per_row_(Slides(x_) ? 1 : x_.kernel),
         line_length_(Slides(x_) ? (x_.output - 1) * x_.stride + x_.kernel : x_.output),
         loop_(ChooseLoop(x_)),
@@ -132,7 +123,7 @@ class FloatDepthwise final : public Kernel {
  private:
   void RunRow(const KernelArgs& args, int thread, int64_t row) const {
     const Block<const float*> table{scratch_.Get<const float*>(args, thread, table_), line_length_};
-    RowProduct product{table, 0, weights_->data<float>(), {x_.output, channels_}, next_row_bytes_};
+    RowProduct product{table, 0, weights_->data<float>(), {x_.output, channels_}};
     const int64_t image = row / y_.output;
     // Kernel rows in the padding are left out.
     for (int64_t tap_y = 0; tap_y < y_.kernel; ++tap_y) {
@@ -158,7 +149,6 @@ class FloatDepthwise final : public Kernel {
   int64_t images_;
   int64_t channels_;
   int64_t input_stride_;
-  int64_t next_row_bytes_;
   int64_t lines_per_row_;
   int64_t line_length_;
   RowLoop loop_;

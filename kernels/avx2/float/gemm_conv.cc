@@ -256,10 +256,12 @@ class PhaseKernel {
                              group * layout_.outputs + output,
                              {pixels, width}};
       const FloatSink sink = epilogue_.Begin(args, block, buffer);
-      for (product.column = 0; product.column < width; product.column += kPanelWidth, ++panel) {
+      for (product.column = 0; product.column < width; product.column += product.width) {
+        const int64_t left = width - product.column;
+        product.width = left <= kWidestProduct ? left : kPanelWidth;
         product.weights = Panel(panel);
-        product.upcoming = Panel(panel + 1 < share.end_panel ? panel + 1 : share.first_panel);
-        product.width = std::min(kPanelWidth, width - product.column);
+        panel += CeilDiv(product.width, kPanelWidth);
+        product.upcoming = Panel(panel < share.end_panel ? panel : share.first_panel);
         MultiplyFloatPanel(product, sink);
       }
       epilogue_.Finish(args, block, buffer);

@@ -20,6 +20,7 @@ template <int kRows, int kVectors>
 [[gnu::flatten]] void MultiplyTiles(const FloatPanelProduct& product, const FloatSink& sink,
                                     int64_t first_pixel, int64_t tiles, Prefetcher& prefetcher) {
   const int64_t depth = product.depth;
+  const int64_t next_panel = product.segments * depth * kPanelWidth;
   const int64_t step = prefetcher.step;
   const float* const upcoming = product.upcoming;
   int64_t offset = prefetcher.offset;
@@ -36,9 +37,10 @@ template <int kRows, int kVectors>
       for (; k + kUnroll <= depth; k += kUnroll, offset += step) {
         Prefetch(upcoming, offset);
 #pragma GCC unroll kUnroll
-        for (int i = 0; i < kUnroll; ++i, weights += kPanelWidth) tile.Step(runs, k + i, weights);
+        for (int i = 0; i < kUnroll; ++i, weights += kPanelWidth)
+          tile.Step(runs, k + i, weights, next_panel);
       }
-      for (; k < depth; ++k, weights += kPanelWidth) tile.Step(runs, k, weights);
+      for (; k < depth; ++k, weights += kPanelWidth) tile.Step(runs, k, weights, next_panel);
     }
     StoreTile(tile, sink, pixel, product.column);
   }
@@ -50,6 +52,8 @@ OCTET_AVX2_END
 using TileLoop = decltype(&MultiplyTiles<1, 1>);
 
 // By height. A single vector needs more rows to hide the latency of its sums.
+constexpr TileLoop kWidestLoops[] = {MultiplyTiles<1, 3>, MultiplyTiles<2, 3>, MultiplyTiles<3, 3>,
+                                     MultiplyTiles<4, 3>};
 constexpr TileLoop kWideLoops[] = {MultiplyTiles<1, 2>, MultiplyTiles<2, 2>, MultiplyTiles<3, 2>,
                                    MultiplyTiles<4, 2>, MultiplyTiles<5, 2>, MultiplyTiles<6, 2>};
 constexpr TileLoop kNarrowLoops[] = {MultiplyTiles<1, 1>, MultiplyTiles<2, 1>, MultiplyTiles<3, 1>,
@@ -61,7 +65,9 @@ constexpr TileLoop kNarrowLoops[] = {MultiplyTiles<1, 1>, MultiplyTiles<2, 1>, M
 void MultiplyFloatPanel(const FloatPanelProduct& product, const FloatSink& sink) {
   // Tiles of nearly equal height, since a short one would wait for the latency of its few sums.
   using Loops = std::span<const TileLoop>;
-  const Loops loops = product.width > kFloatLanes ? Loops(kWideLoops) : Loops(kNarrowLoops);
+  const Loops loops = product.width > kPanelWidth   ? Loops(kWidestLoops)
+                      : product.width > kFloatLanes ? Loops(kWideLoops)
+                                                    : Loops(kNarrowLoops);
   const int64_t tiles = CeilDiv(product.pixels, std::ssize(loops));
   const int64_t height = CeilDiv(product.pixels, tiles);
   const int64_t shorter = tiles * height - product.pixels;

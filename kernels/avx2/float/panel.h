@@ -8,6 +8,9 @@
 
 namespace octet::internal {
 
+// A panel and half of the next. That half would be slow on its own.
+inline constexpr int64_t kWidestProduct = kPanelWidth + kFloatLanes;
+
 struct FloatPanelProduct {
   // A pixel's window is `segments` runs of `depth` floats. pointers[segment][pixel] is a run.
   Block<const float* const> pointers;
@@ -17,7 +20,7 @@ struct FloatPanelProduct {
   const float* weights;   // [segments * depth][kPanelWidth]
   const float* upcoming;  // A panel to fetch into the cache meanwhile.
   int64_t column;         // The panel's first channel in the sink.
-  int64_t width;          // Its channels, up to kPanelWidth.
+  int64_t width;          // Its channels, up to kWidestProduct.
 };
 
 void MultiplyFloatPanel(const FloatPanelProduct& product, const FloatSink& sink);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/avx2/float/conv.h"
+#include "kernels/selection/unfold.h"
 #include "tests/kernels/glue/harness.h"
 
 namespace octet::internal {
@@ -112,7 +113,7 @@ double OutputAt(const ConvSpec& spec, const Operand& input, const Operand& resid
          (spec.residual_last ? added : 0);
 }
 
-void CheckLayer(const ConvSpec& spec, Dice& dice) {
+void CheckLayer(const ConvSpec& spec, Dice& dice, bool unfolds = false) {
   if (DetectIsa() < Isa::kAvx2) GTEST_SKIP() << "needs AVX2";
   const Operand input = Operand::Input(spec.input, dice);
   const Operand residual =
@@ -120,11 +121,12 @@ void CheckLayer(const ConvSpec& spec, Dice& dice) {
   WeightCache cache;
   const auto make = [&](KernelContext context) {
     context.weights = &cache;
+    if (unfolds) return MakeUnfoldedConvTranspose(spec, context, MakeAvx2FloatGemm);
     return (spec.is_depthwise() ? MakeAvx2FloatDepthwise : MakeAvx2FloatGemm)(spec, context);
   };
+  const std::string name = spec.is_depthwise() ? "avx2:float_depthwise" : "avx2:float_gemm";
   const std::vector<Operand> outputs = RunOnAnyThreads(
-      make, Isa::kAvx2, spec.is_depthwise() ? "avx2:float_depthwise" : "avx2:float_gemm",
-      {&input, &residual}, {spec.output});
+      make, Isa::kAvx2, unfolds ? name + "+unfold" : name, {&input, &residual}, {spec.output});
   EXPECT_TRUE(
       outputs[0].Holds([&](const Shape& at) { return OutputAt(spec, input, residual, at); }, 2e-5));
 }
@@ -153,6 +155,25 @@ TEST(FloatConv, TransposedLayersMatchThePlainLoop) {
       g.AddAxis(dice, seed < 2 ? 14 : dice.Int(2, 4), dice.Int(2, 4), seed < 2 ? 2 : dice.Int(1, 2),
                 1);
     CheckLayer(RandomLayer(g, dice), dice);
+  }
+}
+
+TEST(FloatConv, NarrowTransposedLayersUnfold) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Shape kernel = {dice.Int(1, 3), dice.Int(2, 3)};
+    const Shape image = {dice.Int(1, 4), dice.Int(1, 9)};
+    const Window window{kernel,
+                        kernel,
+                        {1, 1},
+                        {0, 0},
+                        {0, 0},
+                        image,
+                        {image[0] * kernel[0], image[1] * kernel[1]}};
+    ConvSpec spec = RandomLayer({dice.Int(1, 2), 1, 6, dice.Int(1, 4), true, window}, dice);
+    spec.residual = {};
+    CheckLayer(spec, dice, /*unfolds=*/true);
   }
 }
 
