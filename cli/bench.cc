@@ -6,6 +6,7 @@
 #include "cli/format.h"
 #include "cli/shared_flags.h"
 #include "graph/base/cpu.h"
+#include "cli/recipe.h"
 #include "graph/base/shape.h"
 
 namespace octet::internal {
@@ -71,12 +72,13 @@ class BenchCommand final : public Command {
   void DeclareFlags(Flags& flags) override {
     flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_)
         .required = true;
+    AddRecipeFlag(flags, recipe_, [this] { options_ = recipe_.benchmark; });
     flags
         .Add("--shape", "NAME=1x3x224x224", "The shape of a random input; repeatable",
              [this](const std::string& text) { return AddShape(text, options_.shapes); })
         .repeatable = true;
     flags.Range("--seconds", "How long to measure, for all models together (default 3)",
-                options_.seconds, 0, 86400);
+                seconds_, 0, 86400);
     flags.Switch("--profile", "Also time each step, and name its kernel", options_.profile);
     AddThreadsFlag(flags, options_.threads);
     AddDataFlags(flags, options_.data, /*required=*/false);
@@ -84,6 +86,11 @@ class BenchCommand final : public Command {
 
   absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
     options_.progress = progress;
+    if (seconds_ >= 0) {
+      options_.seconds = seconds_;
+      options_.calls = 0;
+    }
+    if (!options_.shapes.empty()) options_.data.loader = nullptr;
     OCTET_ASSIGN_OR_RETURN(const BenchmarkReport report, FromResult(Benchmark(models_, options_)));
     return Outcome{Text(report), ToJson(report)};
   }
@@ -136,6 +143,8 @@ class BenchCommand final : public Command {
   }
 
   std::vector<std::string> models_;
+  Recipe recipe_;
+  double seconds_ = -1;  // The flag, which overrides a recipe's number of calls.
   BenchmarkOptions options_;
 };
 

@@ -4,6 +4,9 @@
 #include "cli/quantize_flags.h"
 #include "cli/quantize_summary.h"
 #include "cli/shared_flags.h"
+#include "cli/recipe.h"
+#include "quant/data/sources/open.h"
+#include "quant/recipe/rules.h"
 #include "quant/api/evaluation/output_path.h"
 
 namespace octet::internal {
@@ -26,6 +29,10 @@ class CalibrateCommand final : public Command {
   void DeclareFlags(Flags& flags) override {
     flags.Text("MODEL", "FILE", "A float ONNX file", model_).required = true;
     flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
+    AddRecipeFlag(flags, recipe_, [this] {
+      data_ = recipe_.data;
+      options_ = recipe_.quantize;
+    });
     AddDataFlags(flags, data_, /*required=*/false);
     flags.Text("--eval-data", "DATA",
                "Score both models on all of this (default: compare them on a little of --data)",
@@ -36,7 +43,7 @@ class CalibrateCommand final : public Command {
 
   absl::Status CheckUsage() const override {
     OCTET_REQUIRE(
-        !data_.path.empty() || !options_.statistics_files.empty() ||
+        HasSamples(data_) || !options_.statistics_files.empty() ||
             options_.approach != Approach::kStatic,
         "static quantization needs samples; give --data or --stats, or use --approach dynamic");
     return absl::OkStatus();
@@ -49,16 +56,18 @@ class CalibrateCommand final : public Command {
     QuantizeSummary summary{model_, output_};
     OCTET_ASSIGN_OR_RETURN(summary.report, FromResult(Quantize(model_, data_, output_, options_)));
 
-    EvaluateOptions check{
-        .timing_seconds = kTimingSeconds, .threads = options_.threads, .progress = progress};
+    EvaluateOptions check = recipe_.evaluation;
+    check.timing_seconds = kTimingSeconds;
+    check.threads = options_.threads;
+    check.progress = progress;
     Data check_data = EvalData();
     if (eval_path_.empty()) {
       check.metrics = {"sqnr_db"};
-      check_data = data_;
+      check_data = DataToCalibrate(data_, options_);
       check_data.samples = std::min(CheckSamples(summary.report),
                                     data_.samples > 0 ? data_.samples : kMostCheckSamples);
     }
-    summary.data_path = check_data.path;
+    summary.data_path = NameOf(check_data);
     Result<Evaluation> evaluation = Evaluate({model_, output_}, check_data, check);
     if (evaluation) {
       summary.evaluation = *std::move(evaluation);
@@ -72,7 +81,10 @@ class CalibrateCommand final : public Command {
 
  private:
   Data EvalData() const {
-    return {.path = eval_path_, .preprocessing = data_.preprocessing, .batch = data_.batch};
+    Data data = recipe_.eval_data;
+    data.path = eval_path_;
+    ShareDataFlags(data_, recipe_, data);
+    return data;
   }
 
   // A fault in it should show before the work, and before any older output is replaced.
@@ -81,13 +93,16 @@ class CalibrateCommand final : public Command {
     OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_, {eval_path_}));
     Data first_sample = EvalData();
     first_sample.samples = 1;
-    return FromResult(Evaluate({model_, model_}, first_sample, {.threads = options_.threads}))
+    EvaluateOptions options = recipe_.evaluation;
+    options.threads = options_.threads;
+    return FromResult(Evaluate({model_, model_}, first_sample, options))
         .status();
   }
 
   std::string model_;
   std::string output_;
   std::string eval_path_;
+  Recipe recipe_;
   Data data_;
   QuantizeOptions options_;
 };

@@ -5,6 +5,8 @@
 #include "cli/command.h"
 #include "cli/format.h"
 #include "cli/scores.h"
+#include "cli/recipe.h"
+#include "quant/data/sources/open.h"
 #include "cli/shared_flags.h"
 
 namespace octet::internal {
@@ -15,16 +17,25 @@ class EvalCommand final : public Command {
   void DeclareFlags(Flags& flags) override {
     flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_)
         .required = true;
-    AddDataFlags(flags, data_, /*required=*/true);
+    AddRecipeFlag(flags, recipe_, [this] {
+      data_ = recipe_.eval_data;
+      options_ = recipe_.evaluation;
+    });
+    AddDataFlags(flags, data_, /*required=*/false);
     AddMetricFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
+  }
+
+  absl::Status CheckUsage() const override {
+    OCTET_REQUIRE(HasSamples(data_), "--data is required, unless a recipe's evaluation.accuracy has a dataset");
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
     options_.progress = progress;
     OCTET_ASSIGN_OR_RETURN(const Evaluation evaluation,
                            FromResult(Evaluate(models_, data_, options_)));
-    Outcome outcome{absl::StrCat(evaluation.samples, " samples of ", data_.path, "\n",
+    Outcome outcome{absl::StrCat(evaluation.samples, " samples of ", NameOf(data_), "\n",
                                  FormatScores(models_, evaluation))};
     for (size_t i = 1; i < models_.size(); ++i) {
       const std::vector<OutputError>& outputs = evaluation.models[i].outputs;
@@ -40,6 +51,7 @@ class EvalCommand final : public Command {
 
  private:
   std::vector<std::string> models_;
+  Recipe recipe_;
   Data data_;
   EvaluateOptions options_;
 };

@@ -47,6 +47,13 @@ class Flags {
                  [&target, choices](size_t index) { target = choices[index].second; });
   }
 
+  // What came of reading a file of settings. A fault in it is bad input, not wrong usage.
+  struct SettingsFile {
+    absl::Status status;
+    std::vector<std::string> notes;
+  };
+  SettingsFile& settings_file() { return settings_file_; }
+
   const std::vector<Flag>& all() const { return flags_; }
 
   static absl::StatusOr<double> ParseNumber(std::string_view text, bool whole, double least,
@@ -60,6 +67,7 @@ class Flags {
               const std::function<void(size_t)>& choose);
 
   std::vector<Flag> flags_;
+  SettingsFile settings_file_;
 };
 
 }  // namespace octet::internal

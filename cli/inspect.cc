@@ -9,6 +9,8 @@
 #include "cli/command.h"
 #include "cli/format.h"
 #include "cli/shared_flags.h"
+#include "cli/recipe.h"
+#include "quant/recipe/recipe.h"
 #include "graph/base/tensor.h"
 
 namespace octet::internal {
@@ -143,12 +145,14 @@ Json InfoToJson(const ModelInfo& info) {
 class InspectCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Text("MODEL", "FILE", "An ONNX file", path_).required = true;
     flags.Switch("--layers", "Also list each layer's weights, with their sparsity", layers_);
+    flags.Text("MODEL", "FILE", "An ONNX file, or a YAML recipe", path_).required = true;
+    flags.Switch("--show-recipe", "Print the recipe that the model records, resolved", show_recipe_);
     AddThreadsFlag(flags, threads_);
   }
 
   absl::StatusOr<Outcome> Run(const ProgressCallback&) override {
+    if (show_recipe_ || IsRecipeFile(path_)) return InspectRecipe(path_);
     OCTET_ASSIGN_OR_RETURN(const ModelInfo info, FromResult(Inspect(path_)));
     Outcome outcome{absl::StrCat(path_, " (", FormatBytes(FileBytes(path_)), ")\n", Summary(info)),
                     InfoToJson(info)};
@@ -160,6 +164,7 @@ class InspectCommand final : public Command {
  private:
   std::string path_;
   bool layers_ = false;
+  bool show_recipe_ = false;
   int threads_ = 0;  // Scripts pass it to every command.
 };
 

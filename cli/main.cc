@@ -30,7 +30,7 @@ constexpr CommandEntry kCommands[] = {
     {"run", "Run a model on data, and save its outputs", MakeRunCommand},
     {"eval", "Score models, and compare later ones with the first", MakeEvalCommand},
     {"bench", "Time models in turn, call by call", MakeBenchCommand},
-    {"inspect", "Show a model's inputs, operators, precision and sparsity", MakeInspectCommand},
+    {"inspect", "Show a model's inputs, operators, precision and sparsity, or a resolved recipe", MakeInspectCommand},
     {"convert", "Change a model's float precision", MakeConvertCommand},
     {"train", "Fine-tune a model: in float, for int8, or with pruning", MakeTrainCommand},
 };
@@ -74,7 +74,7 @@ ExitCode Print(const std::string& text, ExitCode code) {
               absl::StrCat("cannot write to standard output: ", std::strerror(errno)));
 }
 
-ExitCode Execute(Command& command, bool as_json) {
+ExitCode Execute(Command& command, const std::vector<std::string>& notes, bool as_json) {
   Result<Outcome> outcome = AtBoundary([&] {
     ProgressDisplay display;
     return command.Run([&](std::string_view stage, int64_t done, int64_t total) {
@@ -84,6 +84,7 @@ ExitCode Execute(Command& command, bool as_json) {
   });
   if (stop_signal != 0) DieOfStopSignal(0);
   if (!outcome) return Fail(ExitCode::kFailed, outcome.error().message);
+  outcome->warnings.insert(outcome->warnings.begin(), notes.begin(), notes.end());
   outcome->json.Set("warnings", Json::List(outcome->warnings));
   const ExitCode code =
       Print(as_json ? outcome->json.text() + "\n" : Printable(outcome->text), outcome->exit_code);
@@ -115,9 +116,11 @@ ExitCode Main(int argc, const char* const* argv) {
   if (!parsed.ok()) return Fail(ExitCode::kWrongUsage, parsed.status().message());
   if (!parsed->help.empty()) return Print(parsed->help, ExitCode::kDone);
   Command& command = *commands[parsed->command];
+  const Flags::SettingsFile& settings = flags[parsed->command].settings_file();
+  if (!settings.status.ok()) return Fail(ExitCode::kFailed, settings.status.message());
   if (const absl::Status usage = command.CheckUsage(); !usage.ok())
     return Fail(ExitCode::kWrongUsage, usage.message());
-  return Execute(command, as_json);
+  return Execute(command, settings.notes, as_json);
 }
 
 }  // namespace

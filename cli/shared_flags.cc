@@ -36,6 +36,7 @@ void AddPreprocessingFlags(Flags& flags, Preprocessing& settings) {
               OCTET_REQUIRE(text == "imagenet" || text == "unit" || text == "signed" ||
                                 text == "raw" || text.starts_with("v1"),
                             "'", text, "' is not one of imagenet, unit, signed, raw");
+              if (!settings.preset.empty()) settings = {};  // A recipe's.
               settings.preset = text;
               return absl::OkStatus();
             });
@@ -86,9 +87,14 @@ void AddDataFlags(Flags& flags, Data& data, bool required) {
 void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
   flags
       .Add("--metric", "NAME",
-           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, miou, map (at 0.5), map_coco, "
+           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, miou, loss, map (at 0.5), map_coco, "
            "map_voc or map_voc07; repeatable. Default: those that suit the labels",
-           [&options](const std::string& text) {
+           [&options, is_first = true](const std::string& text) mutable {
+             // The flags replace a recipe's metrics.
+             if (std::exchange(is_first, false)) {
+               options.metrics.clear();
+               options.model_as_labels = ModelAsLabels::kIfMetricAllows;
+             }
              for (std::string_view name : absl::StrSplit(text, ',')) {
                OCTET_RETURN_IF_ERROR(FindMetric(name).status());
                options.metrics.emplace_back(name);

@@ -9,6 +9,8 @@
 #include "cli/format.h"
 #include "cli/quantize_flags.h"
 #include "cli/quantize_summary.h"
+#include "cli/recipe.h"
+#include "quant/data/sources/open.h"
 #include "cli/shared_flags.h"
 
 namespace octet::internal {
@@ -70,12 +72,21 @@ class TuneCommand final : public Command {
   void DeclareFlags(Flags& flags) override {
     flags.Text("MODEL", "FILE", "A float ONNX file", model_).required = true;
     flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
+    AddRecipeFlag(flags, recipe_, [this] {
+      data_ = recipe_.data;
+      options_ = recipe_.tune;
+      // From here on, a number in `data_` is the flag's.
+      const int64_t samples = std::exchange(data_.samples, 0);
+      if (options_.sample_counts.empty()) options_.sample_counts = {samples};
+    });
     AddDataFlags(flags, data_, /*required=*/false);
     flags.Text("--eval-data", "DATA", "The samples to score on (default: --data)",
                options_.eval_data.path);
     flags.Add("--max-drop", "SHARE",
               "How much of the float model's score may be lost (default: 1%)",
-              [this](const std::string& text) { return ParseShare(text, options_.max_drop); });
+              [this](const std::string& text) {
+ options_.absolute = false;
+ return ParseShare(text, options_.max_drop); });
     flags.Switch("--absolute", "--max-drop is in the score's own units: 1% is one point",
                  options_.absolute);
     flags.Add(
@@ -105,7 +116,7 @@ class TuneCommand final : public Command {
   }
 
   absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(!data_.path.empty() || !options_.eval_data.path.empty(),
+    OCTET_REQUIRE(HasSamples(data_) || HasSamples(options_.eval_data),
                   "tuning needs samples; give --data");
     return absl::OkStatus();
   }
@@ -114,9 +125,11 @@ class TuneCommand final : public Command {
     if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
     if (options_.state_path.empty()) options_.state_path = output_ + ".tuning";
     options_.quantize.progress = progress;
-    options_.eval_data.preprocessing = data_.preprocessing;
-    options_.eval_data.batch = data_.batch;
-    if (!options_.eval_data.path.empty())
+    if (data_.samples > 0) options_.sample_counts.clear();
+    if (options_.quantize.method != recipe_.quantize.method) options_.methods.clear();
+    ShareDataFlags(data_, recipe_, options_.eval_data);
+    const std::string replaced = ReplaceUnusableEvalData();
+    if (HasSamples(options_.eval_data) && data_.labels != recipe_.data.labels)
       options_.eval_data.labels = std::exchange(data_.labels, "");
     OCTET_ASSIGN_OR_RETURN(const TuneReport report,
                            FromResult(Tune(model_, data_, output_, options_)));
@@ -130,13 +143,27 @@ class TuneCommand final : public Command {
         .Set("score", report.best < 0 ? NAN : report.trials[report.best].score)
         .Set("best_trial", report.best)
         .Set("trials", Json::List(report.trials, TrialToJson));
+    if (!replaced.empty()) outcome.warnings.push_back(replaced);
     if (!report.goal_met) outcome.exit_code = ExitCode::kGoalMissed;
     return outcome;
   }
 
  private:
+  // --data also stands in for a recipe's evaluation dataset that cannot be read. Returns a warning.
+  std::string ReplaceUnusableEvalData() {
+    Data& eval_data = options_.eval_data;
+    if (data_.path.empty() || HasOwnSamples(eval_data) || !HasSamples(eval_data)) return "";
+    Data first_sample = eval_data;
+    first_sample.samples = 1;
+    const Result<Evaluation> probe = Evaluate({model_}, first_sample, {.metrics = {"loss"}, .threads = options_.quantize.threads});
+    if (probe) return "";
+    eval_data.path = data_.path;
+    return "the scores are on --data, since the recipe's evaluation dataset failed: " + probe.error().message;
+  }
+
   std::string model_;
   std::string output_;
+  Recipe recipe_;
   Data data_;
   TuneOptions options_;
 };

@@ -75,11 +75,20 @@ struct DetectionOptions {
   int max_detections = 100;  // Per image.
 };
 
+// When the first model's output stands in for the labels of top1, top5, mse, rmse, mae, f1 and miou.
+enum class ModelAsLabels {
+  kIfMetricAllows,  // As EvaluateOptions::metrics says.
+  kIfUnlabelled,    // Also for top1 and top5, if the data has no labels.
+  kAlways,
+};
+
 struct EvaluateOptions {
   // Against the labels: top1, top5, map, map_coco, map_voc, map_voc07. Against the first model:
   // agreement, sqnr_db, cosine. Against the labels if they suit, otherwise the first model: mse,
-  // rmse, mae, f1, miou. If empty, those that suit the labels and the output.
+  // rmse, mae, f1, miou. The output's own mean: loss. If empty, those that suit the labels and the
+  // output.
   std::vector<std::string> metrics;
+  ModelAsLabels model_as_labels = ModelAsLabels::kIfMetricAllows;
   std::string output;  // The output to score; by default the first.
   DetectionOptions detection;
   double timing_seconds = 0;  // If positive, the models are also timed on the first batch.

@@ -30,7 +30,7 @@ struct TuneOptions {
 
   Data eval_data;  // By default the calibration data. Without labels, the float model gives them.
   // The first of its metrics is the score; if it has none, one that suits the labels and output.
-  // Only `metrics`, `output` and `detection` are read.
+  // Its `timing_seconds`, `threads` and `progress` are not read.
   EvaluateOptions evaluation;
 
   // Gives the score instead, for the float model and then for each candidate.
@@ -44,6 +44,9 @@ struct TuneOptions {
   uint32_t seed = 1978;       // For Strategy::kRandom.
   // Numbers of calibration samples to try in turn, until one meets the goal.
   std::vector<int64_t> sample_counts;
+
+  // The range methods to try for activations. If empty: all, unless `quantize` fixes one.
+  std::vector<RangeMethod> methods;
 
   // A file that records each measurement, so that the same call resumes after a kill or with a
   // larger budget. It is removed once the search has ended by itself.

@@ -6,10 +6,7 @@
 
 namespace octet::internal {
 
-// The metadata key under which a model records its settings, as a JSON object.
-inline constexpr char kSettingsKey[] = "octet.settings";
-
-// Builds the calibration's plan, records the settings, and saves the statistics if asked to.
+// Builds the calibration's plan, adds the metadata, and saves the statistics if asked to.
 absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
                                            const QuantizeOptions& options);
 

@@ -27,29 +27,40 @@ std::vector<const Node*> NodesNamed(const Graph& graph,
   });
 }
 
-std::vector<const Node*> MatchExpression(const Graph& graph, const std::string& pattern) {
-  const std::regex expression(pattern);
-  std::vector<const Node*> nodes = NodesNamed(graph, [&](const std::string& name) {
-    return name.size() <= kLongestText && std::regex_match(name, expression);
-  });
-  if (!nodes.empty() || pattern.find_first_of("^$*+?[(|\\") == std::string::npos) return nodes;
-  return NodesNamed(graph, [&](const std::string& name) {
-    return name.size() <= kLongestText && std::regex_search(name, expression);
-  });
+std::vector<const Node*> MatchExactly(const Graph& graph, const std::string& wanted) {
+  return NodesNamed(graph, [&](const std::string& name) { return name == wanted; });
+}
+
+absl::StatusOr<std::vector<const Node*>> MatchExpression(const Graph& graph, const std::string& pattern, bool whole) {
+  if (pattern.size() > kLongestText) return std::vector<const Node*>();
+  try {
+    const std::regex expression(pattern);
+    return NodesNamed(graph, [&](const std::string& name) {
+      return name.size() <= kLongestText && (whole ? std::regex_match(name, expression) : std::regex_search(name, expression));
+    });
+  } catch (const std::regex_error& error) {
+    return Invalid("'", pattern, "' is no node name, operator type or valid regular expression (",
+                   error.what(), ")");
+  }
 }
 
 }  // namespace
 
+absl::StatusOr<std::vector<const Node*>> MatchWholeNames(const Graph& graph, const std::string& pattern) {
+  std::vector<const Node*> nodes = MatchExactly(graph, pattern);
+  if (!nodes.empty()) return nodes;
+  return MatchExpression(graph, pattern, /*whole=*/true);
+}
+
 absl::StatusOr<std::vector<const Node*>> MatchNodes(const Graph& graph,
                                                     const std::string& pattern) {
-  std::vector<const Node*> nodes =
-      NodesNamed(graph, [&](const std::string& name) { return name == pattern; });
+  std::vector<const Node*> nodes = MatchExactly(graph, pattern);
   if (nodes.empty()) nodes = NodesWhere(graph, [&](const Node& node) { return node.Is(pattern); });
-  try {
-    if (nodes.empty() && pattern.size() <= kLongestText) nodes = MatchExpression(graph, pattern);
-  } catch (const std::regex_error& error) {
-    return Invalid("'", pattern, "' is no node name, operator type or valid regular expression (",
-                   error.what(), ")");
+  if (nodes.empty()) {
+    OCTET_ASSIGN_OR_RETURN(nodes, MatchExpression(graph, pattern, /*whole=*/true));
+  }
+  if (nodes.empty() && pattern.find_first_of("^$*+?[(|\\") != std::string::npos) {
+    OCTET_ASSIGN_OR_RETURN(nodes, MatchExpression(graph, pattern, /*whole=*/false));
   }
   OCTET_REQUIRE(
       !nodes.empty(), "'", pattern,

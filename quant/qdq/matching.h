@@ -14,6 +14,10 @@ namespace octet::internal {
 // or, if it has special characters, in part. It is an error if there are none.
 absl::StatusOr<std::vector<const Node*>> MatchNodes(const Graph& graph, const std::string& pattern);
 
+// Those that have, or absorbed, this name; failing that, a name that the regular expression matches
+// whole. There may be none.
+absl::StatusOr<std::vector<const Node*>> MatchWholeNames(const Graph& graph, const std::string& pattern);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_QUANT_QDQ_MATCHING_H_

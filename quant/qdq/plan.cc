@@ -14,13 +14,6 @@ absl::Status CheckBits(std::optional<int> bits, std::string_view what) {
   return absl::OkStatus();
 }
 
-void Override(const TensorSettings& settings, TensorPlan& plan) {
-  plan.scheme = settings.scheme.value_or(plan.scheme);
-  plan.granularity = settings.granularity.value_or(plan.granularity);
-  plan.method = settings.method.value_or(plan.method);
-  plan.bits = settings.bits.value_or(plan.bits);
-}
-
 // Why the layer's input has no calibrated range; empty if it has one.
 std::string WhyNoRange(const Layer& layer, const FloatModel& model) {
   if (model.statistics().samples == 0) return "there is no calibration data";
@@ -131,6 +124,13 @@ void KeepUnprofitableLayersFloat(const FloatModel& model, QuantPlan& plan) {
 }
 
 }  // namespace
+
+void Override(const TensorSettings& settings, TensorPlan& plan) {
+  plan.scheme = settings.scheme.value_or(plan.scheme);
+  plan.granularity = settings.granularity.value_or(plan.granularity);
+  plan.method = settings.method.value_or(plan.method);
+  plan.bits = settings.bits.value_or(plan.bits);
+}
 
 absl::Status CheckOptions(const QuantizeOptions& options) {
   OCTET_RETURN_IF_ERROR(CheckBits(options.weight_bits, "weight"));

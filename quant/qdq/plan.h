@@ -69,6 +69,9 @@ struct QuantPlan {
   DType weight_type() const { return types == IntegerTypes::kU8U8 ? DType::kUint8 : DType::kInt8; }
 };
 
+// Takes over the settings that are set.
+void Override(const TensorSettings& settings, TensorPlan& plan);
+
 // Refuses values out of range and settings that contradict each other.
 absl::Status CheckOptions(const QuantizeOptions& options);
 

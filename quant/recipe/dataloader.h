@@ -23,11 +23,11 @@ struct LoaderContext {
 
 // Both trees are resolved, and may be absent. Nothing is opened: what is missing, or what Octet
 // lacks, fails in OpenData.
-Data ReadDataLoader(const Tree& loader, const Tree& postprocess, const LoaderContext& context,
-                    Notes& notes);
+absl::StatusOr<Data> ReadDataLoader(const Tree& loader, const Tree& postprocess, const LoaderContext& context, Notes& notes);
 
-// The dataloader that gives the same samples again. It names a dataset only if the recipe did, so
-// that a model's bytes do not depend on where --data lies. `preprocess_record` is OpenedData's.
+// The dataloader that gives the same samples again; absent if there is nothing to say. It names a
+// dataset only if the recipe did, so that a model's bytes do not depend on where --data lies.
+// `preprocess_record` is OpenedData's.
 Tree RecordDataLoader(const Data& data, const std::string& preprocess_record);
 
 }  // namespace octet::internal

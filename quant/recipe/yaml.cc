@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -135,6 +136,13 @@ class TreeBuilder final : public YAML::EventHandler {
   size_t bytes_ = 0;
 };
 
+// The parser's own messages do not name the characters that cannot be seen.
+std::string_view HintFor(std::string_view text) {
+  if (absl::StrContains(text, "\n\t")) return "; indent with spaces, not tabs";
+  if (absl::StrContains(text, "\xc2\xa0")) return "; replace the no-break spaces by plain ones";
+  return absl::StrContains(text, "```") ? "; remove the lines with ```" : "";
+}
+
 void EmitText(const std::string& text, YAML::Emitter& out) {
   double number = 0;
   bool truth = false;
@@ -177,7 +185,7 @@ absl::StatusOr<Tree> ParseYaml(std::string_view text) {
     // The second round is there to refuse a second document.
     if (parser.HandleNextDocument(builder)) parser.HandleNextDocument(builder);
   } catch (const YAML::Exception& exception) {
-    return Invalid("line ", exception.mark.line + 1, ": cannot be read as YAML: ", exception.msg);
+    return Invalid("line ", exception.mark.line + 1, ": cannot be read as YAML: ", exception.msg, HintFor(text));
   }
   return builder.TakeRoot();
 }

@@ -29,9 +29,11 @@ Variant FallbackTo(Precision precision) {
 std::vector<Variant> Int8Variants(const Tuner& tuner) {
   const QuantizeOptions& options = tuner.options().quantize;
   std::vector<Variant> variants;
-  if (options.method == RangeMethod::kAuto && !IsFixedByRule(options, &TensorSettings::method)) {
-    for (RangeMethod method : {RangeMethod::kMinMax, RangeMethod::kPercentile, RangeMethod::kMse,
-                               RangeMethod::kEntropy}) {
+  std::vector<RangeMethod> methods = tuner.options().methods;
+  if (methods.empty() && options.method == RangeMethod::kAuto)
+    methods = {RangeMethod::kMinMax, RangeMethod::kPercentile, RangeMethod::kMse, RangeMethod::kEntropy};
+  if (!IsFixedByRule(options, &TensorSettings::method)) {
+    for (RangeMethod method : methods) {
       variants.push_back({absl::StrCat(NameIn(kRangeMethods, method), " ranges"), false,
                           [method](const Layer&, LayerPlan& plan) {
                             if (plan.is_static()) plan.activation.method = method;

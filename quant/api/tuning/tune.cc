@@ -13,6 +13,9 @@
 #include "quant/api/report.h"
 #include "quant/api/tuning/score.h"
 #include "quant/data/sources/open.h"
+#include "quant/recipe/record.h"
+#include "quant/recipe/rules.h"
+#include "quant/recipe/yaml.h"
 #include "quant/tuning/strategies.h"
 
 namespace octet {
@@ -39,6 +42,7 @@ class TuningRun : public Bench {
         data_(data),
         output_path_(output_path),
         options_(options),
+        callers_rules_(options.quantize.rules),
         deadline_(options.budget_seconds > 0 ? options.budget_seconds : INFINITY) {
     options_.quantize.progress = [this, caller = options.quantize.progress](
                                      std::string_view stage, int64_t done, int64_t total) {
@@ -94,6 +98,8 @@ class TuningRun : public Bench {
   absl::Status Keep(const QuantPlan& plan) override {
     const double start = Elapsed();
     last_->plan = plan;
+    RecordTuning(untuned_, *last_, recipe_);
+    options_.quantize.metadata[kRecipeKey] = ToYaml(recipe_);
     OCTET_ASSIGN_OR_RETURN(QuantizedModel model, FinishModel(*last_, options_.quantize));
     OCTET_RETURN_IF_ERROR(ExportModelFile(model.graph, output_path_));
     report_.model = std::move(model.report);
@@ -110,6 +116,11 @@ class TuningRun : public Bench {
   }
 
  private:
+  struct Source {
+    Data data;
+    OpenedData opened;
+  };
+
   double Elapsed() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
@@ -123,14 +134,19 @@ class TuningRun : public Bench {
 
   absl::Status Open() {
     OCTET_RETURN_IF_ERROR(CheckTuneOptions(options_));
-    std::vector<std::string> inputs = options_.quantize.statistics_files;
-    inputs.insert(inputs.end(), {model_path_, data_.path, options_.eval_data.path});
+    OCTET_RETURN_IF_ERROR(CheckNeedsNoTraining(options_.quantize, notes_));
+    std::vector<std::string> inputs = InputPaths(model_path_, data_, options_.quantize);
+    std::ranges::copy(PathsOf(options_.eval_data), std::back_inserter(inputs));
+    // A recipe's workspace need not exist yet. The next check reports a failure.
+    if (std::error_code error; options_.quantize.recipe_rules)
+      std::filesystem::create_directories(std::filesystem::path(options_.state_path).parent_path(), error);
     OCTET_RETURN_IF_ERROR(
         CheckOutputFiles({output_path_, options_.state_path, options_.quantize.save_statistics,
                           options_.quantize.report_path},
                          inputs));
     OCTET_ASSIGN_OR_RETURN(timed_[0], LoadModel(model_path_, options_.quantize.threads));
     const Graph& graph = reference().graph();
+    OCTET_RETURN_IF_ERROR(ExpandRecipeRules(model_path_, graph, options_.quantize, notes_));
     const Data& eval_data = HasSamples(options_.eval_data) ? options_.eval_data : data_;
     OCTET_REQUIRE(HasSamples(eval_data),
                   "tuning needs samples to time and judge its candidates; give --data");
@@ -150,7 +166,7 @@ class TuningRun : public Bench {
   absl::StatusOr<uint64_t> Subject() const {
     const DetectionOptions& boxes = options_.evaluation.detection;
     uint64_t hash =
-        HashBytes(absl::StrCat(report_.metric, options_.evaluation.output, boxes.layout,
+        HashBytes(absl::StrCat(report_.metric, options_.evaluation.output, options_.evaluation.model_as_labels, boxes.layout,
                                boxes.min_score, " ", boxes.nms_iou, " ", boxes.max_detections, " ",
                                reference().session->threads(), " ", eval_.dataset->sample_count()),
                   ModelFingerprint(reference().graph()));
@@ -168,7 +184,7 @@ class TuningRun : public Bench {
     std::vector<int64_t> counts = options_.sample_counts;
     if (counts.empty()) counts = {data_.samples};
     for (size_t i = 0; i < counts.size() && !report_.goal_met; ++i) {
-      Data data = data_;
+      Data data = DataToCalibrate(data_, options_.quantize);
       data.samples = counts[i];
       OpenedData opened;
       if (HasSamples(data)) {
@@ -177,8 +193,9 @@ class TuningRun : public Bench {
       }
       if (!opened.preprocess_record.empty())
         options_.quantize.metadata[kPreprocessKey] = opened.preprocess_record;
-      const Dataset* dataset = datasets_.emplace_back(std::move(opened.dataset)).get();
-      OCTET_RETURN_IF_ERROR(CalibrateInTime(dataset));
+      const Source& source = sources_.emplace_back(Source{std::move(data), std::move(opened)});
+      const Dataset* dataset = source.opened.dataset.get();
+      OCTET_RETURN_IF_ERROR(CalibrateInTime(source));
       OCTET_RETURN_IF_ERROR(SetGoal());
       if (!last_->judge) {
         const Workspace workspace{options_.quantize.threads, options_.quantize.progress};
@@ -196,13 +213,16 @@ class TuningRun : public Bench {
     return absl::OkStatus();
   }
 
-  absl::Status CalibrateWith(const Dataset* dataset, Effort effort) {
+  absl::Status CalibrateWith(const Source& source, Effort effort) {
     QuantizeOptions settings = options_.quantize;
     settings.effort = effort;
     OCTET_ASSIGN_OR_RETURN(
         Calibration calibration,
-        WithContext(Calibrate(reference().graph(), dataset, settings), model_path_));
+        WithContext(Calibrate(reference().graph(), source.opened.dataset.get(), settings), model_path_));
     last_ = std::make_shared<Calibration>(std::move(calibration));
+    untuned_ = {last_->plan, last_->layer_sqnr_db};
+    settings.rules = callers_rules_;
+    recipe_ = RecordRecipe(settings, source.data, source.opened, *last_);
     // An interrupted search may have left a better model than this unscored one.
     const bool may_write =
         report_.best < 0 && !(journal_.resumed() && std::filesystem::exists(output_path_));
@@ -210,13 +230,13 @@ class TuningRun : public Bench {
   }
 
   // Under a budget, a quick calibration comes first, and stands if the full one takes too long.
-  absl::Status CalibrateInTime(const Dataset* dataset) {
+  absl::Status CalibrateInTime(const Source& source) {
     const Effort effort = options_.quantize.effort;
-    if (std::isinf(deadline_) || effort == Effort::kFast) return CalibrateWith(dataset, effort);
-    OCTET_RETURN_IF_ERROR(CalibrateWith(dataset, Effort::kFast));
+    if (std::isinf(deadline_) || effort == Effort::kFast) return CalibrateWith(source, effort);
+    OCTET_RETURN_IF_ERROR(CalibrateWith(source, Effort::kFast));
     const double deadline =
         std::exchange(deadline_, Elapsed() + kCalibrationShare * (deadline_ - Elapsed()));
-    const absl::Status status = CalibrateWith(dataset, effort);
+    const absl::Status status = CalibrateWith(source, effort);
     deadline_ = deadline;
     if (!absl::IsCancelled(status) || cancelled_) return status;
     options_.quantize.effort = Effort::kFast;
@@ -266,6 +286,7 @@ class TuningRun : public Bench {
   const Data& data_;
   const std::string& output_path_;
   TuneOptions options_;
+  const std::vector<NodeRule> callers_rules_;  // Without those of the recipe.
   double deadline_;
   double seconds_to_keep_ = 0;
   bool cancelled_ = false;  // By the caller.
@@ -274,8 +295,10 @@ class TuningRun : public Bench {
   OpenedData eval_;
   Batch first_batch_;
   std::optional<GoalScorer> scorer_;
-  std::vector<std::unique_ptr<Dataset>> datasets_;  // The calibrations' judges read them.
+  std::vector<Source> sources_;  // The calibrations' judges read them.
   std::shared_ptr<Calibration> last_;
+  Untuned untuned_;  // What `last_` was before the search.
+  Tree recipe_;
   std::shared_ptr<Calibration> kept_;  // Of the written model, with its plan.
   Journal journal_;
   TuneReport report_;

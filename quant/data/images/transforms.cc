@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <random>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -88,6 +89,77 @@ absl::Status Pad(const Transform& step, Picture& picture) {
   return Place(step, 0, 0, step.arguments[2], picture);
 }
 
+absl::Status Cut(int64_t top, int64_t left, int64_t height, int64_t width, Picture& picture) {
+  return Place({"", {static_cast<double>(height), static_cast<double>(width)}}, -top, -left, 0, picture);
+}
+
+absl::Status CropShare(const Transform& step, Picture& picture) {
+  const auto margin = [&](int64_t side) {
+    return std::min(static_cast<int64_t>(static_cast<double>(side) * (1 - static_cast<float>(step.arguments[0])) / 2), (side - 1) / 2);
+  };
+  const int64_t top = margin(picture.height());
+  const int64_t left = margin(picture.width());
+  return Cut(top, left, picture.height() - 2 * top, picture.width() - 2 * left, picture);
+}
+
+class Chance {
+ public:
+  Chance(const Transform& step, const Picture& picture) {
+    const auto* bytes = picture.pixels.data<uint8_t>();
+    const auto mix = [](uint64_t hash, uint8_t byte) { return hash * 31 + byte; };
+    const uint64_t seed = std::accumulate(step.name.begin(), step.name.end(), uint64_t{0}, mix);
+    engine_.seed(std::accumulate(bytes, bytes + picture.pixels.bytes(), seed, mix));
+  }
+  int64_t UpTo(int64_t most) { return static_cast<int64_t>(engine_() % (most + 1)); }
+  // The bounds have the precision of a record.
+  double Between(float low, float high) { return low + (high - low) * 0x1p-64 * static_cast<double>(engine_()); }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+absl::Status CutAnywhere(int64_t height, int64_t width, Chance& chance, Picture& picture) {
+  OCTET_REQUIRE(height <= picture.height() && width <= picture.width(),
+                "the image is smaller than the random crop; resize it first");
+  const int64_t top = chance.UpTo(picture.height() - height);
+  return Cut(top, chance.UpTo(picture.width() - width), height, width, picture);
+}
+
+absl::Status RandomCrop(const Transform& step, Picture& picture) {
+  Chance chance(step, picture);
+  return CutAnywhere(Height(step), Width(step), chance, picture);
+}
+
+absl::Status RandomResizedCrop(const Transform& step, Picture& picture) {
+  Chance chance(step, picture);
+  const std::vector<float> bounds(step.arguments.begin() + 2, step.arguments.end());
+  const double area = chance.Between(bounds[0], bounds[1]) * static_cast<double>(picture.height() * picture.width());
+  const double ratio = std::exp(chance.Between(std::log(bounds[2]), std::log(bounds[3])));
+  const auto side = [](double square, int64_t most) {
+    return static_cast<int64_t>(std::clamp(std::round(std::sqrt(square)), 1.0, static_cast<double>(most)));
+  };
+  OCTET_RETURN_IF_ERROR(CutAnywhere(side(area / ratio, picture.height()), side(area * ratio, picture.width()), chance, picture));
+  return Resize(step, picture);
+}
+
+template <bool kSideways>
+absl::Status RandomFlip(const Transform& step, Picture& picture) {
+  if (Chance(step, picture).UpTo(1) == 0) return absl::OkStatus();
+  picture.pixels = Clone(picture.pixels);
+  const int64_t count = kSideways ? picture.width() : picture.height();
+  const int64_t runs = kSideways ? picture.height() : 1;
+  const int64_t size = static_cast<int64_t>(picture.pixels.bytes()) / runs / count;
+  for (int64_t run = 0; run < runs; ++run) {
+    char* start = picture.pixels.data<char>() + run * count * size;
+    for (int64_t i = 0; i < count / 2; ++i)
+      std::swap_ranges(start + i * size, start + (i + 1) * size, start + (count - 1 - i) * size);
+  }
+  (kSideways ? picture.scale_x : picture.scale_y) *= -1;
+  double& shift = kSideways ? picture.shift_x : picture.shift_y;
+  shift = static_cast<double>(count) - shift;
+  return absl::OkStatus();
+}
+
 // ITU-R 601 luma, in Pillow's fixed point.
 absl::Status Grey(const Transform&, Picture& picture) {
   OCTET_REQUIRE(picture.channels() == 3 && picture.pixels.dtype() == DType::kUint8,
@@ -130,7 +202,7 @@ absl::Status Arithmetic(const Transform& step, Picture& picture) {
   return absl::OkStatus();
 }
 
-enum class Takes { kNothing, kSize, kSizeAndFilter, kSizeAndFill, kValues };
+enum class Takes { kNothing, kSize, kSizeAndFilter, kSizeAndFill, kSizeAndRanges, kShare, kValues };
 
 struct Kind {
   std::string_view name;
@@ -145,6 +217,11 @@ constexpr Kind kKinds[] = {
     {"crop", Takes::kSize, Centre},
     {"pad", Takes::kSizeAndFill, Pad},
     {"pad-center", Takes::kSizeAndFill, Centre},
+    {"crop-share", Takes::kShare, CropShare},
+    {"random-crop", Takes::kSize, RandomCrop},
+    {"random-resized-crop", Takes::kSizeAndRanges, RandomResizedCrop},
+    {"random-flip-x", Takes::kNothing, RandomFlip<true>},
+    {"random-flip-y", Takes::kNothing, RandomFlip<false>},
     {"grey", Takes::kNothing, Grey},
     {"bgr", Takes::kNothing, ReverseChannels},
     {"subtract", Takes::kValues, Arithmetic<std::minus<>>},
@@ -163,6 +240,11 @@ bool ArgumentsSuit(Takes takes, const std::vector<double>& values) {
   if (!std::ranges::all_of(values, is_float)) return false;
   if (takes == Takes::kNothing) return values.empty();
   if (takes == Takes::kValues) return !values.empty();
+  if (takes == Takes::kShare) return values.size() == 1 && values[0] > 0 && values[0] <= 1;
+  if (takes == Takes::kSizeAndRanges) {
+    return values.size() == 6 && is_side(values[0]) && is_side(values[1]) &&
+           std::ranges::all_of(values, [](double x) { return static_cast<float>(x) > 0; });
+  }
   return values.size() == (takes == Takes::kSizeAndFill ? 3 : 2) && is_side(values[0]) &&
          is_side(values[1]);
 }
@@ -175,7 +257,7 @@ std::string ToText(const Transform& step) {
     absl::StrAppend(&text, " ", std::string_view(digits, end));
   }
   const Kind* kind = KindOf(step);
-  if (kind && kind->takes == Takes::kSizeAndFilter) {
+  if (kind && (kind->takes == Takes::kSizeAndFilter || kind->takes == Takes::kSizeAndRanges)) {
     absl::StrAppend(&text, " ", kFilterNames[static_cast<size_t>(step.filter)]);
   }
   return text;
@@ -215,6 +297,20 @@ absl::Status ApplyTransforms(const Transforms& transforms, Picture& picture) {
     OCTET_RETURN_IF_ERROR(KindOf(step)->apply(step, picture));
   }
   return absl::OkStatus();
+}
+
+Transforms WithoutRandomness(const Transforms& transforms) {
+  Transforms steady;
+  for (const Transform& step : transforms) {
+    if (!step.name.starts_with("random-")) {
+      steady.push_back(step);
+    } else if (step.name.ends_with("crop")) {
+      const std::vector<double> size = {step.arguments[0], step.arguments[1]};
+      if (step.name == "random-resized-crop") steady.push_back({"cover", size, step.filter});
+      steady.push_back({"crop", size});
+    }
+  }
+  return steady;
 }
 
 std::string ToRecord(const Transforms& transforms) {

@@ -35,15 +35,23 @@ struct Picture {
 //   pad H W V       at the top left of a canvas of value V; pad-center puts it in the middle
 //   grey, bgr       RGB to luma; channels reversed
 //   subtract V...   one value, or one per channel; likewise divide and multiply
+//   crop-share S    the centre, S times as high and wide
+// These take their chances from the pixels, so that an image always fares alike:
+//   random-crop H W
+//   random-resized-crop H W A B C D   A to B of the area, with width / height from C to D
+//   random-flip-x, random-flip-y
 struct Transform {
   std::string name;
   std::vector<double> arguments;
-  ResizeFilter filter = ResizeFilter::kBilinear;  // Of resize, cover and fit.
+  ResizeFilter filter = ResizeFilter::kBilinear;  // Of the steps that resize.
 };
 using Transforms = std::vector<Transform>;
 
 absl::Status CheckTransform(const Transform& transform);
 absl::Status ApplyTransforms(const Transforms& transforms, Picture& picture);
+
+// For evaluation: random crops become central ones, and flips go.
+Transforms WithoutRandomness(const Transforms& transforms);
 
 // "v1; cover 256 256 bilinear; crop 224 224; divide 255"
 std::string ToRecord(const Transforms& transforms);

@@ -32,6 +32,23 @@ class Distance final : public Metric {
   Fidelity fidelity_;
 };
 
+// For a model whose output is its loss.
+class MeanOutput final : public Metric {
+ public:
+  absl::Status Add(const ScoredBatch& scored) override {
+    for (const float value : ToFloats(scored.output)) sum_ += value;
+    count_ += static_cast<double>(scored.output.size());
+    return absl::OkStatus();
+  }
+  double Value() const override { return sum_ / count_; }
+
+  static std::unique_ptr<Metric> Make(const DetectionOptions&) { return std::make_unique<MeanOutput>(); }
+
+ private:
+  double sum_ = 0;
+  double count_ = 0;
+};
+
 double Sqnr(const Fidelity& sums) { return sums.sqnr_db(); }
 double Cosine(const Fidelity& sums) { return sums.cosine(); }
 double Mse(const Fidelity& sums) { return sums.mean_squared_error(); }
@@ -57,6 +74,7 @@ constexpr MetricKind kMetrics[] = {
     {"mse", Against::kEither, false, SameSize, Distance<Mse>::Make},
     {"rmse", Against::kEither, false, SameSize, Distance<Rmse>::Make},
     {"mae", Against::kEither, false, SameSize, Distance<Mae>::Make},
+    {"loss", Against::kNothing, false, SameSize, MeanOutput::Make},
     {"f1", Against::kEither, true, AreClassLabels,
      [](const DetectionOptions&) { return MakeF1(); }},
     {"miou", Against::kEither, true, AreClassLabels,
@@ -109,6 +127,15 @@ absl::StatusOr<const MetricKind*> FindMetric(std::string_view name) {
     names.push_back(kind.name);
   }
   return Invalid("there is no metric '", name, "'; use one of ", absl::StrJoin(names, ", "));
+}
+
+Against ChooseTarget(const MetricKind& kind, const Tensor& output, const Tensor& labels,
+                     ModelAsLabels model_as_labels) {
+  if (kind.against == Against::kReference || kind.against == Against::kNothing) return kind.against;
+  if (kind.suits == AreBoxLabels) return Against::kLabels;
+  if (model_as_labels == ModelAsLabels::kAlways || (model_as_labels == ModelAsLabels::kIfUnlabelled && !labels.defined()))
+    return Against::kReference;
+  return kind.against == Against::kLabels || (labels.defined() && kind.suits(output, labels)) ? Against::kLabels : Against::kReference;
 }
 
 std::vector<std::string> DefaultMetrics(const Tensor& output, const Tensor& labels,

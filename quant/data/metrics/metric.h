@@ -28,7 +28,7 @@ class Metric {
   virtual double Value() const = 0;
 };
 
-enum class Against { kLabels, kReference, kEither };
+enum class Against { kLabels, kReference, kEither, kNothing };
 
 struct MetricKind {
   std::string_view name;
@@ -41,6 +41,11 @@ struct MetricKind {
 
 // Takes the names of EvaluateOptions::metrics in any case, and usual other spellings.
 absl::StatusOr<const MetricKind*> FindMetric(std::string_view name);
+
+// What the metric compares this output with; never kEither. It is kLabels also if it needs labels
+// and these, which may be undefined, do not suit.
+Against ChooseTarget(const MetricKind& kind, const Tensor& output, const Tensor& labels,
+                     ModelAsLabels model_as_labels);
 
 // The metrics that such labels, which may be undefined, call for.
 std::vector<std::string> DefaultMetrics(const Tensor& output, const Tensor& labels,

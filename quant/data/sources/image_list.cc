@@ -176,6 +176,13 @@ void AssignLabels(const std::vector<std::string>& texts, ImageList& list) {
   for (size_t i = 0; i < texts.size(); ++i) list.images[i].label = numbers[texts[i]];
 }
 
+void KeepEvenlySpaced(int64_t count, std::vector<ImageEntry>& images) {
+  const int64_t total = std::ssize(images);
+  if (count <= 0 || count >= total) return;
+  for (int64_t i = 0; i < count; ++i) std::swap(images[i], images[i * total / count]);
+  images.resize(count);
+}
+
 absl::StatusOr<ImageList> ReadImageList(const std::string& path, const std::string& root) {
   OCTET_ASSIGN_OR_RETURN(const std::vector<std::string> lines, ReadLines(path));
   ListReader reader(root.empty() ? fs::path(path).parent_path() : fs::path(root));

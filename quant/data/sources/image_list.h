@@ -30,6 +30,9 @@ struct ImageList {
 // Labels the images with `texts`, one each: numbers as they are, or else names in sorted order.
 void AssignLabels(const std::vector<std::string>& texts, ImageList& list);
 
+// A folder is sorted by class, so its first images would all be of one.
+void KeepEvenlySpaced(int64_t count, std::vector<ImageEntry>& images);
+
 // Reads `path` or `path label` per line, with relative paths starting at `root`, or at the list's
 // own folder if that is empty. Every file must exist.
 absl::StatusOr<ImageList> ReadImageList(const std::string& path, const std::string& root = "");

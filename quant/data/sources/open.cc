@@ -16,19 +16,10 @@
 namespace octet::internal {
 namespace {
 
-// A folder is sorted by class, so its first images would all be of one.
-void KeepEvenlySpaced(int64_t count, std::vector<ImageEntry>& images) {
-  const int64_t total = std::ssize(images);
-  if (count <= 0 || count >= total) return;
-  for (int64_t i = 0; i < count; ++i) std::swap(images[i], images[i * total / count]);
-  images.resize(count);
-}
-
 class Opener {
  public:
-  Opener(const Data& data, std::span<const Port> inputs,
-         const std::map<std::string, std::string>& metadata)
-      : data_(data), inputs_(inputs), metadata_(metadata) {}
+  Opener(const Data& data, std::span<const Port> inputs, const TransformChooser& choose_transforms)
+      : data_(data), inputs_(inputs), choose_transforms_(choose_transforms) {}
 
   absl::StatusOr<OpenedData> Open() && {
     OCTET_REQUIRE(!data_.path.empty() + !data_.arrays.empty() + (data_.read != nullptr) == 1,
@@ -128,10 +119,7 @@ class Opener {
   absl::StatusOr<Transforms> ChooseTransforms() const {
     OCTET_REQUIRE(inputs_.size() == 1, "holds images, but the model has ", inputs_.size(),
                   " inputs; give an .npz with one array for each");
-    const auto record = metadata_.find(kPreprocessKey);
-    if (record != metadata_.end() && !IsGiven(data_.preprocessing))
-      return ParseRecord(record->second);
-    return ResolvePreprocessing(data_.preprocessing, inputs_[0]);
+    return choose_transforms_(inputs_[0]);
   }
 
   absl::Status AttachBoxes(ImageList& list) {
@@ -163,19 +151,48 @@ class Opener {
 
   const Data& data_;
   std::span<const Port> inputs_;
-  const std::map<std::string, std::string>& metadata_;
+  const TransformChooser& choose_transforms_;
   OpenedData result_;
 };
 
 }  // namespace
 
-bool HasSamples(const Data& data) {
+bool HasOwnSamples(const Data& data) {
   return !data.path.empty() || !data.arrays.empty() || data.read;
+}
+
+bool HasSamples(const Data& data) { return HasOwnSamples(data) || !NameOf(data).empty(); }
+
+std::string NameOf(const Data& data) {
+  return data.loader && !HasOwnSamples(data) ? data.loader->name() : data.path;
+}
+
+std::vector<std::string> PathsOf(const Data& data) {
+  std::vector<std::string> paths;
+  if (data.loader) paths = data.loader->paths();
+  paths.insert(paths.end(), {data.path, data.labels});
+  return paths;
+}
+
+absl::StatusOr<Transforms> ChooseTransforms(const Preprocessing& settings, const Port& input,
+                                            const std::map<std::string, std::string>& metadata) {
+  const auto record = metadata.find(kPreprocessKey);
+  if (record == metadata.end() || IsGiven(settings)) return ResolvePreprocessing(settings, input);
+  OCTET_ASSIGN_OR_RETURN(const Transforms recorded, ParseRecord(record->second));
+  return WithoutRandomness(recorded);
+}
+
+absl::StatusOr<OpenedData> OpenOwnSamples(const Data& data, std::span<const Port> inputs,
+                                          const TransformChooser& choose_transforms) {
+  return Opener(data, inputs, choose_transforms).Open();
 }
 
 absl::StatusOr<OpenedData> OpenData(const Data& data, std::span<const Port> inputs,
                                     const std::map<std::string, std::string>& metadata) {
-  return Opener(data, inputs, metadata).Open();
+  if (data.loader) return data.loader->Open(data, inputs, metadata);
+  return OpenOwnSamples(data, inputs, [&](const Port& input) {
+    return ChooseTransforms(data.preprocessing, input, metadata);
+  });
 }
 
 }  // namespace octet::internal

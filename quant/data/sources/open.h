@@ -2,6 +2,7 @@
 #ifndef OCTET_QUANT_DATA_SOURCES_OPEN_H_
 #define OCTET_QUANT_DATA_SOURCES_OPEN_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -23,8 +24,39 @@ struct OpenedData {
   std::vector<std::string> notes;  // What the user should know, such as files that were left out.
 };
 
+// Data::loader.
+class DataLoader {
+ public:
+  virtual ~DataLoader() = default;
+  // Of its dataset; empty if it has none.
+  virtual std::string name() const = 0;
+  // The files and folders that it reads.
+  virtual std::vector<std::string> paths() const = 0;
+  // As OpenData.
+  virtual absl::StatusOr<OpenedData> Open(const Data& data, std::span<const Port> inputs,
+                                          const std::map<std::string, std::string>& metadata) const = 0;
+};
+
 // Whether any of the path, the arrays and the callback is set.
+bool HasOwnSamples(const Data& data);
+// The same, or that its loader has a dataset.
 bool HasSamples(const Data& data);
+
+// Its path, or else the name of its loader's dataset; otherwise empty.
+std::string NameOf(const Data& data);
+// The files and folders that it reads.
+std::vector<std::string> PathsOf(const Data& data);
+
+// From the settings if any are given, and otherwise from the model's record, less its randomness.
+absl::StatusOr<Transforms> ChooseTransforms(const Preprocessing& settings, const Port& input,
+                                            const std::map<std::string, std::string>& metadata);
+
+// Asked only if the data turns out to be images.
+using TransformChooser = std::function<absl::StatusOr<Transforms>(const Port& input)>;
+
+// OpenData without regard to the loader.
+absl::StatusOr<OpenedData> OpenOwnSamples(const Data& data, std::span<const Port> inputs,
+                                          const TransformChooser& choose_transforms);
 
 // Refuses data that is empty, all NaN or unfit for the inputs, as far as its first samples show.
 // `metadata` is the model's, for its record of preprocessing. Arrays in memory must outlive the
