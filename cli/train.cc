@@ -6,11 +6,13 @@
 #include "cli/command.h"
 #include "cli/format.h"
 #include "cli/quantize_flags.h"
+#include "cli/recipe.h"
 #include "cli/shared_flags.h"
 #include "cli/train_flags.h"
 #include "graph/base/shape.h"
 #include "octet/inspect.h"
 #include "quant/api/evaluation/output_path.h"
+#include "quant/api/training/inputs.h"
 #include "quant/train/options.h"
 
 namespace octet::internal {
@@ -84,18 +86,23 @@ class TrainCommand final : public Command {
     flags.Text("MODEL", "FILE", "A float32 ONNX file", model_path_).required = true;
     flags.Text("-o,--output", "FILE", "Default: MODEL with .int8 or .trained in its name",
                output_path_);
-    AddDataFlags(flags, data_, /*required=*/true);
-    AddTrainFlags(flags, options_, pruning_);
+    AddRecipeFlag(flags, recipe_, [this] {
+      data_ = recipe_.train_data;
+      options_ = recipe_.train;
+      scoring_ = recipe_.evaluation;
+    });
+    AddDataFlags(flags, data_, /*required=*/false);
+    AddTrainFlags(flags, options_);
     AddMetricFlags(flags, scoring_);
     AddThreadsFlag(flags, options_.threads);
   }
 
   absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(!pruning_ || pruning_->target_sparsity > 0 ||
-                      pruning_->pattern.find(':') != std::string::npos,
-                  "pruning needs --sparsity above 0, or a --pattern such as 2:4");
-    OCTET_REQUIRE(scoring_.metrics.empty() || !options_.validation.data.path.empty(),
-                  "--metric needs --eval-data");
+    OCTET_REQUIRE(HasSamples(data_),
+                  "training needs samples; give --data, or a recipe with a dataloader");
+    OCTET_REQUIRE(
+        scoring_.metrics == recipe_.evaluation.metrics || HasSamples(options_.validation.data),
+        "--metric needs --eval-data");
     return CheckTrainOptions(Resolved());
   }
 
@@ -105,10 +112,9 @@ class TrainCommand final : public Command {
     if (output_path_.empty())
       output_path_ = DefaultOutputPath(model_path_,
                                        options.qat.method == QatMethod::kNone ? "trained" : "int8");
-    OCTET_RETURN_IF_ERROR(
-        CheckOutputFiles({output_path_, options.checkpoint, options.report_path,
-                          options.qat.quantize.save_statistics},
-                         {model_path_, data_.path, data_.labels, options.validation.data.path}));
+    OCTET_RETURN_IF_ERROR(CheckOutputFiles({output_path_, options.checkpoint, options.report_path,
+                                            options.qat.quantize.save_statistics},
+                                           TrainingInputs(model_path_, data_, options)));
     OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_path_, {options.resume}));
     OCTET_ASSIGN_OR_RETURN(Trainer trainer,
                            FromResult(Trainer::Create(model_path_, data_, options)));
@@ -122,7 +128,7 @@ class TrainCommand final : public Command {
  private:
   TrainOptions Resolved() const {
     TrainOptions options = options_;
-    if (pruning_) options.pruning.push_back(*pruning_);
+
     options.report_path = options.qat.quantize.report_path;
     options.output = scoring_.output;
     options.validation.metrics = scoring_.metrics;
@@ -133,7 +139,7 @@ class TrainCommand final : public Command {
   Outcome Summarize(const TrainReport& report, const TrainOptions& options) const {
     Outcome outcome{absl::StrFormat(
         "%d steps of %d samples, on %d samples of %s, with the loss %s\n%sWrote %s (%s)",
-        report.losses.size(), report.batch, report.samples, data_.path,
+        report.losses.size(), report.batch, report.samples, NameOf(data_),
         NameIn(kLosses, report.loss), FormatEpochs(report.epochs), output_path_,
         FormatBytes(FileBytes(output_path_)))};
     outcome.json = Json::Object(
@@ -164,7 +170,7 @@ class TrainCommand final : public Command {
   std::string output_path_;
   Data data_;
   TrainOptions options_;
-  std::optional<PruneRule> pruning_;
+  Recipe recipe_;
   EvaluateOptions scoring_;
 };
 

@@ -9,7 +9,8 @@ namespace {
 constexpr double kMaxCount = 1e9;
 
 template <typename Enum, size_t kSize>
-void AddChoice(Flags& flags, std::string names, std::string help, Enum& target, const Named<Enum> (&table)[kSize]) {
+void AddChoice(Flags& flags, std::string names, std::string help, Enum& target,
+               const Named<Enum> (&table)[kSize]) {
   std::vector<std::pair<std::string, Enum>> choices;
   for (const Named<Enum>& entry : table) choices.emplace_back(entry.name, entry.value);
   flags.Choice<Enum>(std::move(names), std::move(help), target, std::move(choices));
@@ -32,79 +33,141 @@ Flags::Setter Action(std::function<void()> act) {
 }
 
 void AddPoint(Flags& flags, const std::string& stem, const std::string& what, TrainPoint& point) {
-  flags.Add(stem + "-iter", "N", what + " from this step, counted from 0", NumberSetter(true, kMaxCount, [&point](double step) { point = {.step = static_cast<int64_t>(step)}; }));
-  flags.Add(stem + "-begin", "N", "The same from this epoch, counted from 1; 0 for never", NumberSetter(true, kMaxCount, [&point](double epoch) { point = {.epoch = static_cast<int64_t>(epoch)}; }));
+  flags.Add(stem + "-iter", "N", what + " from this step, counted from 0",
+            NumberSetter(true, kMaxCount,
+                         [&point](double step) { point = {.step = static_cast<int64_t>(step)}; }));
+  flags.Add(stem + "-begin", "N", "The same from this epoch, counted from 1; 0 for never",
+            NumberSetter(true, kMaxCount, [&point](double epoch) {
+              point = {.epoch = static_cast<int64_t>(epoch)};
+            }));
 }
 
 void AddOptimizerFlags(Flags& flags, OptimizerOptions& options) {
   AddChoice(flags, "--optimizer", "Default: adamw", options.kind, kOptimizers);
-  flags.Add("--learning-rate,--lr", "X", "Default: by the size of each weight, and how hard the model is compressed", NumberSetter(false, 1e30, [&options](double rate) { options.learning_rate = rate; }));
+  flags.Add("--learning-rate,--lr", "X",
+            "Default: by the size of each weight, and how hard the model is compressed",
+            NumberSetter(false, 1e30, [&options](double rate) { options.learning_rate = rate; }));
   flags.Range("--momentum", "Of SGD (default 0)", options.momentum, 0, 1);
   flags.Switch("--nesterov", "Nesterov's momentum", options.nesterov);
   flags.Range("--weight-decay", "Default: 0", options.weight_decay, 0, kMaxCount);
-  AddChoice(flags, "--schedule", "Of the learning rate (default cosine)", options.schedule, kRateSchedules);
-  flags.Add("--warmup", "N", "Steps over which the rate rises (default 5%, or none with --learning-rate)", NumberSetter(true, kMaxCount, [&options](double steps) { options.warmup_steps = static_cast<int64_t>(steps); }));
-  flags.Range("--decay-epochs", "Between the drops of --schedule step (default 1)", options.decay_epochs, 1, kMaxCount);
+  AddChoice(flags, "--schedule", "Of the learning rate (default cosine)", options.schedule,
+            kRateSchedules);
+  flags.Add("--warmup", "N",
+            "Steps over which the rate rises (default 5%, or none with --learning-rate)",
+            NumberSetter(true, kMaxCount, [&options](double steps) {
+              options.warmup_steps = static_cast<int64_t>(steps);
+            }));
+  flags.Range("--decay-epochs", "Between the drops of --schedule step (default 1)",
+              options.decay_epochs, 1, kMaxCount);
   flags.Range("--decay-factor", "Of each drop (default 0.1)", options.decay_factor, 0, 1);
 }
 
 void AddQatFlags(Flags& flags, QatOptions& options) {
-  AddChoice(flags, "--qat", "Train with fake quantization, and write int8: scales follow observers, or are learned", options.method, kQatMethods);
-  AddChoice(flags, "--preset", "fbgemm: weights per channel, 7-bit activations. qnnpack: per tensor, 8 bits", options.preset, kQatPresets);
+  AddChoice(flags, "--qat",
+            "Train with fake quantization, and write int8: scales follow observers, or are learned",
+            options.method, kQatMethods);
+  AddChoice(flags, "--preset",
+            "fbgemm: weights per channel, 7-bit activations. qnnpack: per tensor, 8 bits",
+            options.preset, kQatPresets);
   AddQuantizeFlags(flags, options.quantize);
   AddPoint(flags, "--start", "Fake quantization is on", options.start);
-  AddChoice(flags, "--observer", "For activations (default moving-average)", options.observer, kObserverKinds);
+  AddChoice(flags, "--observer", "For activations (default moving-average)", options.observer,
+            kObserverKinds);
   AddPoint(flags, "--enable-observer", "Observers follow the data", options.enable_observers);
   AddPoint(flags, "--disable-observer", "Observers rest", options.disable_observers);
-  flags.Range("--observer-period", "Steps between the updates of an updateable observer", options.observer_period, 0, kMaxCount);
-  flags.Range("--calibrate-steps", "Only move the observers, for so many steps", options.calibrate_steps, 1, kMaxCount);
-  flags.Choice<bool>("--lsq-start", "Where LSQ's first scales come from (default calibrated)", options.scales_from_first_batch, {{"calibrated", false}, {"first-batch", true}});
+  flags.Range("--observer-period", "Steps between the updates of an updateable observer",
+              options.observer_period, 0, kMaxCount);
+  flags.Range("--calibrate-steps", "Only move the observers, for so many steps",
+              options.calibrate_steps, 1, kMaxCount);
+  flags.Choice<bool>("--lsq-start", "Where LSQ's first scales come from (default calibrated)",
+                     options.scales_from_first_batch,
+                     {{"calibrated", false}, {"first-batch", true}});
   flags.Switch("--learn-zero-points", "With --qat lsq", options.learn_zero_points);
 }
 
-void AddPruningFlags(Flags& flags, std::optional<PruneRule>& pruning) {
-  const auto rule = [&pruning]() -> PruneRule& { return pruning ? *pruning : pruning.emplace(); };
-  flags.Add("--sparsity", "X", "The share of the weights to prune", NumberSetter(false, 1, [rule](double share) { rule().target_sparsity = share; }));
-  flags.Add("--pattern", "1x1|4x1|2:4", "Prune single weights (default), blocks, or to N of each M", [rule](const std::string& text) {
-    rule().pattern = text;
-    return absl::OkStatus();
-  });
-  flags.Add("--prune", "NAME", "A weight, node, operator type or regular expression; repeatable. Default: all layers", [rule](const std::string& text) {
-    rule().names.push_back(text);
-    return absl::OkStatus();
-  }).repeatable = true;
-  flags.Add("--initial-sparsity", "X", "Default: 0", NumberSetter(false, 1, [rule](double share) { rule().initial_sparsity = share; }));
-  flags.Add("--prune-start", "N", "The first epoch of pruning, counted from 0", NumberSetter(true, kMaxCount, [rule](double epoch) { rule().start = static_cast<int64_t>(epoch); }));
-  flags.Add("--prune-end", "N", "The epoch that reaches the target. Default: after 60% of the steps", NumberSetter(true, kMaxCount, [rule](double epoch) { rule().end = static_cast<int64_t>(epoch); }));
-  flags.Add("--prune-frequency", "N", "Epochs between new masks (default 1)", NumberSetter(true, kMaxCount, [rule](double epochs) { rule().frequency = static_cast<int64_t>(epochs); }));
-  flags.Add("--prune-in-steps", "", "Those three count steps", Action([rule] { rule().in_steps = true; }));
-  flags.Add("--prune-cubic", "", "Rise fast at first, and not in equal steps", Action([rule] { rule().cubic = true; }));
+void AddPruningFlags(Flags& flags, std::vector<PruneRule>& rules) {
+  const auto all = [&rules]() -> std::span<PruneRule> {
+    if (rules.empty()) rules.emplace_back();
+    return rules;
+  };
+  const auto set = [all](auto PruneRule::* field, const auto& value) {
+    for (PruneRule& rule : all()) rule.*field = value;
+  };
+  const auto share = [set](double PruneRule::* field) {
+    return NumberSetter(false, 1, [=](double value) { set(field, value); });
+  };
+  const auto time = [set](auto PruneRule::* field) {
+    return NumberSetter(true, kMaxCount,
+                        [=](double value) { set(field, static_cast<int64_t>(value)); });
+  };
+  flags.Add("--sparsity", "X", "The share of the weights to prune",
+            share(&PruneRule::target_sparsity));
+  flags.Add("--pattern", "1x1|4x1|2:4", "Prune single weights (default), blocks, or to N of each M",
+            [set](const std::string& text) {
+              set(&PruneRule::pattern, text);
+              return absl::OkStatus();
+            });
+  flags
+      .Add("--prune", "NAME",
+           "A weight, node, operator type or regular expression; repeatable. Default: all layers",
+           [all](const std::string& text) {
+             all().back().names.push_back(text);
+             return absl::OkStatus();
+           })
+      .repeatable = true;
+  flags.Add("--initial-sparsity", "X", "Default: 0", share(&PruneRule::initial_sparsity));
+  flags.Add("--prune-start", "N", "The first epoch of pruning, counted from 0",
+            time(&PruneRule::start));
+  flags.Add("--prune-end", "N",
+            "The epoch that reaches the target. Default: after 60% of the steps",
+            time(&PruneRule::end));
+  flags.Add("--prune-frequency", "N", "Epochs between new masks (default 1)",
+            time(&PruneRule::frequency));
+  flags.Add("--prune-in-steps", "", "Those three count steps",
+            Action([set] { set(&PruneRule::in_steps, true); }));
+  flags.Add("--prune-cubic", "", "Rise fast at first, and not in equal steps",
+            Action([set] { set(&PruneRule::cubic, true); }));
 }
 
 }  // namespace
 
-void AddTrainFlags(Flags& flags, TrainOptions& options, std::optional<PruneRule>& pruning) {
-  flags.Range("--epochs", "Default: as many as make 1,000 steps, at most 30", options.epochs, 1, 1e6);
+void AddTrainFlags(Flags& flags, TrainOptions& options) {
+  flags.Range("--epochs", "Default: as many as make 1,000 steps, at most 30", options.epochs, 1,
+              1e6);
   flags.Range("--steps", "Stop after so many", options.max_steps, 1, kMaxCount);
-  AddChoice(flags, "--loss", "Default: cross-entropy with labels, else distill, which matches the given model", options.loss, kLosses);
-  flags.Choice<bool>("--reduction", "Of the loss over a step's samples (default mean)", options.sum_loss, {{"mean", false}, {"sum", true}});
+  AddChoice(flags, "--loss",
+            "Default: cross-entropy with labels, else distill, which matches the given model",
+            options.loss, kLosses);
+  flags.Choice<bool>("--reduction", "Of the loss over a step's samples (default mean)",
+                     options.sum_loss, {{"mean", false}, {"sum", true}});
   flags.Range("--seed", "Of the order of the samples (default 0)", options.seed, 0, 1e15);
-  flags.Add("--no-shuffle", "", "Take the samples in the order of the data", Action([&options] { options.shuffle = false; }));
+  flags.Add("--no-shuffle", "", "Take the samples in the order of the data",
+            Action([&options] { options.shuffle = false; }));
   AddOptimizerFlags(flags, options.optimizer);
-  flags.Texts("--freeze", "NAME", "Weights that stay as they are, named as for --prune; repeatable", options.frozen);
-  AddPoint(flags, "--freeze-bn", "Batch normalization uses its running statistics", options.freeze_batch_norm);
-  flags.Add("--ema", "", "Keep a moving average of the weights, with a decay of 0.999", Action([&options] { options.ema_decay = 0.999; }));
+  flags.Texts("--freeze", "NAME", "Weights that stay as they are, named as for --prune; repeatable",
+              options.frozen);
+  AddPoint(flags, "--freeze-bn", "Batch normalization uses its running statistics",
+           options.freeze_batch_norm);
+  flags.Add("--ema", "", "Keep a moving average of the weights, with a decay of 0.999",
+            Action([&options] { options.ema_decay = 0.999; }));
   flags.Range("--ema-decay", "The same, with another decay", options.ema_decay, 0, 1);
-  flags.Choice<bool>("--export", "Which weights to write", options.export_ema, {{"default", false}, {"ema", true}});
+  flags.Choice<bool>("--export", "Which weights to write", options.export_ema,
+                     {{"default", false}, {"ema", true}});
   AddQatFlags(flags, options.qat);
-  AddPruningFlags(flags, pruning);
-  flags.Text("--eval-data", "DATA", "Validate on this, prepared as --data is", options.validation.data.path);
+  AddPruningFlags(flags, options.pruning);
+  flags.Text("--eval-data", "DATA", "Validate on this, prepared as --data is",
+             options.validation.data.path);
   flags.Text("--eval-labels", "PATH", "Its boxes, as for --labels", options.validation.data.labels);
-  flags.Range("--eval-samples", "Use only so many samples of it", options.validation.data.samples, 1, kMaxCount);
-  flags.Range("--val-begin", "Validate once so many epochs are finished (default 1)", options.validation.begin, 0, kMaxCount);
-  flags.Range("--val-interval", "And then at each multiple of this (default 1)", options.validation.interval, 1, kMaxCount);
-  flags.Text("--checkpoint", "FILE", "Keep the state here, after each epoch and when interrupted", options.checkpoint);
-  flags.Range("--checkpoint-steps", "And also every so many steps", options.checkpoint_steps, 1, kMaxCount);
+  flags.Range("--eval-samples", "Use only so many samples of it", options.validation.data.samples,
+              1, kMaxCount);
+  flags.Range("--val-begin", "Validate once so many epochs are finished (default 1)",
+              options.validation.begin, 0, kMaxCount);
+  flags.Range("--val-interval", "And then at each multiple of this (default 1)",
+              options.validation.interval, 1, kMaxCount);
+  flags.Text("--checkpoint", "FILE", "Keep the state here, after each epoch and when interrupted",
+             options.checkpoint);
+  flags.Range("--checkpoint-steps", "And also every so many steps", options.checkpoint_steps, 1,
+              kMaxCount);
   flags.Text("--resume", "FILE", "Go on from a checkpoint, with the same flags", options.resume);
 }
 

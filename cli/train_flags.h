@@ -7,8 +7,8 @@
 
 namespace octet::internal {
 
-// The pruning flags describe one rule, which follows any that `options` has.
-void AddTrainFlags(Flags& flags, TrainOptions& options, std::optional<PruneRule>& pruning);
+// The pruning flags change every rule that `options` has, or else describe one.
+void AddTrainFlags(Flags& flags, TrainOptions& options);
 
 }  // namespace octet::internal
 

@@ -1,4 +1,5 @@
-// Settings from a YAML recipe, in the schema of Neural Compressor 1.x. docs/recipes.md has the keys.
+// Settings from a YAML recipe, in the schema of Neural Compressor 1.x. docs/recipes.md has the
+// keys.
 //
 //   auto recipe = octet::LoadRecipe("resnet50.yaml");
 //   recipe->data.path = "calib.txt";  // Optional: it replaces the recipe's dataset.
@@ -13,6 +14,7 @@
 #include "octet/evaluate.h"
 #include "octet/quantize.h"
 #include "octet/result.h"
+#include "octet/train.h"
 #include "octet/tune.h"
 
 namespace octet {
@@ -25,6 +27,8 @@ struct Recipe {
   Data eval_data;  // For Evaluate.
   EvaluateOptions evaluation;
   BenchmarkOptions benchmark;
+  Data train_data;  // For Trainer.
+  TrainOptions train;
 
   std::string resolved;            // As YAML, with the defaults.
   std::vector<std::string> notes;  // On what has no effect, and on what Octet lacks.

@@ -107,9 +107,10 @@ using Metrics = std::map<std::string, double>;
 
 struct ValidationOptions {
   Data data;
-  std::vector<std::string> metrics;  // As in EvaluateOptions, like the next.
+  std::vector<std::string> metrics;  // As in EvaluateOptions, like the next two.
   DetectionOptions detection;
-  // Scores a model. If set, it is used in place of the three above.
+  ModelAsLabels model_as_labels = ModelAsLabels::kIfMetricAllows;
+  // Scores a model. If set, it is used in place of the four above.
   std::function<Result<Metrics>(const Model& model)> evaluate;
 
   // Validation follows the last epoch, and each one at which the number of finished epochs has

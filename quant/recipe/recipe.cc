@@ -12,6 +12,7 @@
 #include "quant/recipe/quantization.h"
 #include "quant/recipe/record.h"
 #include "quant/recipe/rules.h"
+#include "quant/recipe/training.h"
 #include "quant/recipe/tuning.h"
 #include "quant/recipe/yaml.h"
 
@@ -23,20 +24,28 @@ constexpr char kOnnxFirstByte = '\x08';
 
 Key RecipeKey() {
   constexpr std::string_view kFromModel = "the model names its own";
-  const Key framework = ChoiceKey("framework", {"onnxrt_qdq", "onnxrt_qlinearops", "onnxrt_integerops", "onnxrt_qoperator", "onnxruntime", "NA", "engine",
-                    "inteltensorflow", "keras", "mxnet", "pytorch", "pytorch_fx", "pytorch_ipex", "tensorflow", "tensorflow_itex"});
-  return Section("", {Section("model", {TextKey("name"), framework, TextKey("inputs").List().Ignored(kFromModel), TextKey("outputs").List().Ignored(kFromModel)}),
-       QuantizationKey(), MixedPrecisionKey(), EvaluationKey(), TuningKey(), AnyKey("pruning"), AnyKey("train"),
-       NumberKey("version", 1, 2), IntegerKey("recipe_version", 1, kRecipeVersion), IntegerKey("threads", 0, 1024),
+  const Key framework = ChoiceKey(
+      "framework", {"onnxrt_qdq", "onnxrt_qlinearops", "onnxrt_integerops", "onnxrt_qoperator",
+                    "onnxruntime", "NA", "engine", "inteltensorflow", "keras", "mxnet", "pytorch",
+                    "pytorch_fx", "pytorch_ipex", "tensorflow", "tensorflow_itex"});
+  return Section(
+      "",
+      {Section("model", {TextKey("name"), framework, TextKey("inputs").List().Ignored(kFromModel),
+                         TextKey("outputs").List().Ignored(kFromModel)}),
+       QuantizationKey(), MixedPrecisionKey(), EvaluationKey(), TuningKey(), PruningKey(),
+       TrainKey(), NumberKey("version", 1, 2), IntegerKey("recipe_version", 1, kRecipeVersion),
+       IntegerKey("threads", 0, 1024),
        ChoiceKey("device", {"cpu", "gpu"}).Ignored("Octet runs on the CPU"),
        BoolKey("use_bf16").Ignored("tuning tries bf16 where the CPU has it"),
        IntegerKey("optimization_level", 0, 1).Ignored("tuning.strategy orders the trials"),
        AnyKey("graph_optimization").Ignored("Octet always simplifies the graph"),
        AnyKey("distillation").Ignored("`octet train --loss distill` learns from the float model"),
-       AnyKey("auto_distillation").Ignored("Octet searches no architectures"), AnyKey("nas").Ignored("Octet searches no architectures")});
+       AnyKey("auto_distillation").Ignored("Octet searches no architectures"),
+       AnyKey("nas").Ignored("Octet searches no architectures")});
 }
 
-absl::Status ReadCalibration(const Tree& calibration, const LoaderContext& context, Recipe& recipe) {
+absl::Status ReadCalibration(const Tree& calibration, const LoaderContext& context,
+                             Recipe& recipe) {
   Tree loader = calibration["dataloader"];
   // sampling_size is exact, whatever the batch size.
   if (loader) loader.Set("last_batch", {});
@@ -50,14 +59,20 @@ absl::Status ReadCalibration(const Tree& calibration, const LoaderContext& conte
 absl::Status ReadSections(Tree& tree, const std::string& file, Recipe& recipe) {
   const Tree& framework = tree["model"]["framework"];
   if (framework && !framework.text.starts_with("onnx"))
-    recipe.notes.push_back(absl::StrCat(Where(framework), "model.framework ", framework.text, " has no meaning here: Octet reads and writes ONNX"));
+    recipe.notes.push_back(absl::StrCat(Where(framework), "model.framework ", framework.text,
+                                        " has no meaning here: Octet reads and writes ONNX"));
   const LoaderContext context{file, framework.text, tree["tuning"]["random_seed"].integer()};
   const Tree& quantization = tree["quantization"];
   recipe.quantize = ReadQuantization(quantization);
-  recipe.quantize.recipe_rules = std::make_shared<RecipeRules>(RecipeRules{file, quantization, tree["pruning"] || tree["train"] || quantization["train"]});
-  for (int* threads : {&recipe.quantize.threads, &recipe.evaluation.threads, &recipe.benchmark.threads}) tree["threads"].CopyTo(*threads);
+  recipe.quantize.recipe_rules = std::make_shared<RecipeRules>(
+      RecipeRules{file, quantization, tree["pruning"] || tree["train"] || quantization["train"]});
+  for (int* threads :
+       {&recipe.quantize.threads, &recipe.evaluation.threads, &recipe.benchmark.threads})
+    tree["threads"].CopyTo(*threads);
   OCTET_RETURN_IF_ERROR(ReadCalibration(quantization["calibration"], context, recipe));
-  OCTET_RETURN_IF_ERROR(ReadEvaluation(tree["evaluation"], quantization["calibration"]["dataloader"], context, recipe));
+  OCTET_RETURN_IF_ERROR(ReadEvaluation(tree["evaluation"],
+                                       quantization["calibration"]["dataloader"], context, recipe));
+  OCTET_RETURN_IF_ERROR(ReadTraining(tree, context, recipe));
   recipe.tune.quantize = recipe.quantize;
   recipe.tune.methods = ListedMethods(quantization);
   recipe.tune.eval_data = recipe.eval_data;
@@ -67,12 +82,16 @@ absl::Status ReadSections(Tree& tree, const std::string& file, Recipe& recipe) {
 
 absl::StatusOr<ResolvedRecipe> Interpret(std::string_view yaml, const std::string& file) {
   OCTET_ASSIGN_OR_RETURN(const Tree parsed, ParseYaml(yaml));
-  OCTET_REQUIRE(parsed && parsed.kind != Tree::kNull, "is empty; a recipe has sections such as `quantization:`");
+  OCTET_REQUIRE(parsed && parsed.kind != Tree::kNull,
+                "is empty; a recipe has sections such as `quantization:`");
   if (const Tree& version = parsed["recipe_version"]; version.number() > kRecipeVersion)
-    return InvalidAt(version, "recipe_version ", version.text, " is of a newer Octet; update this one");
+    return InvalidAt(version, "recipe_version ", version.text,
+                     " is of a newer Octet; update this one");
   ResolvedRecipe result;
   Recipe& recipe = result.recipe;
-  OCTET_ASSIGN_OR_RETURN(result.tree, Resolve(parsed, RecipeKey(), std::filesystem::path(file).parent_path(), recipe.notes));
+  OCTET_ASSIGN_OR_RETURN(
+      result.tree,
+      Resolve(parsed, RecipeKey(), std::filesystem::path(file).parent_path(), recipe.notes));
   CompleteQuantization(result.tree, static_cast<bool>(parsed["quantization"]), recipe.notes);
   OCTET_RETURN_IF_ERROR(ReadSections(result.tree, file, recipe));
   recipe.resolved = ToYaml(result.tree);
@@ -80,7 +99,9 @@ absl::StatusOr<ResolvedRecipe> Interpret(std::string_view yaml, const std::strin
   return result;
 }
 
-bool HasExtension(std::string_view path, std::string_view extension) { return absl::EndsWithIgnoreCase(path, extension); }
+bool HasExtension(std::string_view path, std::string_view extension) {
+  return absl::EndsWithIgnoreCase(path, extension);
+}
 
 }  // namespace
 
@@ -102,10 +123,12 @@ absl::StatusOr<ResolvedRecipe> ReadRecipe(const std::string& path) {
   if (HasExtension(path, ".onnx") || file->bytes().starts_with(kOnnxFirstByte)) {
     OCTET_ASSIGN_OR_RETURN(const Graph model, ImportModelFile(path));
     const auto record = model.metadata.find(kRecipeKey);
-    OCTET_REQUIRE(record != model.metadata.end(), path, ": records no recipe; give a YAML file, or a model that calibrate or tune wrote");
+    OCTET_REQUIRE(record != model.metadata.end(), path,
+                  ": records no recipe; give a YAML file, or a model that calibrate or tune wrote");
     return ParseRecipe(record->second, path);
   }
-  OCTET_REQUIRE(file->bytes().size() <= kMaxYamlBytes, path, ": is over ", kMaxYamlBytes >> 20, " MiB, the limit for a recipe");
+  OCTET_REQUIRE(file->bytes().size() <= kMaxYamlBytes, path, ": is over ", kMaxYamlBytes >> 20,
+                " MiB, the limit for a recipe");
   OCTET_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
   return ParseRecipe(text, path);
 }

@@ -31,6 +31,13 @@ TEST_F(Cli, TrainResumesToTheSameBytes) {
   EXPECT_TRUE(Bytes("whole.onnx") == Bytes("resumed.onnx"));
 }
 
+TEST_F(Cli, TrainTakesARecipeThatFlagsOverride) {
+  folder_.Write("prune.yaml", "pruning: {magnitude: {all: {target_sparsity: 0.3, end_epoch: 1}}}");
+  const Finished trained = Ok(absl::StrCat(kTrain, "--recipe prune.yaml --sparsity 0.6 --json"));
+  EXPECT_EQ(trained.Number("/steps"), 4);
+  EXPECT_NEAR(trained.Number("/sparsity"), 0.6, 1e-3);
+}
+
 TEST_F(Cli, TrainRefusesWrongUsageAndStopsWhenItDiverges) {
   const auto train = [this](const char* flags) { return Octet(absl::StrCat(kTrain, flags)); };
   EXPECT_TRUE(Failed(train("--weight-bits 4"), 2, {"--qat"}));

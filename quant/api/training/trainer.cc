@@ -12,7 +12,9 @@
 #include "octet/train.h"
 #include "quant/api/evaluation/output_path.h"
 #include "quant/api/training/curves.h"
+#include "quant/api/training/inputs.h"
 #include "quant/api/training/validator.h"
+#include "quant/recipe/rules.h"
 #include "quant/train/options.h"
 #include "quant/train/training.h"
 
@@ -55,14 +57,15 @@ absl::StatusOr<Tensor> CopyFor(const Variable& variable, const TensorView& view,
 }  // namespace internal
 
 struct Trainer::State {
-  absl::Status Open(const std::string& model_path, const Data& data);
+  absl::Status Open(const Data& data);
   absl::Status Notify(TrainEvent event) const;
   absl::StatusOr<internal::Graph> Unhooked(internal::Graph graph) const;
   absl::StatusOr<internal::Variable*> Find(const std::string& name) const;
   absl::Status Step();
 
   TrainOptions options;
-  std::vector<std::string> input_paths;  // The model's first.
+  std::string model_path;
+  std::vector<std::string> input_paths;
   internal::OpenedData opened;
   std::unique_ptr<internal::Validator> validator;
   std::unique_ptr<internal::Training> training;
@@ -70,12 +73,11 @@ struct Trainer::State {
   bool stepping = false;
 };
 
-absl::Status Trainer::State::Open(const std::string& model_path, const Data& data) {
+absl::Status Trainer::State::Open(const Data& data) {
   using internal::Graph;
   using internal::WithContext;
   OCTET_RETURN_IF_ERROR(internal::CheckTrainOptions(options));
-  input_paths = {model_path, data.path, data.labels, options.validation.data.path,
-                 options.validation.data.labels};
+  input_paths = internal::TrainingInputs(model_path, data, options);
   for (const std::string& path :
        {options.checkpoint, options.report_path, options.qat.quantize.save_statistics}) {
     if (!path.empty()) OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, input_paths));
@@ -89,6 +91,11 @@ absl::Status Trainer::State::Open(const std::string& model_path, const Data& dat
   for (const ModelHook& hook : options.model_hooks) {
     OCTET_ASSIGN_OR_RETURN(graph, internal::Rewritten(std::move(graph), hook.apply));
   }
+
+  std::vector<std::string> warnings;
+  if (options.qat.method != QatMethod::kNone)
+    OCTET_RETURN_IF_ERROR(
+        internal::ExpandRecipeRules(model_path, graph, options.qat.quantize, warnings));
 
   Data calls = data;
   calls.batch = 0;  // The sampler shuffles the smallest calls, and joins them.
@@ -106,7 +113,8 @@ absl::Status Trainer::State::Open(const std::string& model_path, const Data& dat
       training, WithContext(internal::Training::Create(std::move(graph), *opened.dataset,
                                                        data.batch, options, std::move(callbacks)),
                             model_path));
-  for (const std::string& note : opened.notes) training->Warn(note);
+  warnings.insert(warnings.end(), opened.notes.begin(), opened.notes.end());
+  for (const std::string& warning : warnings) training->Warn(warning);
   return absl::OkStatus();
 }
 
@@ -137,7 +145,7 @@ absl::Status Trainer::State::Step() {
   OCTET_REQUIRE(!stepping, "a hook may not call Run or Step");
   stepping = true;
   const absl::Cleanup leave = [this] { stepping = false; };
-  return internal::WithContext(training->Step(), input_paths[0]);
+  return internal::WithContext(training->Step(), model_path);
 }
 
 Trainer::Trainer(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -149,8 +157,9 @@ Result<Trainer> Trainer::Create(const std::string& model_path, const Data& data,
                                 const TrainOptions& options) {
   return internal::AtBoundary([&]() -> absl::StatusOr<Trainer> {
     auto state = std::make_unique<State>();
+    state->model_path = model_path;
     state->options = options;
-    OCTET_RETURN_IF_ERROR(state->Open(model_path, data));
+    OCTET_RETURN_IF_ERROR(state->Open(data));
     return Trainer(std::move(state));
   });
 }
@@ -185,7 +194,7 @@ Result<void> Trainer::Save(const std::string& path) const {
     OCTET_RETURN_IF_ERROR(internal::ExportModelFile(graph, path));
     if (options.report_path.empty()) return absl::OkStatus();
     return internal::WriteFile(options.report_path,
-                               internal::TrainingPage(state_->input_paths[0], path, report()));
+                               internal::TrainingPage(state_->model_path, path, report()));
   });
 }
 

@@ -11,19 +11,27 @@
 
 namespace octet::internal {
 
-absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& original, const Preprocessing& of_training, const TrainOptions& options) {
+absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& original,
+                                                             const Preprocessing& of_training,
+                                                             const TrainOptions& options) {
   const ValidationOptions& validation = options.validation;
   if (!validation.evaluate && !HasSamples(validation.data)) return nullptr;
   auto validator = std::make_unique<Validator>();
   validator->evaluate_ = validation.evaluate;
-  validator->options_ = {.metrics = validation.metrics, .output = options.output, .detection = validation.detection, .threads = options.threads, .progress = options.progress};
+  validator->options_ = {.metrics = validation.metrics,
+                         .output = options.output,
+                         .detection = validation.detection,
+                         .threads = options.threads,
+                         .progress = options.progress};
+  validator->options_.model_as_labels = validation.model_as_labels;
   if (validation.evaluate) return validator;
 
   Data data = validation.data;
   if (!IsGiven(data.preprocessing)) data.preprocessing = of_training;
   OCTET_ASSIGN_OR_RETURN(validator->data_, OpenData(data, original.inputs, original.metadata));
   OCTET_ASSIGN_OR_RETURN(const Batch first, validator->data_.dataset->Read(0));
-  bool needs_reference = !first.labels.defined();
+  bool needs_reference =
+      !first.labels.defined() || validation.model_as_labels == ModelAsLabels::kAlways;
   for (const std::string& name : validation.metrics) {
     OCTET_ASSIGN_OR_RETURN(const MetricKind* kind, FindMetric(name));
     needs_reference |= kind->against == Against::kReference;
@@ -43,18 +51,21 @@ absl::StatusOr<std::unique_ptr<Session>> Validator::Prepare(Graph model) const {
 absl::StatusOr<Metrics> Validator::Score(Graph model, int64_t most_batches) const {
   if (evaluate_) {
     OCTET_ASSIGN_OR_RETURN(const std::string bytes, ExportModel(model));
-    const Result<Model> loaded = Model::LoadFromMemory(bytes.data(), bytes.size(), {.threads = options_.threads});
+    const Result<Model> loaded =
+        Model::LoadFromMemory(bytes.data(), bytes.size(), {.threads = options_.threads});
     if (!loaded) return ToStatus(loaded.error());
     Result<Metrics> metrics = evaluate_(*loaded);
     if (!metrics) return ToStatus(metrics.error());
     return *std::move(metrics);
   }
-  OCTET_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(model.outputs, options_, reference_ != nullptr));
+  OCTET_ASSIGN_OR_RETURN(Scorer scorer,
+                         Scorer::Create(model.outputs, options_, reference_ != nullptr));
   OCTET_ASSIGN_OR_RETURN(const auto session, Prepare(std::move(model)));
   const int64_t count = std::min(data_.dataset->batch_count(), most_batches);
   for (int64_t index = 0; index < count; ++index) {
     OCTET_ASSIGN_OR_RETURN(const Batch batch, data_.dataset->Read(index));
-    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, WithContext(session->Run(batch.inputs), batch.source));
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                           WithContext(session->Run(batch.inputs), batch.source));
     std::vector<Tensor> expected;
     if (reference_ != nullptr) {
       OCTET_ASSIGN_OR_RETURN(expected, reference_->Run(batch.inputs));
