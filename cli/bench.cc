@@ -4,9 +4,9 @@
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
 #include "cli/format.h"
+#include "cli/recipe.h"
 #include "cli/shared_flags.h"
 #include "graph/base/cpu.h"
-#include "cli/recipe.h"
 #include "graph/base/shape.h"
 
 namespace octet::internal {
@@ -77,8 +77,8 @@ class BenchCommand final : public Command {
         .Add("--shape", "NAME=1x3x224x224", "The shape of a random input; repeatable",
              [this](const std::string& text) { return AddShape(text, options_.shapes); })
         .repeatable = true;
-    flags.Range("--seconds", "How long to measure, for all models together (default 3)",
-                seconds_, 0, 86400);
+    flags.Range("--seconds", "How long to measure, for all models together (default 3)", seconds_,
+                0, 86400);
     flags.Switch("--profile", "Also time each step, and name its kernel", options_.profile);
     AddThreadsFlag(flags, options_.threads);
     AddDataFlags(flags, options_.data, /*required=*/false);

@@ -3,11 +3,11 @@
 #include "cli/command.h"
 #include "cli/quantize_flags.h"
 #include "cli/quantize_summary.h"
-#include "cli/shared_flags.h"
 #include "cli/recipe.h"
+#include "cli/shared_flags.h"
+#include "quant/api/evaluation/output_path.h"
 #include "quant/data/sources/open.h"
 #include "quant/recipe/rules.h"
-#include "quant/api/evaluation/output_path.h"
 
 namespace octet::internal {
 namespace {
@@ -95,8 +95,7 @@ class CalibrateCommand final : public Command {
     first_sample.samples = 1;
     EvaluateOptions options = recipe_.evaluation;
     options.threads = options_.threads;
-    return FromResult(Evaluate({model_, model_}, first_sample, options))
-        .status();
+    return FromResult(Evaluate({model_, model_}, first_sample, options)).status();
   }
 
   std::string model_;

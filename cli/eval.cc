@@ -4,10 +4,10 @@
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
 #include "cli/format.h"
-#include "cli/scores.h"
 #include "cli/recipe.h"
-#include "quant/data/sources/open.h"
+#include "cli/scores.h"
 #include "cli/shared_flags.h"
+#include "quant/data/sources/open.h"
 
 namespace octet::internal {
 namespace {
@@ -27,7 +27,8 @@ class EvalCommand final : public Command {
   }
 
   absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(HasSamples(data_), "--data is required, unless a recipe's evaluation.accuracy has a dataset");
+    OCTET_REQUIRE(HasSamples(data_),
+                  "--data is required, unless a recipe's evaluation.accuracy has a dataset");
     return absl::OkStatus();
   }
 

@@ -39,7 +39,7 @@ class Flags {
 
   template <typename Value, typename Variable>
   Flag& Choice(std::string names, std::string help, Variable& target,
-               std::vector<std::pair<std::string, Value>> choices) {
+               const std::vector<std::pair<std::string, Value>>& choices) {
     std::vector<std::string> words;
     words.reserve(choices.size());
     for (const auto& choice : choices) words.push_back(choice.first);

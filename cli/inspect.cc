@@ -8,10 +8,10 @@
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
 #include "cli/format.h"
-#include "cli/shared_flags.h"
 #include "cli/recipe.h"
-#include "quant/recipe/recipe.h"
+#include "cli/shared_flags.h"
 #include "graph/base/tensor.h"
+#include "quant/recipe/recipe.h"
 
 namespace octet::internal {
 namespace {
@@ -147,7 +147,8 @@ class InspectCommand final : public Command {
   void DeclareFlags(Flags& flags) override {
     flags.Switch("--layers", "Also list each layer's weights, with their sparsity", layers_);
     flags.Text("MODEL", "FILE", "An ONNX file, or a YAML recipe", path_).required = true;
-    flags.Switch("--show-recipe", "Print the recipe that the model records, resolved", show_recipe_);
+    flags.Switch("--show-recipe", "Print the recipe that the model records, resolved",
+                 show_recipe_);
     AddThreadsFlag(flags, threads_);
   }
 

@@ -30,7 +30,8 @@ constexpr CommandEntry kCommands[] = {
     {"run", "Run a model on data, and save its outputs", MakeRunCommand},
     {"eval", "Score models, and compare later ones with the first", MakeEvalCommand},
     {"bench", "Time models in turn, call by call", MakeBenchCommand},
-    {"inspect", "Show a model's inputs, operators, precision and sparsity, or a resolved recipe", MakeInspectCommand},
+    {"inspect", "Show a model's inputs, operators, precision and sparsity, or a resolved recipe",
+     MakeInspectCommand},
     {"convert", "Change a model's float precision", MakeConvertCommand},
     {"train", "Fine-tune a model: in float, for int8, or with pruning", MakeTrainCommand},
 };

@@ -87,7 +87,8 @@ void AddDataFlags(Flags& flags, Data& data, bool required) {
 void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
   flags
       .Add("--metric", "NAME",
-           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, miou, loss, map (at 0.5), map_coco, "
+           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, miou, loss, map (at 0.5), "
+           "map_coco, "
            "map_voc or map_voc07; repeatable. Default: those that suit the labels",
            [&options, is_first = true](const std::string& text) mutable {
              // The flags replace a recipe's metrics.

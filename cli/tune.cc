@@ -10,8 +10,8 @@
 #include "cli/quantize_flags.h"
 #include "cli/quantize_summary.h"
 #include "cli/recipe.h"
-#include "quant/data/sources/open.h"
 #include "cli/shared_flags.h"
+#include "quant/data/sources/open.h"
 
 namespace octet::internal {
 namespace {
@@ -85,8 +85,9 @@ class TuneCommand final : public Command {
     flags.Add("--max-drop", "SHARE",
               "How much of the float model's score may be lost (default: 1%)",
               [this](const std::string& text) {
- options_.absolute = false;
- return ParseShare(text, options_.max_drop); });
+                options_.absolute = false;
+                return ParseShare(text, options_.max_drop);
+              });
     flags.Switch("--absolute", "--max-drop is in the score's own units: 1% is one point",
                  options_.absolute);
     flags.Add(
@@ -155,10 +156,12 @@ class TuneCommand final : public Command {
     if (data_.path.empty() || HasOwnSamples(eval_data) || !HasSamples(eval_data)) return "";
     Data first_sample = eval_data;
     first_sample.samples = 1;
-    const Result<Evaluation> probe = Evaluate({model_}, first_sample, {.metrics = {"loss"}, .threads = options_.quantize.threads});
+    const Result<Evaluation> probe = Evaluate(
+        {model_}, first_sample, {.metrics = {"loss"}, .threads = options_.quantize.threads});
     if (probe) return "";
     eval_data.path = data_.path;
-    return "the scores are on --data, since the recipe's evaluation dataset failed: " + probe.error().message;
+    return "the scores are on --data, since the recipe's evaluation dataset failed: " +
+           probe.error().message;
   }
 
   std::string model_;

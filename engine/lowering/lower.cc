@@ -58,6 +58,7 @@ Rule FindRule(std::string_view type) {
 
 void LowerPortable(Lowering& lowering, const Node& node) {
   std::vector<View> inputs;
+  inputs.reserve(node.inputs.size());
   for (const std::string& input : node.inputs) {
     inputs.push_back(
         input.empty() ? View() : lowering.Plain(input, RowMajorOrder(lowering.Type(input).rank())));

@@ -1,4 +1,4 @@
-// Limits on what a model may ask for. docs/limits.md states them for users.
+// Limits on what a model may ask for. docs/models.md states them for users.
 #ifndef OCTET_GRAPH_BASE_LIMITS_H_
 #define OCTET_GRAPH_BASE_LIMITS_H_
 

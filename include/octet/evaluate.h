@@ -75,7 +75,8 @@ struct DetectionOptions {
   int max_detections = 100;  // Per image.
 };
 
-// When the first model's output stands in for the labels of top1, top5, mse, rmse, mae, f1 and miou.
+// When the first model's output stands in for the labels of top1, top5, mse, rmse, mae, f1 and
+// miou.
 enum class ModelAsLabels {
   kIfMetricAllows,  // As EvaluateOptions::metrics says.
   kIfUnlabelled,    // Also for top1 and top5, if the data has no labels.

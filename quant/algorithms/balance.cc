@@ -14,6 +14,8 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+constexpr double kLeastExtent = 1e-5;  // Of a channel, relative to the widest.
+
 Range Union(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
 Quantizer Covering(Range range, const TensorPlan& settings) {
@@ -46,6 +48,7 @@ struct LayerSample {
 // What the site's readers make of one of its channels.
 struct Channel {
   Range range{kInfinity, -kInfinity};
+  double mean = 0;
   double sensitivity = 0;          // Of the readers' noise ratio to noise in this channel.
   double nonzero_sensitivity = 0;  // The same, if zeros are exact.
   double weight_energy = 0;        // Of its weights, each relative to the peak that sets its scale.
@@ -73,6 +76,7 @@ class Balancer {
       for (size_t c = 0; c < summaries.size(); ++c) {
         Channel& channel = channels_[value.channels[c]];
         channel.range = Union(channel.range, summaries[c].range);
+        channel.mean = summaries[c].mean;
         channel.sensitivity += sensitivities[c];
         channel.nonzero_sensitivity += sensitivities[c] * summaries[c].nonzero_share;
       }
@@ -80,13 +84,32 @@ class Balancer {
     for (Channel& channel : channels_) {
       if (channel.range.width() < 0) channel.range = {};
     }
+    // A linear layer sees few rows for each sample, where a convolution sees many pixels.
+    const bool is_linear = site.values.front().axes_after_channels == 0;
+    if (site.settings.method == RangeMethod::kAuto && is_linear) MakeRoomInQuietChannels();
   }
 
-  // Nothing unless it is clearly better than `plain`, the range of the channels as they are.
-  std::optional<Quantizer> Balance(Range plain) const {
-    constexpr double kLeastGain = 1.25;
+  // A range and a zero point for each channel, under one scale.
+  Quantizer SeparateRanges() const {
+    std::vector<double> widths;
+    for (const Channel& channel : channels_) widths.push_back(Union(channel.range, {}).width());
+    widths = WithFloor(std::move(widths), kLeastExtent);
+    const double widest = std::ranges::max(widths);
+    Quantizer quantizer = Covering({0, widest}, site_.settings);
+    for (size_t c = 0; c < channels_.size(); ++c) {
+      const Range range = Union(channels_[c].range, {});
+      const double share_below = range.width() > 0 ? -range.low / range.width() : 0.5;
+      quantizer.multipliers.push_back(widest / widths[c]);
+      quantizer.zero_points.push_back(
+          RoundAndSaturate(share_below * quantizer.high, 0, 0, quantizer.high));
+    }
+    return quantizer;
+  }
+
+  // Nothing unless it divides the noise of `plain`, one range for all channels, by `least_gain`.
+  std::optional<Quantizer> Balance(Range plain, double least_gain) const {
     Candidate best{std::vector<double>(channels_.size(), 1), false, plain};
-    best.noise = NoiseOf(best) / kLeastGain;
+    best.noise = NoiseOf(best) / least_gain;
     bool found = false;
     for (const bool centred : {false, true}) {
       if (centred && !site_.can_shift) continue;
@@ -108,6 +131,32 @@ class Balancer {
   }
 
  private:
+  // A unit that seldom fires may not have done so on the calibration data. So each channel gets
+  // room for twice the effect on the readers that the upper quartile of channels has.
+  void MakeRoomInQuietChannels() {
+    Range all;
+    std::vector<double> rises;
+    std::vector<double> falls;
+    for (const Channel& channel : channels_) {
+      all = Union(all, channel.range);
+      rises.push_back((channel.range.high - channel.mean) * std::sqrt(channel.sensitivity));
+      falls.push_back((channel.mean - channel.range.low) * std::sqrt(channel.sensitivity));
+    }
+    const auto typical = [](std::vector<double>& effects) {
+      const auto place = effects.begin() + static_cast<int64_t>(effects.size() * 3 / 4);
+      std::ranges::nth_element(effects, place);
+      return 2 * *place;
+    };
+    const double rise = typical(rises);
+    const double fall = typical(falls);
+    for (Channel& channel : channels_) {
+      const double gain = std::sqrt(channel.sensitivity);
+      if (gain > 0)
+        channel.range = Union(channel.range, {std::max(channel.mean - fall / gain, all.low),
+                                              std::min(channel.mean + rise / gain, all.high)});
+    }
+  }
+
   void AddReader(const Read& read, const QuantizedValue& value,
                  const std::vector<ChannelSummary>& summaries, std::vector<double>& sensitivities) {
     if (read.kind == Read::kMove || read.kind == Read::kShapeOnly) return;
@@ -126,7 +175,10 @@ class Balancer {
     // The bound leaves fewer levels, and error feedback hides a part of the noise.
     const double bounded = settings.safe_group == 4 ? 90 : settings.safe_group == 2 ? 105 : 127;
     const double levels = std::min<double>(1 << (settings.weight.bits - 1), bounded);
-    const double heard = plan_.algorithms.error_feedback && layer.geometry.groups == 1 ? 0.4 : 1;
+    const double heard = plan_.algorithms.error_feedback &&
+                                 (layer.geometry.groups == 1 || layer.geometry.is_depthwise())
+                             ? 0.4
+                             : 1;
     return {&value,
             &summaries,
             {},
@@ -219,7 +271,7 @@ class Balancer {
       extents.push_back(centred ? std::max(range.width(), std::abs(range.low + range.high) / 32)
                                 : ExtentOf(range, below));
     }
-    return WithFloor(std::move(extents), 1e-5);
+    return WithFloor(std::move(extents), kLeastExtent);
   }
 
   Candidate WithStrength(const std::vector<double>& extents, bool centred, double strength) const {
@@ -242,14 +294,15 @@ class Balancer {
     return candidate;
   }
 
-  double WeightNoise(const LayerSample& sample, const std::vector<double>& multipliers) const {
+  double WeightNoise(const LayerSample& sample, const Candidate& candidate) const {
+    const bool means_cancel = plan_.algorithms.correct_bias || candidate.centred;
     std::vector<double> powers;
     std::vector<double> inverses;
     for (size_t c = 0; c < sample.channels->size(); ++c) {
       const ChannelSummary& summary = (*sample.channels)[c];
-      const double multiplier = multipliers[sample.value->channels[c]];
+      const double multiplier = candidate.multipliers[sample.value->channels[c]];
       powers.push_back(multiplier * multiplier *
-                       (plan_.algorithms.correct_bias ? summary.variance : summary.mean_square));
+                       (means_cancel ? summary.variance : summary.mean_square));
       inverses.push_back(1 / multiplier);
     }
     double per_row = 0;
@@ -278,7 +331,7 @@ class Balancer {
       noise += own_step * own_step / 12 *
                (candidate.centred ? channels_[c].sensitivity : channels_[c].nonzero_sensitivity);
     }
-    for (const LayerSample& sample : layers_) noise += WeightNoise(sample, candidate.multipliers);
+    for (const LayerSample& sample : layers_) noise += WeightNoise(sample, candidate);
     return noise;
   }
 
@@ -305,8 +358,12 @@ Quantizer ChooseQuantizer(const Site& site, const QuantPlan& plan, RangeCache& r
   const bool wanted = plan.algorithms.balance_channels ||
                       site.settings.granularity == Granularity::kPerChannel || measured > 1;
   if (wanted && site.channel_count > 1) {
-    if (auto balanced = Balancer(site, plan, options, ranges).Balance(plain))
-      return *std::move(balanced);
+    const Balancer balancer(site, plan, options, ranges);
+    if (site.can_vary_zero_point && site.settings.granularity == Granularity::kPerChannel)
+      return balancer.SeparateRanges();
+    // Pixels often lie on a grid of 256 levels, which one plain range keeps exactly.
+    const double least_gain = site.holds_input_image ? 8 : 1.25;
+    if (auto balanced = balancer.Balance(plain, least_gain)) return *std::move(balanced);
   }
   return Covering(plain, site.settings);
 }

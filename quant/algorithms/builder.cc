@@ -28,8 +28,10 @@ void ReportInput(const QuantizedValue& value, const Quantizer& quantizer,
   double noise = 0;
   for (size_t c = 0; c < statistics.channels.size(); ++c) {
     const double multiplier = multipliers.empty() ? 1 : multipliers[c];
+    const int32_t zero_point =
+        quantizer.zero_points.empty() ? quantizer.zero_point : quantizer.zero_points[c];
     const auto value_of = [&](int32_t level) {
-      return (static_cast<double>(level - quantizer.zero_point) * quantizer.scale -
+      return (static_cast<double>(level - zero_point) * quantizer.scale -
               (shifts.empty() ? 0 : shifts[c])) /
              multiplier;
     };

@@ -34,7 +34,7 @@ Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
   if (!usable) return feedback;
 
   // The fewer the patches, the more of the measured correlation is chance. Damping discounts it.
-  const double damping = 0.005 + 0.25 * size / patches;
+  const double damping = 0.005 + 0.5 * size / patches;
   Triangle root(size);
   for (int64_t j = 0; j < size; ++j) {
     for (int64_t i = 0; i < j; ++i) {

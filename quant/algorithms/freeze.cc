@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "quant/algorithms/error_feedback.h"
@@ -102,10 +103,10 @@ std::vector<float> ForEachTap(const std::vector<float>& of_channels, const Layer
 std::vector<float> ExpectedInputs(const Layer& layer, const FloatModel& model,
                                   const QuantPlan& plan, const LayerScaling& scaling,
                                   const InputMoments* moments) {
-  std::vector<float> means = ForEachTap(scaling.input_shifts, layer);
   const TensorStatistics* input = model.InputChannelsOf(layer);
   if (!plan.algorithms.correct_bias || input == nullptr || layer.kind == Layer::kConvTranspose)
-    return means;
+    return {};
+  std::vector<float> means = ForEachTap(scaling.input_shifts, layer);
   const int64_t taps = layer.taps();
   means.resize(layer.input_channels() * taps);
   for (int64_t c = 0; c < layer.input_channels(); ++c) {
@@ -115,6 +116,30 @@ std::vector<float> ExpectedInputs(const Layer& layer, const FloatModel& model,
       means[k] = Saturate(means[k] + multiplier * (moments == nullptr ? mean : moments->means[k]));
   }
   return means;
+}
+
+// Takes out of the bias the mean error that quantizing the input adds to each output channel.
+void CorrectForInputRounding(const Layer& layer, const TensorStatistics& input,
+                             const LayerScaling& scaling, const WeightMatrix& matrix,
+                             std::vector<double>& bias) {
+  const Quantizer& quantizer = *scaling.input_quantizer;
+  std::vector<float> errors;
+  for (size_t c = 0; c < input.channels.size(); ++c) {
+    const double multiplier = scaling.input_multipliers.empty() ? 1 : scaling.input_multipliers[c];
+    const double shift = scaling.input_shifts.empty() ? 0 : scaling.input_shifts[c];
+    const int32_t zero_point =
+        quantizer.zero_points.empty() ? quantizer.zero_point : quantizer.zero_points[c];
+    const double step = quantizer.scale / multiplier;
+    const double first_level = (quantizer.low - zero_point) * step - shift / multiplier;
+    const int count = quantizer.high - quantizer.low + 1;
+    errors.insert(errors.end(), layer.taps(),
+                  multiplier * Distribution(input.channels[c]).MeanError(first_level, step, count));
+  }
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+    const std::span<const float> weights = matrix.row(row);
+    const auto first = errors.begin() + row / layer.geometry.output_channels * matrix.columns;
+    bias[row] -= std::transform_reduce(weights.begin(), weights.end(), first, 0.0);
+  }
 }
 
 // Makes the weights and the bias take the scaled input and give the scaled output.
@@ -150,6 +175,10 @@ FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const Quan
   WeightMatrix matrix(layer.weights, OutputAxis(layer));
   std::vector<double> bias = layer.Bias();
   ApplyScaling(layer, scaling, matrix, bias);
+  if (const TensorStatistics* input = model.InputChannelsOf(layer);
+      input != nullptr && plan.algorithms.correct_bias && scaling.input_quantizer != nullptr &&
+      layer.kind != Layer::kConvTranspose)
+    CorrectForInputRounding(layer, *input, scaling, matrix, bias);
 
   // A bias is counted in steps of the two scales' product, and must leave the sums room in int32.
   constexpr double kMostBiasSteps = 1 << 29;
@@ -159,10 +188,12 @@ FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const Quan
   const WeightGrid grid =
       GridFor(matrix, settings.weight, SaturationGroups(layer.geometry, settings.safe_group),
               trained, least_scales);
-  const std::vector<int8_t> levels =
-      moments != nullptr
-          ? RoundWithFeedback(matrix, grid, *moments, ForEachTap(scaling.input_multipliers, layer))
-          : RoundToNearest(matrix, grid);
+  const std::vector<float> gains = layer.geometry.is_depthwise()
+                                       ? std::vector<float>{}
+                                       : ForEachTap(scaling.input_multipliers, layer);
+  const std::vector<int8_t> levels = moments != nullptr
+                                         ? RoundWithFeedback(matrix, grid, *moments, gains)
+                                         : RoundToNearest(matrix, grid);
 
   FreezeResult result;
   WeightError error;

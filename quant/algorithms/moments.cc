@@ -19,19 +19,26 @@ class Accumulator {
  public:
   Accumulator(const Layer& layer, const TensorStatistics& input, int64_t block_size)
       : layer_(layer) {
-    for (const Histogram& channel : input.channels)
-      moments_.means.insert(moments_.means.end(), layer.taps(), Distribution(channel).mean());
-    const auto columns = static_cast<int64_t>(moments_.means.size());
+    for (const Histogram& channel : input.channels) {
+      const Distribution values(channel);
+      moments_.means.insert(moments_.means.end(), layer.taps(), values.mean());
+      if (layer.geometry.is_depthwise())
+        gains_.push_back(values.variance() > 0 ? 1 / std::sqrt(values.variance()) : 0);
+    }
+    const int64_t columns = layer.geometry.input_channels * layer.taps();
     const int64_t even_size = RoundUp(CeilDiv(columns, CeilDiv(columns, block_size)), kPanelWidth);
     for (int64_t first = 0; first < columns; first += even_size)
       moments_.blocks.emplace_back(std::min(even_size, columns - first));
-    patch_.resize(RoundUp(columns, kPanelWidth));
-    deviations_.resize(columns);
-    waiting_.resize(patch_.size() * kCapacity);
+    patch_.resize(moments_.means.size());
+    deviations_.resize(patch_.size());
+    waiting_.resize(RoundUp(columns, kPanelWidth) * kCapacity);
   }
 
   absl::Status Add(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
     if (tap.stored.size() == 0) return absl::OkStatus();
+    // Each window of a depthwise layer gives as many patches as it has channels.
+    constexpr int64_t kFewerWindows = 16;
+    if (!gains_.empty()) count = CeilDiv(count, kFewerWindows);
     if (layer_.is_convolution()) return AddWindows(tap, call, count, seed);
     const Tensor values = AroundChannels(tap, call, -1);
     const int64_t channels = values.shape()[1];
@@ -48,8 +55,8 @@ class Accumulator {
   InputMoments Finish() && {
     Flush();
     // Without padding, the histograms' means are the better ones: they cover all the data.
-    for (size_t i = 0; i < deviations_.size() && layer_.is_padded() && moments_.patches > 0; ++i)
-      moments_.means[i] += deviations_[i] / moments_.patches;
+    for (size_t i = 0; i < deviations_.size() && layer_.is_padded() && windows_ > 0; ++i)
+      moments_.means[i] += deviations_[i] / windows_;
     waiting_ = {};
     return std::move(moments_);
   }
@@ -112,8 +119,22 @@ class Accumulator {
     if (!std::ranges::all_of(patch_, [](float value) { return std::isfinite(value); })) return;
     for (size_t i = 0; i < deviations_.size(); ++i)
       deviations_[i] += patch_[i] -= moments_.means[i];
-    for (size_t first = 0; first < patch_.size(); first += kPanelWidth)
-      std::copy_n(&patch_[first], kPanelWidth, &waiting_[first * kCapacity + rows_ * kPanelWidth]);
+    ++windows_;
+    if (gains_.empty()) return Append(patch_);
+    const size_t taps = patch_.size() / gains_.size();
+    constexpr size_t kChannelsAtOnce = 32;
+    const size_t stride = CeilDiv(gains_.size(), kChannelsAtOnce);
+    for (size_t c = windows_ % stride; c < gains_.size(); c += stride) {
+      const std::span<float> own = std::span(patch_).subspan(c * taps, taps);
+      for (float& value : own) value *= gains_[c];
+      Append(own);
+    }
+  }
+
+  void Append(std::span<const float> patch) {
+    for (size_t first = 0; first < patch.size(); first += kPanelWidth)
+      std::copy_n(&patch[first], std::min<size_t>(kPanelWidth, patch.size() - first),
+                  &waiting_[first * kCapacity + rows_ * kPanelWidth]);
     ++moments_.patches;
     if (++rows_ == kCapacity) Flush();
   }
@@ -133,6 +154,8 @@ class Accumulator {
   std::vector<double> deviations_;
   std::vector<float> waiting_;  // [panel, kCapacity, kPanelWidth]
   int64_t rows_ = 0;
+  int64_t windows_ = 0;
+  std::vector<float> gains_;  // For a depthwise layer: they give its channels equal weight.
 };
 
 }  // namespace
@@ -147,7 +170,7 @@ absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& s
   SessionOptions session_options{.threads = workspace.threads, .max_cached_plans = 2};
   for (const Layer* layer : model.layers()) {
     if (!layer->can_be_static() || layer->kind == Layer::kConvTranspose ||
-        layer->geometry.groups > 1)
+        (layer->geometry.groups > 1 && !layer->geometry.is_depthwise()))
       continue;
     const TensorStatistics* input = model.InputChannelsOf(*layer);
     if (input == nullptr) continue;

@@ -17,7 +17,8 @@ namespace octet::internal {
 struct InputMoments {
   int64_t patches = 0;
   std::vector<float> means;  // Padding included.
-  // The sums of products about the channels' means, for consecutive blocks of columns.
+  // The sums of products about the channels' means, for consecutive blocks of columns. The
+  // channels of a depthwise layer are pooled.
   std::vector<Triangle> blocks;
 };
 
@@ -29,7 +30,7 @@ struct MomentOptions {
   int64_t block_size = 640;  // Memory and time grow in proportion.
 };
 
-// For the ungrouped convolutions and the linear layers whose inputs have statistics.
+// For the ungrouped and depthwise convolutions and the linear layers whose inputs have statistics.
 absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& samples,
                                        const MomentOptions& options, const Workspace& workspace);
 

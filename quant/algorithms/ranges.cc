@@ -30,8 +30,8 @@ const std::vector<ChannelSummary>& RangeCache::OfChannels(const std::string& val
   ParallelFor(channels.size(), 10000, [&](int64_t begin, int64_t end, int) {
     for (int64_t c = begin; c < end; ++c) {
       const Distribution values(channels[c]);
-      summaries[c] = {values.ChooseRange(options), values.variance(), values.mean_square(),
-                      values.nonzero_share()};
+      summaries[c] = {values.ChooseRange(options), values.mean(), values.variance(),
+                      values.mean_square(), values.nonzero_share()};
     }
   });
   return summaries;

@@ -14,6 +14,7 @@ namespace octet::internal {
 
 struct ChannelSummary {
   Range range;
+  double mean = 0;
   double variance = 0;
   double mean_square = 0;
   double nonzero_share = 0;

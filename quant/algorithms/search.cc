@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -12,15 +13,16 @@ namespace octet::internal {
 namespace {
 
 struct Policy {
-  double good_enough_db;   // From this output SQNR on, nothing is tried.
-  double least_gain_db;    // Less than this may be chance, on so few samples.
-  double most_slowdown;    // From all fallbacks together, as a share of the int8 time.
-  double db_per_slowdown;  // What a fallback must gain, in proportion to its slowdown.
+  double good_enough_db;    // From this output SQNR on, nothing is tried.
+  double dynamic_below_db;  // Below this one, linear layers may get ranges at run time.
+  double least_gain_db;     // Less than this may be chance, on so few samples.
+  double most_slowdown;     // From all fallbacks together, as a share of the int8 time.
+  double db_per_slowdown;   // What a fallback must gain, in proportion to its slowdown.
   int64_t sensitivity_samples;
 };
 
-constexpr Policy kDefaultPolicy{30, 0.75, 0.06, 40, 4};
-constexpr Policy kBestPolicy{45, 0.25, 0.10, 15, 16};
+constexpr Policy kDefaultPolicy{30, 24, 1, 0.06, 40, 4};
+constexpr Policy kBestPolicy{45, 30, 0.5, 0.10, 15, 16};
 
 class Search {
  public:
@@ -37,6 +39,7 @@ class Search {
 
   absl::StatusOr<std::vector<Sensitivity>> Run() {
     OCTET_ASSIGN_OR_RETURN(noise_, trials_.Measure(plan_, trials_.sample_count()));
+    OCTET_RETURN_IF_ERROR(TryDynamicRanges());
     OCTET_RETURN_IF_ERROR(TryModelWideVariants());
     // Three trials are kept back for the remedies.
     const double allowance = trials_.nanoseconds_left() - 3 * FullTrialCost();
@@ -71,6 +74,40 @@ class Search {
     plan_ = std::move(variant);
     noise_ = noise;
     return true;
+  }
+
+  bool CanBecomeDynamic(const Layer& layer) const {
+    const LayerPlan& entry = plan_.Of(layer);
+    return entry.is_static() && !entry.pinned && layer.can_be_dynamic() &&
+           entry.activation.bits == 8 && plan_.target != Target::kTensorRt &&
+           plan_.format == ModelFormat::kQdq;
+  }
+
+  // In a transformer a few tokens are far larger than the rest, which no range for each channel
+  // mends. That is worst after the activations, so the layers there go first.
+  absl::Status TryDynamicRanges() {
+    constexpr double kLeastGainDb = 3;
+    std::set<std::string> activated;
+    for (const Layer* layer : model_.layers()) {
+      if (layer->group.activation.kind != Activation::kNone)
+        activated.insert(layer->group.output());
+    }
+    for (const bool everywhere : {false, true}) {
+      if (ToDecibels(noise_) >= policy_.dynamic_below_db - (everywhere ? kLeastGainDb : 0)) break;
+      std::vector<const Layer*> layers = model_.layers();
+      std::erase_if(layers, [&](const Layer* layer) {
+        return !CanBecomeDynamic(*layer) || !(everywhere || activated.contains(layer->input()));
+      });
+      if (layers.empty()) continue;
+      const auto edit = [&](QuantPlan& plan) {
+        for (const Layer* layer : layers) {
+          plan.layers[layer->name()].precision = Precision::kInt8Dynamic;
+          plan.layers[layer->name()].reason = "a range for each row is much more accurate here";
+        }
+      };
+      OCTET_RETURN_IF_ERROR(Try(edit, kLeastGainDb).status());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status TryModelWideVariants() {
@@ -123,8 +160,7 @@ class Search {
     constexpr double kRoundingSlack = 1e-9;
     if (Int8Share(model_, without) + kRoundingSlack >= kLeastInt8Share)
       remedies.emplace_back(without.Of(layer), 1);
-    if (current.is_static() && layer.can_be_dynamic() && plan_.target != Target::kTensorRt &&
-        current.activation.bits == 8) {
+    if (CanBecomeDynamic(layer)) {
       remedies.emplace_back(current, 0.1);
       remedies.back().first.precision = Precision::kInt8Dynamic;
       remedies.back().first.reason = "with static ranges it " + harm;

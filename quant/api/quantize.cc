@@ -8,10 +8,10 @@
 #include "quant/api/evaluation/output_path.h"
 #include "quant/api/quantizer.h"
 #include "quant/api/report.h"
+#include "quant/data/sources/open.h"
 #include "quant/recipe/record.h"
 #include "quant/recipe/rules.h"
 #include "quant/recipe/yaml.h"
-#include "quant/data/sources/open.h"
 
 namespace octet {
 namespace internal {
@@ -26,7 +26,8 @@ absl::StatusOr<QuantizeReport> QuantizeFile(const std::string& model_path, const
   OCTET_RETURN_IF_ERROR(CheckNeedsNoTraining(options, warnings));
   OCTET_RETURN_IF_ERROR(CheckOptions(options));
   OCTET_RETURN_IF_ERROR(
-      CheckOutputFiles({output_path, options.save_statistics, options.report_path}, InputPaths(model_path, data, options)));
+      CheckOutputFiles({output_path, options.save_statistics, options.report_path},
+                       InputPaths(model_path, data, options)));
   OCTET_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(model_path));
   OCTET_RETURN_IF_ERROR(ExpandRecipeRules(model_path, graph, options, warnings));
   OpenedData opened;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/base/files.h"
+#include "graph/passes/qoperator.h"
 #include "quant/api/evaluation/worst_layers.h"
 #include "quant/calibration/statistics_file.h"
 
@@ -24,6 +25,7 @@ absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
   if (std::ranges::none_of(plan.layers, [](const auto& entry) { return entry.second.is_int8(); }))
     result.report.warnings.emplace_back(
         "no layer was quantized, so the model computes in float as before");
+  if (plan.format == ModelFormat::kQOperator) ConvertToQLinear(result.graph);
   result.graph.metadata[kWorstLayersKey] = RecordWorstLayers(result.report.layers);
   for (const auto& [key, value] : options.metadata) result.graph.metadata[key] = value;
   if (!options.save_statistics.empty())

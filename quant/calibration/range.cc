@@ -133,6 +133,22 @@ double Distribution::Error(Range range, double step, double clipping_weight) con
   return spans_.empty() ? 0 : sum / mass_;
 }
 
+double Distribution::MeanError(double first_level, double step, int count) const {
+  const auto error_at = [&](double value) {
+    const double steps = (value - first_level) / step;
+    return std::clamp(std::nearbyint(steps), 0.0, count - 1.0) - steps;
+  };
+  double sum = 0;
+  for (const Span& span : spans_) {
+    // Minus half the squared error is an antiderivative of the error.
+    const double low = error_at(span.low);
+    const double high = error_at(span.high);
+    const double width = (span.high - span.low) / step;
+    sum += span.mass * (width > 1e-6 ? (low - high) * (low + high) / (2 * width) : low);
+  }
+  return spans_.empty() ? 0 : step * sum / mass_;
+}
+
 double Distribution::Quantile(double mass_below) const {
   for (const Span& span : spans_) {
     if (mass_below <= span.mass) return std::lerp(span.low, span.high, mass_below / span.mass);

@@ -44,6 +44,10 @@ class Distribution {
   // The mean squared error of rounding to multiples of `step` and clamping to `range`.
   double Error(Range range, double step, double clipping_weight = 1) const;
 
+  // The mean error, with its sign, of rounding to the nearest of `count` levels `step` apart. It is
+  // far from zero where many values crowd into one step.
+  double MeanError(double first_level, double step, int count) const;
+
  private:
   double Quantile(double mass_below) const;
   Range ByPercentile(const RangeOptions& options) const;

@@ -8,6 +8,7 @@
 #include "graph/base/rounding.h"
 #include "graph/ir/builder.h"
 #include "graph/passes/dead_code.h"
+#include "graph/passes/precision.h"
 #include "quant/qdq/weights.h"
 
 namespace octet::internal {
@@ -137,10 +138,15 @@ class Rewriter {
     const auto [entry, is_new] = constants_.try_emplace(&quantizer);
     if (is_new) {
       const DType dtype = plan_.activation_type();
-      entry->second.first = builder_.Constant(hint + "/scale", MakeScalar(quantizer.scale));
-      entry->second.second = builder_.Constant(
-          hint + "/zero_point",
-          ZeroPoints({quantizer.zero_point}, dtype == DType::kInt8 ? -128 : 0, dtype).Reshaped({}));
+      const bool per_axis = !quantizer.zero_points.empty();
+      const Tensor zero_points =
+          ZeroPoints(per_axis ? quantizer.zero_points : std::vector{quantizer.zero_point},
+                     dtype == DType::kInt8 ? -128 : 0, dtype);
+      const Shape shape = per_axis ? zero_points.shape() : Shape{};
+      entry->second = {
+          builder_.Constant(hint + "/scale",
+                            MakeTensor(shape, std::vector(zero_points.size(), quantizer.scale))),
+          builder_.Constant(hint + "/zero_point", zero_points.Reshaped(shape))};
     }
     return entry->second;
   }
@@ -336,7 +342,10 @@ class Rewriter {
     if (ReadAt(layer.node(), 0) != nullptr) {
       const auto [value, quantizer] = places_.at(layer.input());
       scaling = {quantizer->scale, MultipliersOf(layer.input()),
-                 Quantizer::For(*value, quantizer->shifts), OutputMultipliers(layer)};
+                 Quantizer::For(*value, quantizer->shifts), OutputMultipliers(layer), quantizer};
+      OCTET_REQUIRE(scaling.output_multipliers.empty() ||
+                        std::ssize(scaling.output_multipliers) == layer.output_channels(),
+                    "the statistics do not fit its shape; calibrate again with data");
     }
     OCTET_ASSIGN_OR_RETURN(const FrozenLayer frozen, shared_.parameters.Freeze(layer, scaling));
     if (layer.kind == Layer::kEmbedding || layer.kind == Layer::kRecurrent) {
@@ -395,6 +404,10 @@ absl::StatusOr<Graph> InsertQuantizers(const FloatModel& model, const QuantPlan&
     RemoveDeadCode(each);
     return absl::OkStatus();
   }));
+  ConvertToBFloat16(graph, [&plan](const Node& node) {
+    const auto layer = plan.layers.find(node.name);
+    return layer != plan.layers.end() && layer->second.precision == Precision::kBFloat16;
+  });
   return graph;
 }
 

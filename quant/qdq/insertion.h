@@ -19,6 +19,7 @@ struct Quantizer {
   // Each is empty, or has an entry for each of the site's channels.
   std::vector<float> multipliers;
   std::vector<float> shifts;
+  std::vector<int32_t> zero_points;  // They replace `zero_point`.
 
   // The entries of one of those vectors for a value's own channels.
   static std::vector<float> For(const QuantizedValue& value, const std::vector<float>& of_site);
@@ -36,6 +37,7 @@ struct LayerScaling {
   std::vector<float> input_multipliers;
   std::vector<float> input_shifts;
   std::vector<float> output_multipliers;
+  const Quantizer* input_quantizer = nullptr;
 };
 
 struct FrozenTensor {

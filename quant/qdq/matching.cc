@@ -31,12 +31,14 @@ std::vector<const Node*> MatchExactly(const Graph& graph, const std::string& wan
   return NodesNamed(graph, [&](const std::string& name) { return name == wanted; });
 }
 
-absl::StatusOr<std::vector<const Node*>> MatchExpression(const Graph& graph, const std::string& pattern, bool whole) {
+absl::StatusOr<std::vector<const Node*>> MatchExpression(const Graph& graph,
+                                                         const std::string& pattern, bool whole) {
   if (pattern.size() > kLongestText) return std::vector<const Node*>();
   try {
     const std::regex expression(pattern);
     return NodesNamed(graph, [&](const std::string& name) {
-      return name.size() <= kLongestText && (whole ? std::regex_match(name, expression) : std::regex_search(name, expression));
+      return name.size() <= kLongestText &&
+             (whole ? std::regex_match(name, expression) : std::regex_search(name, expression));
     });
   } catch (const std::regex_error& error) {
     return Invalid("'", pattern, "' is no node name, operator type or valid regular expression (",
@@ -46,7 +48,8 @@ absl::StatusOr<std::vector<const Node*>> MatchExpression(const Graph& graph, con
 
 }  // namespace
 
-absl::StatusOr<std::vector<const Node*>> MatchWholeNames(const Graph& graph, const std::string& pattern) {
+absl::StatusOr<std::vector<const Node*>> MatchWholeNames(const Graph& graph,
+                                                         const std::string& pattern) {
   std::vector<const Node*> nodes = MatchExactly(graph, pattern);
   if (!nodes.empty()) return nodes;
   return MatchExpression(graph, pattern, /*whole=*/true);

@@ -16,7 +16,8 @@ absl::StatusOr<std::vector<const Node*>> MatchNodes(const Graph& graph, const st
 
 // Those that have, or absorbed, this name; failing that, a name that the regular expression matches
 // whole. There may be none.
-absl::StatusOr<std::vector<const Node*>> MatchWholeNames(const Graph& graph, const std::string& pattern);
+absl::StatusOr<std::vector<const Node*>> MatchWholeNames(const Graph& graph,
+                                                         const std::string& pattern);
 
 }  // namespace octet::internal
 

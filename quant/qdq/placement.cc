@@ -192,6 +192,11 @@ class Placer {
     for (Site& site : sites) {
       ChooseSettings(site);
       NumberChannels(site);
+      site.holds_input_image =
+          std::ranges::any_of(site.values, [this](const QuantizedValue& value) {
+            return moved_inputs_.contains(value.name) && IsMeasured(value) &&
+                   IsStoredFeatureMap(value.name);
+          });
     }
     return sites;
   }
@@ -254,6 +259,22 @@ class Placer {
     return std::vector<ChannelLink>{{read.layer->group.residual, sum, 0, 0, channels}};
   }
 
+  // Only a depthwise kernel takes a per-axis quantizer. ONNX Runtime fails on one that it can fuse
+  // into a QLinearConv, so an activation that it does not fuse must stand on either side.
+  bool CanVaryZeroPoint(const QuantizedValue& value) const {
+    const auto stays_apart = [](const Layer& layer) {
+      const Activation::Kind kind = layer.group.activation.kind;
+      return kind != Activation::kNone && kind != Activation::kClip;
+    };
+    const auto writer = static_layers_.find(scope_.index.Producer(value.name));
+    return plan_.format == ModelFormat::kQdq && plan_.target != Target::kTensorRt &&
+           value.is_stored && writer != static_layers_.end() && writer->second->is_convolution() &&
+           stays_apart(*writer->second) && std::ranges::all_of(value.reads, [&](const Read& read) {
+             return read.kind == Read::kLayer && read.layer->geometry.is_depthwise() &&
+                    stays_apart(*read.layer);
+           });
+  }
+
   void NumberChannels(Site& site) const {
     std::map<std::string, int64_t> firsts;
     std::vector<int64_t> counts;
@@ -284,6 +305,9 @@ class Placer {
         site.values[i].channels.push_back(number);
       }
     }
+    site.can_vary_zero_point = site.values.size() == 1 && CanVaryZeroPoint(site.values[0]) &&
+                               site.settings.scheme == Scheme::kAsymmetric &&
+                               site.settings.bits == 8;
     site.can_shift =
         site.values.size() == 1 && std::ranges::all_of(site.values[0].reads, [](const Read& read) {
           return read.kind == Read::kShapeOnly ||

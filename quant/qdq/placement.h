@@ -43,8 +43,10 @@ struct QuantizedValue {
 struct Site {
   std::vector<QuantizedValue> values;
   TensorPlan settings;
-  int64_t channel_count = 0;  // 0 unless each channel can be scaled before it is quantized.
-  bool can_shift = false;     // And have a constant added.
+  int64_t channel_count = 0;         // 0 unless each channel can be scaled before it is quantized.
+  bool holds_input_image = false;    // A convolution reads a graph input through it.
+  bool can_vary_zero_point = false;  // Each channel can have a zero point of its own.
+  bool can_shift = false;            // And have a constant added.
 };
 
 // Works back from the static layers of one graph. Pinned values, and all that only float nodes

@@ -13,7 +13,8 @@ enum class Family { kAny, kDense, kRecurrent, kEmbedding, kOther };
 
 Family FamilyOf(std::string_view type) {
   if (type.empty()) return Family::kAny;
-  if (type == "Conv" || type == "ConvTranspose" || type == "Gemm" || type == "MatMul") return Family::kDense;
+  if (type == "Conv" || type == "ConvTranspose" || type == "Gemm" || type == "MatMul")
+    return Family::kDense;
   if (type == "LSTM" || type == "GRU" || type == "RNN") return Family::kRecurrent;
   return type == "Gather" ? Family::kEmbedding : Family::kOther;
 }
@@ -31,15 +32,20 @@ Key TensorKey(std::string_view name, Key extra) {
   return Section(name, {ChoiceKey("dtype", {"int8", "uint8", "bf16", "fp32"}).List(),
                         ChoiceKey("scheme", {"sym", "asym", "asym_float"}).List(),
                         ChoiceKey("granularity", kGranularities).List(),
-                        ChoiceKey("algorithm", {"minmax", "kl", "auto", "percentile", "entropy", "mse", "placeholder"}).List(),
+                        ChoiceKey("algorithm", {"minmax", "kl", "auto", "percentile", "entropy",
+                                                "mse", "placeholder"})
+                            .List(),
                         IntegerKey("bits", 2, 8), std::move(extra)});
 }
 
 }  // namespace
 
 std::vector<Key> WishKeys() {
-  return {TensorKey("weight", NumberKey("bit", 1, 7).List()),
-          TensorKey("activation", ChoiceKey("compute_dtype", {"int8", "uint8", "bf16", "fp32", "None"}).List().Ignored("it is for PyTorch"))};
+  return {
+      TensorKey("weight", NumberKey("bit", 1, 7).List()),
+      TensorKey("activation", ChoiceKey("compute_dtype", {"int8", "uint8", "bf16", "fp32", "None"})
+                                  .List()
+                                  .Ignored("it is for PyTorch"))};
 }
 
 bool Capability::is_layer() const { return FamilyOf(type) != Family::kOther; }
@@ -50,8 +56,11 @@ Words Capability::Values(std::string_view tensor, std::string_view key) const {
   if (key == "dtype") return Dtypes(family, of_weight, types);
   const bool has_static_input = family == Family::kAny || family == Family::kDense;
   if (of_weight ? family == Family::kOther : !has_static_input) return {};
-  if (key == "granularity") return of_weight ? Words{"per_channel", "per_tensor"} : Words{"per_tensor", "per_channel"};
-  if (key == "algorithm") return of_weight ? Words{"auto", "minmax", "mse"} : Words{"auto", "minmax", "kl", "entropy", "percentile", "mse"};
+  if (key == "granularity")
+    return of_weight ? Words{"per_channel", "per_tensor"} : Words{"per_tensor", "per_channel"};
+  if (key == "algorithm")
+    return of_weight ? Words{"auto", "minmax", "mse"}
+                     : Words{"auto", "minmax", "kl", "entropy", "percentile", "mse"};
   if (only_symmetric) return {"sym"};
   if (!of_weight) return {"asym", "sym"};
   Words schemes = {"sym", "asym"};
@@ -62,11 +71,14 @@ Words Capability::Values(std::string_view tensor, std::string_view key) const {
 Words Capability::Intersect(std::string_view tensor, const Tree& wish, Notes& notes) const {
   Words possible = Values(tensor, wish.key);
   Words common = wish.texts();
-  std::erase_if(common, [&](const std::string& value) { return std::ranges::count(possible, value) == 0; });
+  std::erase_if(common,
+                [&](const std::string& value) { return std::ranges::count(possible, value) == 0; });
   if (!common.empty()) return common;
-  notes.push_back(absl::StrCat(Where(wish), type.empty() ? "no layer can" : absl::StrCat(type, " cannot"), " have ", tensor, " ", wish.key, " [",
-                               absl::StrJoin(wish.texts(), ", "), "]",
-                               possible.empty() ? "; it has no such setting" : absl::StrCat("; keeping [", absl::StrJoin(possible, ", "), "]")));
+  notes.push_back(absl::StrCat(
+      Where(wish), type.empty() ? "no layer can" : absl::StrCat(type, " cannot"), " have ", tensor,
+      " ", wish.key, " [", absl::StrJoin(wish.texts(), ", "), "]",
+      possible.empty() ? "; it has no such setting"
+                       : absl::StrCat("; keeping [", absl::StrJoin(possible, ", "), "]")));
   return possible;
 }
 

@@ -23,7 +23,8 @@ struct LoaderContext {
 
 // Both trees are resolved, and may be absent. Nothing is opened: what is missing, or what Octet
 // lacks, fails in OpenData.
-absl::StatusOr<Data> ReadDataLoader(const Tree& loader, const Tree& postprocess, const LoaderContext& context, Notes& notes);
+absl::StatusOr<Data> ReadDataLoader(const Tree& loader, const Tree& postprocess,
+                                    const LoaderContext& context, Notes& notes);
 
 // The dataloader that gives the same samples again; absent if there is nothing to say. It names a
 // dataset only if the recipe did, so that a model's bytes do not depend on where --data lies.

@@ -20,13 +20,15 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kEndlessDummySamples = 100;
-constexpr DType kDummyTypes[] = {DType::kFloat32, DType::kFloat16, DType::kUint8, DType::kInt8, DType::kInt32, DType::kInt64, DType::kBool};
+constexpr DType kDummyTypes[] = {DType::kFloat32, DType::kFloat16, DType::kUint8, DType::kInt8,
+                                 DType::kInt32,   DType::kInt64,   DType::kBool};
 
 // std::shuffle differs between libraries.
 template <typename T>
 void Shuffle(uint64_t seed, std::vector<T>& items) {
   std::mt19937_64 engine(seed);
-  for (size_t left = items.size(); left > 1; --left) std::swap(items[left - 1], items[engine() % left]);
+  for (size_t left = items.size(); left > 1; --left)
+    std::swap(items[left - 1], items[engine() % left]);
 }
 
 std::vector<int64_t> SampleOrder(const DatasetRequest& request, int64_t count) {
@@ -47,18 +49,25 @@ absl::StatusOr<OpenedData> FromImages(const DatasetRequest& request, ImageList l
   OCTET_ASSIGN_OR_RETURN(Transforms transforms, request.choose_transforms(request.inputs[0]));
   if (request.shuffle) Shuffle(request.seed, list.images);
   OpenedData opened{.preprocess_record = ToRecord(transforms), .named_classes = list.named_classes};
-  OCTET_ASSIGN_OR_RETURN(opened.dataset, MakeImageDataset(request.inputs[0], std::move(list), std::move(transforms), {request.data.samples, request.data.batch}));
+  OCTET_ASSIGN_OR_RETURN(opened.dataset,
+                         MakeImageDataset(request.inputs[0], std::move(list), std::move(transforms),
+                                          {request.data.samples, request.data.batch}));
   return opened;
 }
 
-absl::StatusOr<OpenedData> FromArrays(const DatasetRequest& request, std::vector<Array> arrays, std::string record = "") {
+absl::StatusOr<OpenedData> FromArrays(const DatasetRequest& request, std::vector<Array> arrays,
+                                      std::string record = "") {
   OpenedData opened{.preprocess_record = std::move(record)};
-  OCTET_ASSIGN_OR_RETURN(opened.dataset, MakeArrayDataset(request.inputs, std::move(arrays), {request.data.samples, request.data.batch}, request.dataset.key));
+  OCTET_ASSIGN_OR_RETURN(
+      opened.dataset,
+      MakeArrayDataset(request.inputs, std::move(arrays),
+                       {request.data.samples, request.data.batch}, request.dataset.key));
   return opened;
 }
 
 // `make_row` gives one sample, with a first axis of 1.
-absl::StatusOr<Array> RowByRow(std::string name, int64_t rows, const std::function<absl::StatusOr<Tensor>(int64_t)>& make_row) {
+absl::StatusOr<Array> RowByRow(std::string name, int64_t rows,
+                               const std::function<absl::StatusOr<Tensor>(int64_t)>& make_row) {
   OCTET_ASSIGN_OR_RETURN(const Tensor first_row, make_row(0));
   Array array{std::move(name), first_row.dtype(), first_row.shape()};
   array.shape[0] = rows;
@@ -86,7 +95,8 @@ absl::StatusOr<Array> Pictures(const Port& input, int64_t count, const Transform
 
 absl::StatusOr<ImageList> ImagesIn(const std::string& folder) {
   OCTET_ASSIGN_OR_RETURN(FolderContents contents, ScanFolder(folder));
-  OCTET_REQUIRE(!contents.images.images.empty(), folder, ": has no images; name the folder that holds them");
+  OCTET_REQUIRE(!contents.images.images.empty(), folder,
+                ": has no images; name the folder that holds them");
   return std::move(contents.images);
 }
 
@@ -103,7 +113,8 @@ absl::StatusOr<OpenedData> OpenImagenetRaw(const DatasetRequest& request) {
   absl::StatusOr<ImageList> list = ReadImageList(list_path, root);
   if (std::error_code error; !list.ok() && fs::is_directory(root, error)) {
     // As for --data, the paths may also start at the list's folder.
-    if (absl::StatusOr<ImageList> beside = ReadImageList(list_path); beside.ok()) list = std::move(beside);
+    if (absl::StatusOr<ImageList> beside = ReadImageList(list_path); beside.ok())
+      list = std::move(beside);
   }
   OCTET_RETURN_IF_ERROR(list.status());
   return FromImages(request, *std::move(list));
@@ -112,11 +123,16 @@ absl::StatusOr<OpenedData> OpenImagenetRaw(const DatasetRequest& request) {
 absl::StatusOr<OpenedData> OpenCocoRaw(const DatasetRequest& request) {
   const fs::path root = request.dataset["root"].text;
   OCTET_ASSIGN_OR_RETURN(ImageList list, ImagesIn(root / request.dataset["img_dir"].text));
-  const std::string labels = request.data.labels.empty() ? (root / request.dataset["anno_dir"].text).string() : request.data.labels;
+  const std::string labels = request.data.labels.empty()
+                                 ? (root / request.dataset["anno_dir"].text).string()
+                                 : request.data.labels;
   OCTET_RETURN_IF_ERROR(AttachCocoLabels(labels, list));
   if (request.boxes_per_image > 0) {
-    std::erase_if(list.images, [&](const ImageEntry& image) { return std::ssize(image.boxes) != request.boxes_per_image; });
-    OCTET_REQUIRE(!list.images.empty(), "no image has the ", request.boxes_per_image, " box(es) that LabelBalance asks for; remove the filter");
+    std::erase_if(list.images, [&](const ImageEntry& image) {
+      return std::ssize(image.boxes) != request.boxes_per_image;
+    });
+    OCTET_REQUIRE(!list.images.empty(), "no image has the ", request.boxes_per_image,
+                  " box(es) that LabelBalance asks for; remove the filter");
   }
   return FromImages(request, std::move(list));
 }
@@ -126,14 +142,19 @@ absl::StatusOr<OpenedData> OpenSmallImages(const DatasetRequest& request) {
   const Tree& dataset = request.dataset;
   const std::string& root = dataset["root"].text;
   const bool train = dataset["train"].is_true();
-  OCTET_ASSIGN_OR_RETURN(const SmallImages images, dataset.key == "CIFAR10" ? ReadCifar10(root, train) : ReadMnist(root, dataset.key, train));
+  OCTET_ASSIGN_OR_RETURN(const SmallImages images, dataset.key == "CIFAR10"
+                                                       ? ReadCifar10(root, train)
+                                                       : ReadMnist(root, dataset.key, train));
   OCTET_ASSIGN_OR_RETURN(const Transforms transforms, request.choose_transforms(request.inputs[0]));
   const std::vector<int64_t> order = SampleOrder(request, images.labels.size());
   std::vector<int64_t> labels(order.size());
-  std::ranges::transform(order, labels.begin(), [&](int64_t index) { return images.labels.data<int64_t>()[index]; });
-  OCTET_ASSIGN_OR_RETURN(const Array pixels, Pictures(request.inputs[0], std::ssize(order), transforms,
+  std::ranges::transform(order, labels.begin(),
+                         [&](int64_t index) { return images.labels.data<int64_t>()[index]; });
+  OCTET_ASSIGN_OR_RETURN(const Array pixels,
+                         Pictures(request.inputs[0], std::ssize(order), transforms,
                                   [images, order](int64_t row) { return images.Rgb(order[row]); }));
-  return FromArrays(request, {pixels, ArrayOf(std::string(kLabelsName), MakeVector(labels))}, ToRecord(transforms));
+  return FromArrays(request, {pixels, ArrayOf(std::string(kLabelsName), MakeVector(labels))},
+                    ToRecord(transforms));
 }
 
 absl::StatusOr<Tensor> DecodeFile(const std::string& path) {
@@ -152,16 +173,22 @@ absl::StatusOr<OpenedData> OpenStyleTransfer(const DatasetRequest& request) {
     OCTET_ASSIGN_OR_RETURN(given, request.choose_transforms(request.inputs[0]));
   }
   const std::vector<double> shape = dataset["resize_shape"].numbers();
-  Transforms steps = {{"resize", {shape.back(), shape.front()}, ResizeFilter::kBicubic}, {"divide", {255}}};
+  Transforms steps = {{"resize", {shape.back(), shape.front()}, ResizeFilter::kBicubic},
+                      {"divide", {255}}};
   steps.insert(steps.end(), given.begin(), given.end());
   const int64_t style_count = std::ssize(styles.images);
-  const std::vector<int64_t> order = SampleOrder(request, std::ssize(contents.images) * style_count);
+  const std::vector<int64_t> order =
+      SampleOrder(request, std::ssize(contents.images) * style_count);
   const size_t style_input = absl::StrContainsIgnoreCase(request.inputs[0].name, "style") ? 0 : 1;
-  OCTET_ASSIGN_OR_RETURN(const Array content, Pictures(request.inputs[1 - style_input], std::ssize(order), steps, [=](int64_t row) {
+  OCTET_ASSIGN_OR_RETURN(
+      const Array content,
+      Pictures(request.inputs[1 - style_input], std::ssize(order), steps, [=](int64_t row) {
         return DecodeFile(contents.images[order[row] / style_count].path);
       }));
   steps.insert(steps.begin(), {"crop-share", {1 - 2 * dataset["crop_ratio"].number()}});
-  OCTET_ASSIGN_OR_RETURN(const Array style, Pictures(request.inputs[style_input], std::ssize(order), steps, [=](int64_t row) {
+  OCTET_ASSIGN_OR_RETURN(
+      const Array style,
+      Pictures(request.inputs[style_input], std::ssize(order), steps, [=](int64_t row) {
         return DecodeFile(styles.images[order[row] % style_count].path);
       }));
   return FromArrays(request, {content, style}, given.empty() ? "" : ToRecord(given));
@@ -174,14 +201,16 @@ absl::StatusOr<Array> DummyArray(const DatasetRequest& request, size_t input, Sh
   };
   const double low = setting("low").number();
   const double high = setting("high").number();
-  const DType dtype = *std::ranges::find(kDummyTypes, setting("dtype").text, [](DType each) { return Name(each); });
+  const DType dtype =
+      *std::ranges::find(kDummyTypes, setting("dtype").text, [](DType each) { return Name(each); });
   const int64_t rows = std::exchange(shape[0], 1);
   const uint64_t seed = request.seed;
   return RowByRow(request.inputs[input].name, rows, [=](int64_t row) -> absl::StatusOr<Tensor> {
     OCTET_ASSIGN_OR_RETURN(Tensor values, AllocateTensor(DType::kFloat32, shape));
     std::seed_seq seeds{seed, input, static_cast<uint64_t>(row)};
     std::mt19937 engine(seeds);
-    for (float& value : values.values<float>()) value = static_cast<float>(low + (high - low) * 0x1p-24 * static_cast<double>(engine() >> 8));
+    for (float& value : values.values<float>())
+      value = static_cast<float>(low + (high - low) * 0x1p-24 * static_cast<double>(engine() >> 8));
     return Cast(values, dtype);
   });
 }
@@ -193,18 +222,21 @@ absl::StatusOr<OpenedData> OpenDummy(const DatasetRequest& request) {
   if (shapes.size() != 1) OCTET_RETURN_IF_ERROR(RequireInputs(request, shapes.size()));
   for (const char* key : {"low", "high", "dtype"}) {
     const size_t count = request.dataset[key].items.size();
-    OCTET_REQUIRE(count == 1 || count == request.inputs.size(), "`", key, "` has ", count, " values for ",
-                  request.inputs.size(), " input(s); give one, or one per input");
+    OCTET_REQUIRE(count == 1 || count == request.inputs.size(), "`", key, "` has ", count,
+                  " values for ", request.inputs.size(), " input(s); give one, or one per input");
   }
   std::vector<Array> arrays;
   for (size_t input = 0; input < request.inputs.size(); ++input) {
     Shape shape;
     shapes[shapes.size() == 1 ? 0 : input].CopyTo(shape);
-    if (is_endless) shape.insert(shape.begin(), request.data.samples > 0 ? request.data.samples : kEndlessDummySamples);
+    if (is_endless)
+      shape.insert(shape.begin(),
+                   request.data.samples > 0 ? request.data.samples : kEndlessDummySamples);
     OCTET_ASSIGN_OR_RETURN(arrays.emplace_back(), DummyArray(request, input, std::move(shape)));
   }
   OCTET_ASSIGN_OR_RETURN(OpenedData opened, FromArrays(request, std::move(arrays)));
-  opened.notes.emplace_back("the dummy dataset is noise: good for timing, but not for ranges or accuracy");
+  opened.notes.emplace_back(
+      "the dummy dataset is noise: good for timing, but not for ranges or accuracy");
   return opened;
 }
 
@@ -214,16 +246,24 @@ struct DatasetKind {
 };
 
 constexpr DatasetKind kDatasets[] = {
-    {"ImageFolder", OpenImageFolder}, {"ImagenetRaw", OpenImagenetRaw}, {"COCORaw", OpenCocoRaw},
-    {"MNIST", OpenSmallImages}, {"FashionMNIST", OpenSmallImages}, {"CIFAR10", OpenSmallImages},
-    {"style_transfer", OpenStyleTransfer}, {"dummy", OpenDummy}, {"dummy_v2", OpenDummy},
+    {"ImageFolder", OpenImageFolder},
+    {"ImagenetRaw", OpenImagenetRaw},
+    {"COCORaw", OpenCocoRaw},
+    {"MNIST", OpenSmallImages},
+    {"FashionMNIST", OpenSmallImages},
+    {"CIFAR10", OpenSmallImages},
+    {"style_transfer", OpenStyleTransfer},
+    {"dummy", OpenDummy},
+    {"dummy_v2", OpenDummy},
 };
 
 Key DummyKey(std::string_view name, std::string_view shape, Key labels) {
   std::vector<std::string_view> types;
   for (const DType dtype : kDummyTypes) types.push_back(Name(dtype));
-  return Section(name, {ShapesKey(shape).Required(), NumberKey("low").List().Default("-128"), NumberKey("high").List().Default("127"),
-                  ChoiceKey("dtype", types).List().Default("float32"), std::move(labels).Ignored("the float model's outputs are the labels")});
+  return Section(name, {ShapesKey(shape).Required(), NumberKey("low").List().Default("-128"),
+                        NumberKey("high").List().Default("127"),
+                        ChoiceKey("dtype", types).List().Default("float32"),
+                        std::move(labels).Ignored("the float model's outputs are the labels")});
 }
 
 }  // namespace
@@ -234,16 +274,22 @@ Key DatasetKey() {
       PathKey("path"),
       Section("ImageFolder", {root}),
       Section("ImagenetRaw", {PathKey("data_path").Required(), PathKey("image_list")}),
-      Section("COCORaw", {root, TextKey("img_dir").Default("val2017"), TextKey("anno_dir").Default("annotations/instances_val2017.json"),
-               IntegerKey("num_cores", 1).Ignored("use --threads")}),
-      Section("style_transfer", {PathKey("content_folder").Required(), PathKey("style_folder").Required(),
-               NumberKey("crop_ratio", 0, 0.49).Default("0.1"), IntegerKey("resize_shape", 1).List().Default("256, 256"),
+      Section("COCORaw", {root, TextKey("img_dir").Default("val2017"),
+                          TextKey("anno_dir").Default("annotations/instances_val2017.json"),
+                          IntegerKey("num_cores", 1).Ignored("use --threads")}),
+      Section("style_transfer",
+              {PathKey("content_folder").Required(), PathKey("style_folder").Required(),
+               NumberKey("crop_ratio", 0, 0.49).Default("0.1"),
+               IntegerKey("resize_shape", 1).List().Default("256, 256"),
                TextKey("image_format").Ignored("all images are read")}),
       DummyKey("dummy", "shape", BoolKey("label")),
       DummyKey("dummy_v2", "input_shape", ShapesKey("label_shape"))};
   for (const char* small : {"MNIST", "FashionMNIST", "CIFAR10"})
-    keys.push_back(Section(small, {root, BoolKey("train").Default("false"), BoolKey("download").Ignored("Octet downloads nothing")}));
-  for (const char* lacking : {"CIFAR100", "COCONpy", "COCORecord", "GLUE", "ImageRecord", "Imagenet", "TFRecordDataset", "VOCRecord", "bert", "mzbert", "sparse_dummy_v2"})
+    keys.push_back(Section(small, {root, BoolKey("train").Default("false"),
+                                   BoolKey("download").Ignored("Octet downloads nothing")}));
+  for (const char* lacking :
+       {"CIFAR100", "COCONpy", "COCORecord", "GLUE", "ImageRecord", "Imagenet", "TFRecordDataset",
+        "VOCRecord", "bert", "mzbert", "sparse_dummy_v2"})
     keys.push_back(AnyKey(lacking));
   return Section("dataset", std::move(keys));
 }
@@ -254,7 +300,8 @@ bool HasDataset(std::string_view name) {
 
 absl::StatusOr<OpenedData> OpenDataset(const DatasetRequest& request) {
   const DatasetKind* kind = std::ranges::find(kDatasets, request.dataset.key, &DatasetKind::name);
-  if (kind == std::end(kDatasets)) return Unsupported("Octet lacks this dataset; give the samples with --data");
+  if (kind == std::end(kDatasets))
+    return Unsupported("Octet lacks this dataset; give the samples with --data");
   return kind->open(request);
 }
 

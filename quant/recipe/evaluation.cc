@@ -8,28 +8,41 @@
 namespace octet::internal {
 namespace {
 
-constexpr Named<BoxLayout> kDecoders[] = {{"auto", BoxLayout::kAuto}, {"yolox", BoxLayout::kYolox}, {"yolov5", BoxLayout::kYolov5},
-    {"yolov8", BoxLayout::kYolov8}, {"corners", BoxLayout::kCorners}};
+constexpr Named<BoxLayout> kDecoders[] = {{"auto", BoxLayout::kAuto},
+                                          {"yolox", BoxLayout::kYolox},
+                                          {"yolov5", BoxLayout::kYolov5},
+                                          {"yolov8", BoxLayout::kYolov8},
+                                          {"corners", BoxLayout::kCorners}};
 
 Key MetricKey(std::string_view name, std::vector<Key> keys) {
-  const Key label_map = TextKey("anno_path").Ignored("classes are the categories in order of their ids");
+  const Key label_map =
+      TextKey("anno_path").Ignored("classes are the categories in order of their ids");
   const Key map_key = TextKey("map_key").Default("DetectionBoxes_Precision/mAP");
-  keys.insert(keys.end(),
-      {ChoiceKey("topk", {"1", "5"}), Section("mIOU", {IntegerKey("num_classes", 1).Ignored("the output gives the classes")}),
-       Section("mAP", {label_map, TextKey("iou_thrs").Default("0.5"), ChoiceKey("map_points", {"0", "11", "101"}).Default("0")}),
-       Section("COCOmAP", {label_map, map_key}), Section("COCOmAPv2", {label_map, map_key, AnyKey("output_index_mapping")}),
+  keys.insert(
+      keys.end(),
+      {ChoiceKey("topk", {"1", "5"}),
+       Section("mIOU", {IntegerKey("num_classes", 1).Ignored("the output gives the classes")}),
+       Section("mAP", {label_map, TextKey("iou_thrs").Default("0.5"),
+                       ChoiceKey("map_points", {"0", "11", "101"}).Default("0")}),
+       Section("COCOmAP", {label_map, map_key}),
+       Section("COCOmAPv2", {label_map, map_key, AnyKey("output_index_mapping")}),
        Section("VOCmAP", {label_map})});
-  for (const char* distance : {"MSE", "RMSE", "MAE"}) keys.push_back(Section(distance, {BoolKey("compare_label").Default("true")}));
-  for (const char* bare : {"Accuracy", "F1", "Loss", "agreement", "sqnr", "cosine"}) keys.push_back(Section(bare));
+  for (const char* distance : {"MSE", "RMSE", "MAE"})
+    keys.push_back(Section(distance, {BoolKey("compare_label").Default("true")}));
+  for (const char* bare : {"Accuracy", "F1", "Loss", "agreement", "sqnr", "cosine"})
+    keys.push_back(Section(bare));
   for (const char* lacking : {"BLEU", "GLUE", "ROC", "SquadF1"}) keys.push_back(AnyKey(lacking));
   return Section(name, std::move(keys));
 }
 
 Key ConfigsKey() {
   constexpr std::string_view kOneProcess = "Octet runs one instance, on threads of its own";
-  return Section("configs", {IntegerKey("cores_per_instance", 1), IntegerKey("intra_num_of_threads", 1),
-                  IntegerKey("num_of_instance", 1).Ignored(kOneProcess), IntegerKey("inter_num_of_threads", 1).Ignored(kOneProcess),
-                  IntegerKey("kmp_blocktime", 0).Ignored(kOneProcess), TextKey("kmp_affinity").Ignored(kOneProcess)});
+  return Section("configs",
+                 {IntegerKey("cores_per_instance", 1), IntegerKey("intra_num_of_threads", 1),
+                  IntegerKey("num_of_instance", 1).Ignored(kOneProcess),
+                  IntegerKey("inter_num_of_threads", 1).Ignored(kOneProcess),
+                  IntegerKey("kmp_blocktime", 0).Ignored(kOneProcess),
+                  TextKey("kmp_affinity").Ignored(kOneProcess)});
 }
 
 // Octet's name for it. One that Octet lacks gets a name that FindMetric refuses.
@@ -39,7 +52,8 @@ std::string MetricName(const Tree& metric) {
   if (name == "mAP") {
     const Tree& overlap = metric["iou_thrs"];
     const std::string& points = metric["map_points"].text;
-    if (overlap.number() == 0.5) return points == "101" ? "map" : (points == "11" ? "map_voc07" : "map_voc");
+    if (overlap.number() == 0.5)
+      return points == "101" ? "map" : (points == "11" ? "map_voc07" : "map_voc");
     if (overlap.text == "0.5:0.05:0.95" && points == "101") return "map_coco";
     return absl::StrCat("mAP with iou_thrs ", overlap.text, " and map_points ", points);
   }
@@ -51,18 +65,24 @@ std::string MetricName(const Tree& metric) {
 }
 
 absl::Status ReadMetrics(const Tree& accuracy, EvaluateOptions& options, Notes& notes) {
-  if (accuracy["metric"] && accuracy["multi_metrics"]) return InvalidAt(accuracy["multi_metrics"], "give either metric or multi_metrics");
-  for (const Tree& metric : (accuracy["metric"] ? accuracy["metric"] : accuracy["multi_metrics"]).items) {
+  if (accuracy["metric"] && accuracy["multi_metrics"])
+    return InvalidAt(accuracy["multi_metrics"], "give either metric or multi_metrics");
+  for (const Tree& metric :
+       (accuracy["metric"] ? accuracy["metric"] : accuracy["multi_metrics"]).items) {
     if (metric.key == "weight" || metric.key == "higher_is_better") continue;
-    const ModelAsLabels labels = metric["compare_label"].text == "false" ? ModelAsLabels::kAlways : ModelAsLabels::kIfUnlabelled;
+    const ModelAsLabels labels = metric["compare_label"].text == "false"
+                                     ? ModelAsLabels::kAlways
+                                     : ModelAsLabels::kIfUnlabelled;
     if (!options.metrics.empty() && labels != options.model_as_labels)
-      return InvalidAt(metric, "`compare_label: false` holds for all the metrics or for none; use two recipes");
+      return InvalidAt(
+          metric, "`compare_label: false` holds for all the metrics or for none; use two recipes");
     options.model_as_labels = labels;
     options.metrics.push_back(MetricName(metric));
     if (const auto kind = FindMetric(options.metrics.back()); kind.ok()) {
       options.metrics.back() = (*kind)->name;
     } else {
-      notes.push_back(absl::StrCat(Where(metric), "Octet lacks the metric ", options.metrics.back(), "; --metric can replace it"));
+      notes.push_back(absl::StrCat(Where(metric), "Octet lacks the metric ", options.metrics.back(),
+                                   "; --metric can replace it"));
     }
   }
   return absl::OkStatus();
@@ -88,28 +108,40 @@ void ReadThreads(const Tree& configs, int& threads) {
 }  // namespace
 
 Key EvaluationKey() {
-  const Key detection = Section("detection", {ChoiceKey("decoder", kDecoders), IntegerKey("strides", 1, 65536).List(), NumberKey("min_score", 0, 1),
-                            NumberKey("nms_iou", 0, 1), IntegerKey("max_detections", 1, 1e4)});
-  const Key several = MetricKey("multi_metrics", {NumberKey("weight").List().Ignored("tuning holds the first metric to its goal"),
-                                  BoolKey("higher_is_better").List().Ignored("each metric knows its direction")});
-  return Section("evaluation",
-      {Section("accuracy", {MetricKey("metric", {}), several, DataLoaderKey(), PostprocessKey(), IntegerKey("iteration", -1), ConfigsKey(), TextKey("output"), detection}),
-       Section("performance", {IntegerKey("warmup", 0, 1e6).Default("5"), IntegerKey("iteration", -1, 1e6), DataLoaderKey(),
-                PostprocessKey().Ignored("only the model is timed"), ConfigsKey(), NumberKey("seconds", 0, 86400), BoolKey("profile")})});
+  const Key detection =
+      Section("detection", {ChoiceKey("decoder", kDecoders), IntegerKey("strides", 1, 65536).List(),
+                            NumberKey("min_score", 0, 1), NumberKey("nms_iou", 0, 1),
+                            IntegerKey("max_detections", 1, 1e4)});
+  const Key several =
+      MetricKey("multi_metrics",
+                {NumberKey("weight").List().Ignored("tuning holds the first metric to its goal"),
+                 BoolKey("higher_is_better").List().Ignored("each metric knows its direction")});
+  return Section(
+      "evaluation",
+      {Section("accuracy",
+               {MetricKey("metric", {}), several, DataLoaderKey(), PostprocessKey(),
+                IntegerKey("iteration", -1), ConfigsKey(), TextKey("output"), detection}),
+       Section("performance",
+               {IntegerKey("warmup", 0, 1e6).Default("5"), IntegerKey("iteration", -1, 1e6),
+                DataLoaderKey(), PostprocessKey().Ignored("only the model is timed"), ConfigsKey(),
+                NumberKey("seconds", 0, 86400), BoolKey("profile")})});
 }
 
-absl::Status ReadEvaluation(const Tree& section, Tree calibration_loader, const LoaderContext& context, Recipe& recipe) {
+absl::Status ReadEvaluation(const Tree& section, Tree calibration_loader,
+                            const LoaderContext& context, Recipe& recipe) {
   for (const char* key : {"dataset", "filter", "labels", "shuffle", "batch_size"}) {
     if (calibration_loader) calibration_loader.Set(key, {});
   }
   const auto read_data = [&](const Tree& part, const Tree& postprocess) {
     Notes repeated;
-    return part["dataloader"] ? ReadDataLoader(part["dataloader"], postprocess, context, recipe.notes)
-                              : ReadDataLoader(calibration_loader, postprocess, context, repeated);
+    return part["dataloader"]
+               ? ReadDataLoader(part["dataloader"], postprocess, context, recipe.notes)
+               : ReadDataLoader(calibration_loader, postprocess, context, repeated);
   };
   const Tree& accuracy = section["accuracy"];
   OCTET_ASSIGN_OR_RETURN(recipe.eval_data, read_data(accuracy, accuracy["postprocess"]));
-  recipe.eval_data.samples = std::max<int64_t>(accuracy["iteration"].integer(), 0) * std::max<int64_t>(recipe.eval_data.batch, 1);
+  recipe.eval_data.samples = std::max<int64_t>(accuracy["iteration"].integer(), 0) *
+                             std::max<int64_t>(recipe.eval_data.batch, 1);
   OCTET_RETURN_IF_ERROR(ReadMetrics(accuracy, recipe.evaluation, recipe.notes));
   accuracy["output"].CopyTo(recipe.evaluation.output);
   recipe.evaluation.detection = ReadDetection(accuracy["detection"]);

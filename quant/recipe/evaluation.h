@@ -11,7 +11,8 @@ Key EvaluationKey();
 
 // Sets the recipe's `eval_data`, `evaluation` and `benchmark`. Where the section has no dataloader,
 // images are prepared as by `calibration_loader`.
-absl::Status ReadEvaluation(const Tree& section, Tree calibration_loader, const LoaderContext& context, Recipe& recipe);
+absl::Status ReadEvaluation(const Tree& section, Tree calibration_loader,
+                            const LoaderContext& context, Recipe& recipe);
 
 }  // namespace octet::internal
 

@@ -17,8 +17,9 @@ std::optional<Value> IfChanged(Value before, Value after) {
 }
 
 Tree Changes(const TensorPlan& before, const TensorPlan& after) {
-  return WriteSettings({IfChanged(before.scheme, after.scheme), IfChanged(before.granularity, after.granularity),
-                        IfChanged(before.method, after.method), IfChanged(before.bits, after.bits)});
+  return WriteSettings(
+      {IfChanged(before.scheme, after.scheme), IfChanged(before.granularity, after.granularity),
+       IfChanged(before.method, after.method), IfChanged(before.bits, after.bits)});
 }
 
 Tree Changes(const LayerPlan& before, const LayerPlan& after) {
@@ -29,12 +30,14 @@ Tree Changes(const LayerPlan& before, const LayerPlan& after) {
   }
   entry.Set("weight", Changes(before.weight, after.weight));
   entry.Set("activation", Changes(before.activation, after.activation));
-  if (before.safe_group != after.safe_group) entry.Set("safe_group", Tree::Number(after.safe_group));
+  if (before.safe_group != after.safe_group)
+    entry.Set("safe_group", Tree::Number(after.safe_group));
   return entry;
 }
 
 // `allowed` is what the options alone make of the layer.
-absl::Status Repeat(const Tree& entry, const Layer& layer, const LayerPlan& allowed, LayerPlan& plan) {
+absl::Status Repeat(const Tree& entry, const Layer& layer, const LayerPlan& allowed,
+                    LayerPlan& plan) {
   if (allowed.pinned || !allowed.is_int8()) return absl::OkStatus();
   if (entry["precision"]) {
     CopyChoice(entry["precision"], kPrecisions, plan.precision);
@@ -44,19 +47,25 @@ absl::Status Repeat(const Tree& entry, const Layer& layer, const LayerPlan& allo
   Override(ReadSettings(entry["activation"]), plan.activation);
   entry["safe_group"].CopyTo(plan.safe_group);
   plan.safe_group = std::min(plan.safe_group, allowed.safe_group);
-  const bool is_possible = !plan.is_int8() || plan.precision == allowed.precision || (!plan.is_static() && layer.can_be_dynamic());
+  const bool is_possible = !plan.is_int8() || plan.precision == allowed.precision ||
+                           (!plan.is_static() && layer.can_be_dynamic());
   if (!is_possible || !std::has_single_bit(static_cast<unsigned>(plan.safe_group)))
-    return InvalidAt(entry, "tuned: the layer '", entry.key, "' cannot have these settings; tune again");
+    return InvalidAt(entry, "tuned: the layer '", entry.key,
+                     "' cannot have these settings; tune again");
   return absl::OkStatus();
 }
 
 }  // namespace
 
-Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened, const Calibration& calibration) {
+Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened,
+                  const Calibration& calibration) {
   Tree section = WriteQuantization(options);
-  const int64_t samples = opened.dataset ? opened.dataset->sample_count() : calibration.model->statistics().samples;
-  if (samples > 0) section.At("calibration").Set("sampling_size", Tree::Number(static_cast<double>(samples)));
-  if (opened.dataset) section.At("calibration").Set("dataloader", RecordDataLoader(data, opened.preprocess_record));
+  const int64_t samples =
+      opened.dataset ? opened.dataset->sample_count() : calibration.model->statistics().samples;
+  if (samples > 0)
+    section.At("calibration").Set("sampling_size", Tree::Number(static_cast<double>(samples)));
+  if (opened.dataset)
+    section.At("calibration").Set("dataloader", RecordDataLoader(data, opened.preprocess_record));
   if (options.recipe_rules) section.Set("tuned", options.recipe_rules->quantization["tuned"]);
   Tree record;
   record.Set("recipe_version", Tree::Number(kRecipeVersion));
@@ -66,7 +75,8 @@ Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const Opened
 
 Key TunedKey() {
   std::vector<Key> keys = SettingsKeys();
-  keys.insert(keys.end(), {TextKey("reason"), IntegerKey("safe_group", 1), NumberKey("output_sqnr_db", -INFINITY, INFINITY)});
+  keys.insert(keys.end(), {TextKey("reason"), IntegerKey("safe_group", 1),
+                           NumberKey("output_sqnr_db", -INFINITY, INFINITY)});
   return SectionsByName("tuned", std::move(keys));
 }
 
@@ -78,7 +88,8 @@ void RecordTuning(const Untuned& before, const Calibration& after, Tree& record)
     // The model lists its worst layers, so this too decides its bytes.
     const auto measured = after.layer_sqnr_db.find(name);
     const auto earlier = before.layer_sqnr_db.find(name);
-    if (measured != after.layer_sqnr_db.end() && !std::isnan(measured->second) && (earlier == before.layer_sqnr_db.end() || *earlier != *measured))
+    if (measured != after.layer_sqnr_db.end() && !std::isnan(measured->second) &&
+        (earlier == before.layer_sqnr_db.end() || *earlier != *measured))
       entry.Set("output_sqnr_db", Tree::Number(measured->second));
     if (!entry.items.empty()) tuned.Set(name, std::move(entry));
   }
@@ -86,16 +97,20 @@ void RecordTuning(const Untuned& before, const Calibration& after, Tree& record)
 }
 
 absl::Status RepeatTuning(const QuantizeOptions& options, Calibration& calibration) {
-  if (!options.recipe_rules || !options.recipe_rules->quantization["tuned"]) return absl::OkStatus();
+  if (!options.recipe_rules || !options.recipe_rules->quantization["tuned"])
+    return absl::OkStatus();
   const RecipeRules& recipe = *options.recipe_rules;
   const std::vector<const Layer*>& layers = calibration.model->layers();
   OCTET_ASSIGN_OR_RETURN(const QuantPlan allowed, MakePlan(*calibration.model, options));
   for (const Tree& entry : recipe.quantization["tuned"].items) {
     const auto layer = std::ranges::find(layers, entry.key, &Layer::name);
-    OCTET_REQUIRE(layer != layers.end(), recipe.file, ": ", Where(entry), "tuned: the model has no layer '", entry.key,
-                  "'; give the model that was tuned");
-    OCTET_RETURN_IF_ERROR(WithContext(Repeat(entry, **layer, allowed.Of(**layer), calibration.plan.layers.at(entry.key)), recipe.file));
-    if (entry["output_sqnr_db"]) entry["output_sqnr_db"].CopyTo(calibration.layer_sqnr_db[entry.key]);
+    OCTET_REQUIRE(layer != layers.end(), recipe.file, ": ", Where(entry),
+                  "tuned: the model has no layer '", entry.key, "'; give the model that was tuned");
+    OCTET_RETURN_IF_ERROR(WithContext(
+        Repeat(entry, **layer, allowed.Of(**layer), calibration.plan.layers.at(entry.key)),
+        recipe.file));
+    if (entry["output_sqnr_db"])
+      entry["output_sqnr_db"].CopyTo(calibration.layer_sqnr_db[entry.key]);
   }
   return absl::OkStatus();
 }

@@ -17,7 +17,8 @@ inline constexpr char kRecipeKey[] = "octet.recipe";
 inline constexpr int kRecipeVersion = 1;
 
 // `options` are as the caller gave them, before ExpandRecipeRules.
-Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened, const Calibration& calibration);
+Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened,
+                  const Calibration& calibration);
 
 // quantization.tuned: by layer, what tuning changed after calibration.
 Key TunedKey();

@@ -14,18 +14,21 @@ namespace octet::internal {
 // QuantizeOptions::recipe_rules.
 struct RecipeRules {
   std::string file;
-  Tree quantization;  // The resolved section.
+  Tree quantization;          // The resolved section.
   bool has_training = false;  // The recipe has a section for `octet train`.
 };
 
 // Puts the recipe's rules before those of `options`. `graph` is the simplified `model_path`.
-absl::Status ExpandRecipeRules(const std::string& model_path, const Graph& graph, QuantizeOptions& options, std::vector<std::string>& warnings);
+absl::Status ExpandRecipeRules(const std::string& model_path, const Graph& graph,
+                               QuantizeOptions& options, std::vector<std::string>& warnings);
 
 // For the commands that do not train: refuses quant_aware_training, and warns of other sections.
-absl::Status CheckNeedsNoTraining(const QuantizeOptions& options, std::vector<std::string>& warnings);
+absl::Status CheckNeedsNoTraining(const QuantizeOptions& options,
+                                  std::vector<std::string>& warnings);
 
 // What calibration reads, the recipe included, and must never overwrite.
-std::vector<std::string> InputPaths(const std::string& model_path, const Data& data, const QuantizeOptions& options);
+std::vector<std::string> InputPaths(const std::string& model_path, const Data& data,
+                                    const QuantizeOptions& options);
 
 // `data`, but without a recipe's dataset if the approach needs none.
 Data DataToCalibrate(Data data, const QuantizeOptions& options);

@@ -185,7 +185,8 @@ absl::StatusOr<Tree> ParseYaml(std::string_view text) {
     // The second round is there to refuse a second document.
     if (parser.HandleNextDocument(builder)) parser.HandleNextDocument(builder);
   } catch (const YAML::Exception& exception) {
-    return Invalid("line ", exception.mark.line + 1, ": cannot be read as YAML: ", exception.msg, HintFor(text));
+    return Invalid("line ", exception.mark.line + 1, ": cannot be read as YAML: ", exception.msg,
+                   HintFor(text));
   }
   return builder.TakeRoot();
 }

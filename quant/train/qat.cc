@@ -40,7 +40,9 @@ class Qat::Recorder : public Parameters {
   }
 
   Quantizer QuantizerFor(const Site& site) override {
-    Quantizer quantizer = ChooseQuantizer(site, calibration_.plan, ranges_);
+    Site trainable = site;
+    trainable.can_vary_zero_point = false;  // A fake quantizer of activations has one.
+    Quantizer quantizer = ChooseQuantizer(trainable, calibration_.plan, ranges_);
     qat_.activations_.try_emplace(site.values.front().name, site, quantizer, qat_.options_.observer,
                                   names_, qat_.variables_);
     qat_.least_bits_ = std::min(qat_.least_bits_, site.settings.bits);

@@ -31,7 +31,8 @@ std::vector<Variant> Int8Variants(const Tuner& tuner) {
   std::vector<Variant> variants;
   std::vector<RangeMethod> methods = tuner.options().methods;
   if (methods.empty() && options.method == RangeMethod::kAuto)
-    methods = {RangeMethod::kMinMax, RangeMethod::kPercentile, RangeMethod::kMse, RangeMethod::kEntropy};
+    methods = {RangeMethod::kMinMax, RangeMethod::kPercentile, RangeMethod::kMse,
+               RangeMethod::kEntropy};
   if (!IsFixedByRule(options, &TensorSettings::method)) {
     for (RangeMethod method : methods) {
       variants.push_back({absl::StrCat(NameIn(kRangeMethods, method), " ranges"), false,

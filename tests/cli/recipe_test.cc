@@ -38,17 +38,25 @@ TEST_F(Cli, RecipeDrivesEachCommand) {
 TEST_F(Cli, FlagsOverrideTheRecipe) {
   folder_.Write("r.yaml", kRecipe);
   Ok("calibrate model.onnx --method mse --samples 6 --data test.npz --recipe r.yaml -o a.onnx");
-  Ok("calibrate model.onnx --method mse --samples 6 --data test.npz --effort fast --keep-float Gemm -o b.onnx");
-  EXPECT_EQ(Ok("eval a.onnx b.onnx --recipe r.yaml --metric mse --json").Number("/models/1/metrics/mse"), 0);
+  Ok("calibrate model.onnx --method mse --samples 6 --data test.npz --effort fast --keep-float "
+     "Gemm -o b.onnx");
+  EXPECT_EQ(
+      Ok("eval a.onnx b.onnx --recipe r.yaml --metric mse --json").Number("/models/1/metrics/mse"),
+      0);
 }
 
 TEST_F(Cli, TheFloatModelLabelsARecipesData) {
   Save("bare.npz", {{"image", Images(4)}});
   folder_.Write("top.yaml", "evaluation: {accuracy: {metric: {topk: 1}}}");
-  EXPECT_EQ(Ok("eval model.onnx model.onnx --recipe top.yaml --data bare.npz --json").Number("/models/1/metrics/top1"), 1);
-  Save("zeros.npz", {{"image", Images(1)}, {"labels", MakeTensor({1, 10}, std::vector<float>(10))}});
+  EXPECT_EQ(Ok("eval model.onnx model.onnx --recipe top.yaml --data bare.npz --json")
+                .Number("/models/1/metrics/top1"),
+            1);
+  Save("zeros.npz",
+       {{"image", Images(1)}, {"labels", MakeTensor({1, 10}, std::vector<float>(10))}});
   folder_.Write("mse.yaml", "evaluation: {accuracy: {metric: {MSE: {compare_label: false}}}}");
-  EXPECT_EQ(Ok("eval model.onnx model.onnx --recipe mse.yaml --data zeros.npz --json").Number("/models/1/metrics/mse"), 0);
+  EXPECT_EQ(Ok("eval model.onnx model.onnx --recipe mse.yaml --data zeros.npz --json")
+                .Number("/models/1/metrics/mse"),
+            0);
 }
 
 TEST_F(Cli, TheRecordedRecipeMakesTheSameBytes) {
@@ -66,7 +74,8 @@ TEST_F(Cli, TheRecordedRecipeMakesTheSameBytes) {
 
 TEST_F(Cli, ATunedModelIsMadeAgainWithoutTuning) {
   Save("few.npz", {{"image", Images(10)}});
-  Ok("tune model.onnx --data few.npz --weight-bits 3 --effort fast --metric cosine --max-drop 0.5% -o a.onnx");
+  Ok("tune model.onnx --data few.npz --weight-bits 3 --effort fast --metric cosine --max-drop 0.5% "
+     "-o a.onnx");
   EXPECT_THAT(Ok("inspect a.onnx --show-recipe").out, HasSubstr("the accuracy goal needs it"));
   Ok("calibrate model.onnx --recipe a.onnx --data few.npz -o b.onnx");
   EXPECT_TRUE(Bytes("a.onnx") == Bytes("b.onnx"));
@@ -74,13 +83,16 @@ TEST_F(Cli, ATunedModelIsMadeAgainWithoutTuning) {
 
 TEST_F(Cli, ABadRecipeIsBadInput) {
   folder_.Write("typo.yaml", "tuning:\n  objectve: accuracy");
-  EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe typo.yaml"), 1, {"typo.yaml: line 2", "'objective'"}));
+  EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe typo.yaml"), 1,
+                     {"typo.yaml: line 2", "'objective'"}));
   EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe model.onnx"), 1, {"records no recipe"}));
   folder_.Write("glue.yaml", "evaluation: {accuracy: {metric: {GLUE: }}}");
   EXPECT_TRUE(Failed(Octet("eval model.onnx --recipe glue.yaml --data test.npz"), 1, {"GLUE"}));
-  EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe glue.yaml --data test.npz -o glue.yaml"), 1, {"never overwritten"}));
+  EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe glue.yaml --data test.npz -o glue.yaml"),
+                     1, {"never overwritten"}));
   folder_.Write("qat.yaml", "quantization: {approach: quant_aware_training}");
-  EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe qat.yaml --data test.npz"), 1, {"octet train"}));
+  EXPECT_TRUE(
+      Failed(Octet("calibrate model.onnx --recipe qat.yaml --data test.npz"), 1, {"octet train"}));
 }
 
 }  // namespace

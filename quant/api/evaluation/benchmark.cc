@@ -34,7 +34,7 @@ absl::StatusOr<BenchmarkReport> BenchmarkFiles(const std::vector<std::string>& p
   std::vector<std::vector<Tensor>> inputs;
   for (const LoadedModel& model : models) {
     OCTET_ASSIGN_OR_RETURN(inputs.emplace_back(), InputsFor(model, models, options));
-    const absl::Status trial = model.Run(inputs.back()).status();
+    absl::Status trial = model.Run(inputs.back()).status();
     if (trial.ok()) continue;
     if (HasSamples(options.data)) return trial;
     return absl::Status(

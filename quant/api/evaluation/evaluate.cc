@@ -1,6 +1,7 @@
 #include "octet/evaluate.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/api/boundary.h"
 #include "quant/api/evaluation/clipping.h"

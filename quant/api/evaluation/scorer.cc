@@ -34,11 +34,16 @@ absl::Status Scorer::ChooseMetrics(const Tensor& output, const Tensor& labels, b
     const Against target = ChooseTarget(*kind, output, labels, options_.model_as_labels);
     const bool uses_labels = target == Against::kLabels;
     const bool uses_reference = target == Against::kReference;
-    OCTET_REQUIRE(!uses_reference || compared_ || (kind->against != Against::kReference && options_.model_as_labels != ModelAsLabels::kAlways), kind->name,
-                  " compares models; name a second one");
-    OCTET_REQUIRE(uses_labels ? labels.defined() && kind->suits(output, labels) : !uses_reference || compared_, kind->name,
-                  " needs labels, but ", problem, "; give labels, or choose another --metric");
-    if ((!uses_reference || has_reference) && std::ranges::count(entries_, kind, &Entry::kind) == 0) {
+    OCTET_REQUIRE(!uses_reference || compared_ ||
+                      (kind->against != Against::kReference &&
+                       options_.model_as_labels != ModelAsLabels::kAlways),
+                  kind->name, " compares models; name a second one");
+    OCTET_REQUIRE(uses_labels ? labels.defined() && kind->suits(output, labels)
+                              : !uses_reference || compared_,
+                  kind->name, " needs labels, but ", problem,
+                  "; give labels, or choose another --metric");
+    if ((!uses_reference || has_reference) &&
+        std::ranges::count(entries_, kind, &Entry::kind) == 0) {
       entries_.push_back({kind, uses_labels, kind->make(options_.detection)});
     }
   }
@@ -60,7 +65,9 @@ absl::Status Scorer::Add(const Batch& batch, std::span<const Tensor> outputs,
   for (const Entry& entry : entries_) {
     OCTET_REQUIRE(!entry.uses_labels || batch.labels.defined(),
                   "has no labels, unlike the data before it; label all samples");
-    scored.target = entry.uses_labels || reference.empty() ? batch.labels : WithoutPadding(reference[scored_output_], batch);
+    scored.target = entry.uses_labels || reference.empty()
+                        ? batch.labels
+                        : WithoutPadding(reference[scored_output_], batch);
     OCTET_RETURN_IF_ERROR(entry.metric->Add(scored));
   }
   return absl::OkStatus();

@@ -40,7 +40,8 @@ absl::Status GoalScorer::ChooseMetric() {
       "the float model's SQNR is infinite, so no drop from it is a goal; use --metric cosine");
   metric_ = kind->name;
   higher_is_better_ = kind->higher_is_better;
-  needs_reference_ = ChooseTarget(*kind, output, batch.labels, options_.evaluation.model_as_labels) == Against::kReference;
+  needs_reference_ = ChooseTarget(*kind, output, batch.labels,
+                                  options_.evaluation.model_as_labels) == Against::kReference;
   return absl::OkStatus();
 }
 

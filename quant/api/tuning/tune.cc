@@ -139,7 +139,8 @@ class TuningRun : public Bench {
     std::ranges::copy(PathsOf(options_.eval_data), std::back_inserter(inputs));
     // A recipe's workspace need not exist yet. The next check reports a failure.
     if (std::error_code error; options_.quantize.recipe_rules)
-      std::filesystem::create_directories(std::filesystem::path(options_.state_path).parent_path(), error);
+      std::filesystem::create_directories(std::filesystem::path(options_.state_path).parent_path(),
+                                          error);
     OCTET_RETURN_IF_ERROR(
         CheckOutputFiles({output_path_, options_.state_path, options_.quantize.save_statistics,
                           options_.quantize.report_path},
@@ -166,8 +167,9 @@ class TuningRun : public Bench {
   absl::StatusOr<uint64_t> Subject() const {
     const DetectionOptions& boxes = options_.evaluation.detection;
     uint64_t hash =
-        HashBytes(absl::StrCat(report_.metric, options_.evaluation.output, options_.evaluation.model_as_labels, boxes.layout,
-                               boxes.min_score, " ", boxes.nms_iou, " ", boxes.max_detections, " ",
+        HashBytes(absl::StrCat(report_.metric, options_.evaluation.output,
+                               options_.evaluation.model_as_labels, boxes.layout, boxes.min_score,
+                               " ", boxes.nms_iou, " ", boxes.max_detections, " ",
                                reference().session->threads(), " ", eval_.dataset->sample_count()),
                   ModelFingerprint(reference().graph()));
     constexpr int64_t kBatchesLookedAt = 16;
@@ -218,7 +220,8 @@ class TuningRun : public Bench {
     settings.effort = effort;
     OCTET_ASSIGN_OR_RETURN(
         Calibration calibration,
-        WithContext(Calibrate(reference().graph(), source.opened.dataset.get(), settings), model_path_));
+        WithContext(Calibrate(reference().graph(), source.opened.dataset.get(), settings),
+                    model_path_));
     last_ = std::make_shared<Calibration>(std::move(calibration));
     untuned_ = {last_->plan, last_->layer_sqnr_db};
     settings.rules = callers_rules_;

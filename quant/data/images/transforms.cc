@@ -90,12 +90,15 @@ absl::Status Pad(const Transform& step, Picture& picture) {
 }
 
 absl::Status Cut(int64_t top, int64_t left, int64_t height, int64_t width, Picture& picture) {
-  return Place({"", {static_cast<double>(height), static_cast<double>(width)}}, -top, -left, 0, picture);
+  return Place({"", {static_cast<double>(height), static_cast<double>(width)}}, -top, -left, 0,
+               picture);
 }
 
 absl::Status CropShare(const Transform& step, Picture& picture) {
   const auto margin = [&](int64_t side) {
-    return std::min(static_cast<int64_t>(static_cast<double>(side) * (1 - static_cast<float>(step.arguments[0])) / 2), (side - 1) / 2);
+    return std::min(static_cast<int64_t>(static_cast<double>(side) *
+                                         (1 - static_cast<float>(step.arguments[0])) / 2),
+                    (side - 1) / 2);
   };
   const int64_t top = margin(picture.height());
   const int64_t left = margin(picture.width());
@@ -112,7 +115,9 @@ class Chance {
   }
   int64_t UpTo(int64_t most) { return static_cast<int64_t>(engine_() % (most + 1)); }
   // The bounds have the precision of a record.
-  double Between(float low, float high) { return low + (high - low) * 0x1p-64 * static_cast<double>(engine_()); }
+  double Between(float low, float high) {
+    return low + (high - low) * 0x1p-64 * static_cast<double>(engine_());
+  }
 
  private:
   std::mt19937_64 engine_;
@@ -133,12 +138,15 @@ absl::Status RandomCrop(const Transform& step, Picture& picture) {
 absl::Status RandomResizedCrop(const Transform& step, Picture& picture) {
   Chance chance(step, picture);
   const std::vector<float> bounds(step.arguments.begin() + 2, step.arguments.end());
-  const double area = chance.Between(bounds[0], bounds[1]) * static_cast<double>(picture.height() * picture.width());
+  const double area = chance.Between(bounds[0], bounds[1]) *
+                      static_cast<double>(picture.height() * picture.width());
   const double ratio = std::exp(chance.Between(std::log(bounds[2]), std::log(bounds[3])));
   const auto side = [](double square, int64_t most) {
-    return static_cast<int64_t>(std::clamp(std::round(std::sqrt(square)), 1.0, static_cast<double>(most)));
+    return static_cast<int64_t>(
+        std::clamp(std::round(std::sqrt(square)), 1.0, static_cast<double>(most)));
   };
-  OCTET_RETURN_IF_ERROR(CutAnywhere(side(area / ratio, picture.height()), side(area * ratio, picture.width()), chance, picture));
+  OCTET_RETURN_IF_ERROR(CutAnywhere(side(area / ratio, picture.height()),
+                                    side(area * ratio, picture.width()), chance, picture));
   return Resize(step, picture);
 }
 

@@ -42,7 +42,9 @@ class MeanOutput final : public Metric {
   }
   double Value() const override { return sum_ / count_; }
 
-  static std::unique_ptr<Metric> Make(const DetectionOptions&) { return std::make_unique<MeanOutput>(); }
+  static std::unique_ptr<Metric> Make(const DetectionOptions&) {
+    return std::make_unique<MeanOutput>();
+  }
 
  private:
   double sum_ = 0;
@@ -133,9 +135,12 @@ Against ChooseTarget(const MetricKind& kind, const Tensor& output, const Tensor&
                      ModelAsLabels model_as_labels) {
   if (kind.against == Against::kReference || kind.against == Against::kNothing) return kind.against;
   if (kind.suits == AreBoxLabels) return Against::kLabels;
-  if (model_as_labels == ModelAsLabels::kAlways || (model_as_labels == ModelAsLabels::kIfUnlabelled && !labels.defined()))
+  if (model_as_labels == ModelAsLabels::kAlways ||
+      (model_as_labels == ModelAsLabels::kIfUnlabelled && !labels.defined()))
     return Against::kReference;
-  return kind.against == Against::kLabels || (labels.defined() && kind.suits(output, labels)) ? Against::kLabels : Against::kReference;
+  return kind.against == Against::kLabels || (labels.defined() && kind.suits(output, labels))
+             ? Against::kLabels
+             : Against::kReference;
 }
 
 std::vector<std::string> DefaultMetrics(const Tensor& output, const Tensor& labels,

@@ -77,11 +77,11 @@ class ImageDataset final : public Dataset {
     OCTET_ASSIGN_OR_RETURN(sample.input, ConvertForInput(input_, pixels));
     for (const auto& [category, left, top, right, bottom, crowd] : entry.boxes) {
       LabelBox box = {category,
-                            left * picture.scale_x + picture.shift_x,
-                            top * picture.scale_y + picture.shift_y,
-                            right * picture.scale_x + picture.shift_x,
-                            bottom * picture.scale_y + picture.shift_y,
-                            crowd};
+                      left * picture.scale_x + picture.shift_x,
+                      top * picture.scale_y + picture.shift_y,
+                      right * picture.scale_x + picture.shift_x,
+                      bottom * picture.scale_y + picture.shift_y,
+                      crowd};
       if (picture.scale_x < 0) std::swap(box[1], box[3]);
       if (picture.scale_y < 0) std::swap(box[2], box[4]);
       sample.boxes.insert(sample.boxes.end(), box.begin(), box.end());

@@ -33,8 +33,9 @@ class DataLoader {
   // The files and folders that it reads.
   virtual std::vector<std::string> paths() const = 0;
   // As OpenData.
-  virtual absl::StatusOr<OpenedData> Open(const Data& data, std::span<const Port> inputs,
-                                          const std::map<std::string, std::string>& metadata) const = 0;
+  virtual absl::StatusOr<OpenedData> Open(
+      const Data& data, std::span<const Port> inputs,
+      const std::map<std::string, std::string>& metadata) const = 0;
 };
 
 // Whether any of the path, the arrays and the callback is set.

@@ -41,10 +41,12 @@ absl::StatusOr<Tensor> ReadIdx(const std::string& path, int rank) {
     OCTET_REQUIRE(read_word(), path, ": is cut short; download it again");
     shape.push_back(int64_t{word[0]} << 24 | word[1] << 16 | word[2] << 8 | word[3]);
     bytes *= shape.back();
-    OCTET_REQUIRE(bytes > 0 && bytes <= kMostIdxBytes, path, ": is empty or over 1 GiB; download it again");
+    OCTET_REQUIRE(bytes > 0 && bytes <= kMostIdxBytes, path,
+                  ": is empty or over 1 GiB; download it again");
   }
   Tensor values = Tensor::Uninitialized(DType::kUint8, shape);
-  OCTET_REQUIRE(gzread(file.get(), values.data(), bytes) == bytes, path, ": is cut short; download it again");
+  OCTET_REQUIRE(gzread(file.get(), values.data(), bytes) == bytes, path,
+                ": is cut short; download it again");
   return values;
 }
 
@@ -79,7 +81,9 @@ absl::Status ScanPickle(std::string_view bytes, CifarBatches& batches) {
   std::string_view latest;
   while (!bytes.empty()) {
     const char opcode = take(1)[0];
-    const auto is_any = [opcode](std::string_view opcodes) { return opcodes.find(opcode) != std::string_view::npos; };
+    const auto is_any = [opcode](std::string_view opcodes) {
+      return opcodes.find(opcode) != std::string_view::npos;
+    };
     if (is_any("UC\x8cTXB")) {
       latest = take(take_number(is_any("TXB") ? 4 : 1));
       if (latest.size() > longest.size()) longest = latest;
@@ -108,8 +112,9 @@ absl::Status ReadCifarBatch(const std::string& path, CifarBatches& batches) {
   } else {
     OCTET_RETURN_IF_ERROR(WithContext(ScanPickle(bytes, batches), path));
   }
-  OCTET_REQUIRE(!batches.labels.empty() && batches.pixels.size() == batches.labels.size() * kCifarImageBytes, path,
-                ": is no batch of CIFAR-10; download it again");
+  OCTET_REQUIRE(
+      !batches.labels.empty() && batches.pixels.size() == batches.labels.size() * kCifarImageBytes,
+      path, ": is no batch of CIFAR-10; download it again");
   return absl::OkStatus();
 }
 
@@ -120,7 +125,8 @@ Tensor SmallImages::Rgb(int64_t index) const {
   const int64_t area = shape[2] * shape[3];
   const uint8_t* planes = pixels.data<uint8_t>() + index * shape[1] * area;
   Tensor rgb = Tensor::Uninitialized(DType::kUint8, {shape[2], shape[3], 3});
-  for (int64_t i = 0; i < 3 * area; ++i) rgb.data<uint8_t>()[i] = planes[i % 3 % shape[1] * area + i / 3];
+  for (int64_t i = 0; i < 3 * area; ++i)
+    rgb.data<uint8_t>()[i] = planes[i % 3 % shape[1] * area + i / 3];
   return rgb;
 }
 
@@ -136,27 +142,34 @@ absl::StatusOr<SmallImages> ReadMnist(const std::string& root, std::string_view 
     OCTET_ASSIGN_OR_RETURN(result.labels, ReadIdx(labels_path, 1));
   } else {
     const std::string archive = name == "MNIST" ? FirstFile(folders, {"mnist.npz"}) : "";
-    OCTET_REQUIRE(!archive.empty(), root, ": lacks ", images, ".gz or ", labels, ".gz; Octet downloads nothing, so put them there");
+    OCTET_REQUIRE(!archive.empty(), root, ": lacks ", images, ".gz or ", labels,
+                  ".gz; Octet downloads nothing, so put them there");
     OCTET_ASSIGN_OR_RETURN(result.pixels, ReadArray(archive, train ? "x_train" : "x_test"));
     OCTET_ASSIGN_OR_RETURN(result.labels, ReadArray(archive, train ? "y_train" : "y_test"));
   }
   const Shape shape = result.pixels.shape();
-  OCTET_REQUIRE(result.pixels.dtype() == DType::kUint8 && shape.size() == 3 && result.pixels.size() > 0 && result.labels.shape() == Shape{shape[0]},
-                root, ": images of ", Describe(result.pixels), " and labels of ", Describe(result.labels), " are not ", name, "; download it again");
-  return SmallImages{result.pixels.Reshaped({shape[0], 1, shape[1], shape[2]}), Cast(result.labels, DType::kInt64)};
+  OCTET_REQUIRE(result.pixels.dtype() == DType::kUint8 && shape.size() == 3 &&
+                    result.pixels.size() > 0 && result.labels.shape() == Shape{shape[0]},
+                root, ": images of ", Describe(result.pixels), " and labels of ",
+                Describe(result.labels), " are not ", name, "; download it again");
+  return SmallImages{result.pixels.Reshaped({shape[0], 1, shape[1], shape[2]}),
+                     Cast(result.labels, DType::kInt64)};
 }
 
 absl::StatusOr<SmallImages> ReadCifar10(const std::string& root, bool train) {
-  const std::vector<fs::path> folders = {root, fs::path(root) / "cifar-10-batches-py", fs::path(root) / "cifar-10-batches-bin"};
+  const std::vector<fs::path> folders = {root, fs::path(root) / "cifar-10-batches-py",
+                                         fs::path(root) / "cifar-10-batches-bin"};
   constexpr int kTrainingBatches = 5;
   CifarBatches batches;
   for (int batch = 1; batch <= (train ? kTrainingBatches : 1); ++batch) {
     const std::string name = train ? absl::StrCat("data_batch_", batch) : "test_batch";
     const std::string path = FirstFile(folders, {name, name + ".bin"});
-    OCTET_REQUIRE(!path.empty(), root, ": lacks cifar-10-batches-py/", name, "; Octet downloads nothing, so unpack CIFAR-10 there");
+    OCTET_REQUIRE(!path.empty(), root, ": lacks cifar-10-batches-py/", name,
+                  "; Octet downloads nothing, so unpack CIFAR-10 there");
     OCTET_RETURN_IF_ERROR(ReadCifarBatch(path, batches));
   }
-  Tensor pixels = Tensor::Uninitialized(DType::kUint8, {std::ssize(batches.labels), 3, kCifarSide, kCifarSide});
+  Tensor pixels =
+      Tensor::Uninitialized(DType::kUint8, {std::ssize(batches.labels), 3, kCifarSide, kCifarSide});
   std::ranges::copy(batches.pixels, pixels.data<char>());
   return SmallImages{std::move(pixels), MakeVector(batches.labels)};
 }

@@ -77,13 +77,18 @@ quantization:
 evaluation:
   accuracy: {output: boxes, detection: {decoder: yolov8, strides: '16,32', nms_iou: 50%}})");
   const QuantizeOptions& options = recipe.quantize;
-  EXPECT_EQ(std::tuple(options.method, options.percentile, options.effort, options.target, options.activation_bits, options.threads),
+  EXPECT_EQ(std::tuple(options.method, options.percentile, options.effort, options.target,
+                       options.activation_bits, options.threads),
             std::tuple(RangeMethod::kPercentile, 99, Effort::kBest, Target::kVnni, 6, 3));
   EXPECT_EQ(options.types, IntegerTypes::kU8U8);
   EXPECT_THAT(options.keep_float, ElementsAre("Gemm", "a{1,2}"));
   EXPECT_THAT(options.statistics_files, ElementsAre("a b.stats"));
   EXPECT_EQ(options.save_statistics + options.report_path, "sr.html");
-  const Preprocessing expected{.preset = "raw", .resize = {32, 48}, .letterbox = Letterbox::kCenter, .bgr = true, .mean = {1, 2, 3}};
+  const Preprocessing expected{.preset = "raw",
+                               .resize = {32, 48},
+                               .letterbox = Letterbox::kCenter,
+                               .bgr = true,
+                               .mean = {1, 2, 3}};
   EXPECT_EQ(recipe.data.preprocessing, expected);
   EXPECT_EQ(recipe.eval_data.preprocessing, expected);
   EXPECT_EQ(recipe.evaluation.output, "boxes");
@@ -97,13 +102,16 @@ TEST(Recipe, HasTheDocumentedDefaults) {
   EXPECT_EQ(recipe.quantize.approach, Approach::kStatic);
   EXPECT_EQ(recipe.quantize.format, ModelFormat::kQdq);
   EXPECT_EQ(recipe.data.samples, 100);
-  EXPECT_EQ(std::tuple(recipe.tune.strategy, recipe.tune.max_drop, recipe.tune.absolute, recipe.tune.budget_seconds, recipe.tune.max_trials, recipe.tune.seed),
+  EXPECT_EQ(std::tuple(recipe.tune.strategy, recipe.tune.max_drop, recipe.tune.absolute,
+                       recipe.tune.budget_seconds, recipe.tune.max_trials, recipe.tune.seed),
             std::tuple(Strategy::kBasic, 0.01, false, 0, 100, 1978));
-  EXPECT_THAT(recipe.resolved, AllOf(HasSubstr("relative: 0.01"), HasSubstr("sampling_size: [100]")));
+  EXPECT_THAT(recipe.resolved,
+              AllOf(HasSubstr("relative: 0.01"), HasSubstr("sampling_size: [100]")));
 }
 
 TEST(Recipe, ResolvesToItself) {
-  for (const char* yaml : {kFull, "mixed_precision: {precisions: bf16}", "quantization: {keep_float: ['null', '1', 'a: b', '#']}"}) {
+  for (const char* yaml : {kFull, "mixed_precision: {precisions: bf16}",
+                           "quantization: {keep_float: ['null', '1', 'a: b', '#']}"}) {
     const std::string resolved = Read(yaml).resolved;
     EXPECT_EQ(Read(resolved).resolved, resolved);
   }
@@ -129,7 +137,8 @@ TEST(Recipe, TakesAByteOrderMarkAndAnyLineEnds) {
 
 TEST(Recipe, ScalarsStandForLists) {
   const auto mean = [](const std::string& text) {
-    const Tree tree = Resolved("evaluation: {accuracy: {dataloader: {transform: {Normalize: {mean: " + text + "}}}}}");
+    const Tree tree = Resolved(
+        "evaluation: {accuracy: {dataloader: {transform: {Normalize: {mean: " + text + "}}}}}");
     return tree["evaluation"]["accuracy"]["dataloader"]["transform"]["Normalize"]["mean"].numbers();
   };
   EXPECT_THAT(mean("3"), ElementsAre(3));
@@ -140,7 +149,8 @@ TEST(Recipe, ScalarsStandForLists) {
 }
 
 TEST(Recipe, ExpandsAliasesAndTakesTheKnownTags) {
-  const Tree tree = Must(ParseYaml("a: &base {x: 1, y: 2}\nb: {<<: *base, y: 3}\nc: [!Pruner {z: 4}]"));
+  const Tree tree =
+      Must(ParseYaml("a: &base {x: 1, y: 2}\nb: {<<: *base, y: 3}\nc: [!Pruner {z: 4}]"));
   EXPECT_EQ(tree["b"]["x"].text + tree["b"]["y"].text + tree["c"].items.at(0)["z"].text, "134");
 }
 
@@ -152,37 +162,59 @@ evaluation:
     configs: {kmp_blocktime: 1}
     metric: {GLUE: {task: mrpc}}
     dataloader: {dataset: {GLUE: {data_dir: x}}, transform: {CropResize: {x: 1}}})");
-  for (const char* part : {"r.yaml: line 1: model.framework pytorch", "line 2: tuning.tensorboard", "strategy bayesian", "line 5: evaluation.accuracy.configs.kmp_blocktime",
-                           "line 6: Octet lacks the metric GLUE", "line 7: Octet lacks the dataset GLUE", "line 7: CropResize: Octet lacks"})
+  for (const char* part :
+       {"r.yaml: line 1: model.framework pytorch", "line 2: tuning.tensorboard",
+        "strategy bayesian", "line 5: evaluation.accuracy.configs.kmp_blocktime",
+        "line 6: Octet lacks the metric GLUE", "line 7: Octet lacks the dataset GLUE",
+        "line 7: CropResize: Octet lacks"})
     EXPECT_THAT(recipe.notes, Contains(HasSubstr(part)));
 }
 
 TEST(Recipe, NamesMetrics) {
   const std::pair<const char*, const char*> cases[] = {
-      {"Accuracy:", "top1"}, {"F1:", "f1"}, {"RMSE:", "rmse"}, {"Loss:", "loss"}, {"mIOU:", "miou"}, {"mAP:", "map_voc"},
-      {"mAP: {map_points: 11}", "map_voc07"}, {"mAP: {map_points: 101}", "map"}, {"mAP: {iou_thrs: '0.5:0.05:0.95', map_points: 101}", "map_coco"},
-      {"COCOmAP:", "map_coco"}, {"VOCmAP:", "map_voc"}, {"mAP: {iou_thrs: 0.7}", "mAP with iou_thrs 0.7 and map_points 0"}};
+      {"Accuracy:", "top1"},
+      {"F1:", "f1"},
+      {"RMSE:", "rmse"},
+      {"Loss:", "loss"},
+      {"mIOU:", "miou"},
+      {"mAP:", "map_voc"},
+      {"mAP: {map_points: 11}", "map_voc07"},
+      {"mAP: {map_points: 101}", "map"},
+      {"mAP: {iou_thrs: '0.5:0.05:0.95', map_points: 101}", "map_coco"},
+      {"COCOmAP:", "map_coco"},
+      {"VOCmAP:", "map_voc"},
+      {"mAP: {iou_thrs: 0.7}", "mAP with iou_thrs 0.7 and map_points 0"}};
   for (const auto& [metric, name] : cases)
-    EXPECT_THAT(Read(absl::StrCat("evaluation:\n accuracy:\n  metric:\n   ", metric)).evaluation.metrics, ElementsAre(name));
+    EXPECT_THAT(
+        Read(absl::StrCat("evaluation:\n accuracy:\n  metric:\n   ", metric)).evaluation.metrics,
+        ElementsAre(name));
 }
 
 TEST(Recipe, ErrorsGiveFileLineAndRemedy) {
   const std::pair<std::string, std::vector<std::string>> cases[] = {
-      {"quantization:\n model_wise:\n  weights: {}", {"r.yaml: line 3", "'weights'", "nearest is 'weight'", "weight, activation"}},
-      {"quantization:\n model_wise:\n  approach: static", {"line 3", "'approach'", "belongs in quantization"}},
-      {"quantization:\n approach: post_training_static_quant, post_training_dynamic_quant", {"line 2", "one value", "post_training_auto_quant"}},
-      {"quantization:\n model_wise:\n  weight:\n   scheme:\n   dtype: int8", {"line 4", "scheme has no value", "sym, asym"}},
+      {"quantization:\n model_wise:\n  weights: {}",
+       {"r.yaml: line 3", "'weights'", "nearest is 'weight'", "weight, activation"}},
+      {"quantization:\n model_wise:\n  approach: static",
+       {"line 3", "'approach'", "belongs in quantization"}},
+      {"quantization:\n approach: post_training_static_quant, post_training_dynamic_quant",
+       {"line 2", "one value", "post_training_auto_quant"}},
+      {"quantization:\n model_wise:\n  weight:\n   scheme:\n   dtype: int8",
+       {"line 4", "scheme has no value", "sym, asym"}},
       {"quantization: {model_wise: {weight: {scheme: []}}}", {"scheme has no value"}},
-      {"\ntuning: {strategy: {name: exhaustiv}}", {"line 2", "nearest is 'exhaustive'", "basic, mse"}},
+      {"\ntuning: {strategy: {name: exhaustiv}}",
+       {"line 2", "nearest is 'exhaustive'", "basic, mse"}},
       {"quantisation: {}", {"top level", "nearest is 'quantization'"}},
-      {"evaluation: {accuracy: {dataloader: {transform: {Resise: {size: 3}}}}}", {"nearest is 'Resize'"}},
+      {"evaluation: {accuracy: {dataloader: {transform: {Resise: {size: 3}}}}}",
+       {"nearest is 'Resize'"}},
       {"evaluation: {accuracy: {dataloader: {transform: {Resize: }}}}", {"needs the key 'size'"}},
-      {"evaluation: {accuracy: {dataloader: {dataset: {path: a, MNIST: {root: b}}}}}", {"one dataset"}},
+      {"evaluation: {accuracy: {dataloader: {dataset: {path: a, MNIST: {root: b}}}}}",
+       {"one dataset"}},
       {"evaluation: {accuracy: {dataloader: {preprocess: imagenett}}}", {"nearest is 'imagenet'"}},
       {"quantization: {calibration: {sampling_size: 1.5}}", {"whole number", "'1.5'"}},
       {"quantization: {weight_bits: 9}", {"from 2 to 8"}},
       {"tuning: {accuracy_criterion: {relative: nan}}", {"a number"}},
-      {"tuning: {accuracy_criterion: {relative: 1%, absolute: 1}}", {"either relative or absolute"}},
+      {"tuning: {accuracy_criterion: {relative: 1%, absolute: 1}}",
+       {"either relative or absolute"}},
       {"tuning: basic", {"`key: value` pairs"}},
       {"model: {}\nmodel: {}", {"line 2", "given twice"}},
       {"model: {}\n---\nmodel: {}", {"second document"}},
@@ -193,7 +225,8 @@ TEST(Recipe, ErrorsGiveFileLineAndRemedy) {
       {"recipe_version: 2\nnew_key: 1", {"newer Octet"}},
   };
   for (const auto& [yaml, parts] : cases) {
-    for (const std::string& part : parts) EXPECT_THAT(ParseRecipe(yaml, "r.yaml"), FailsWith(part)) << yaml;
+    for (const std::string& part : parts)
+      EXPECT_THAT(ParseRecipe(yaml, "r.yaml"), FailsWith(part)) << yaml;
   }
 }
 
@@ -202,7 +235,8 @@ TEST(Recipe, RefusesWhatPassesTheLimits) {
   EXPECT_THAT(ParseYaml(std::string(100, '[') + std::string(100, ']')), FailsWith("32 deep"));
   EXPECT_THAT(ParseYaml("a: &a [*a]"), FailsWith("inside the value"));
   std::string doubling = "k0: &k0 [x]\n";
-  for (int i = 1; i < 30; ++i) absl::StrAppend(&doubling, "k", i, ": &k", i, " [*k", i - 1, ", *k", i - 1, "]\n");
+  for (int i = 1; i < 30; ++i)
+    absl::StrAppend(&doubling, "k", i, ": &k", i, " [*k", i - 1, ", *k", i - 1, "]\n");
   EXPECT_THAT(ParseYaml(doubling), FailsWith("over 100000 values"));
 }
 

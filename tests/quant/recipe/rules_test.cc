@@ -1,6 +1,7 @@
+#include "quant/recipe/rules.h"
+
 #include "quant/qdq/names.h"
 #include "quant/recipe/recipe.h"
-#include "quant/recipe/rules.h"
 #include "tests/support/graphs.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/scratch_folder.h"
@@ -12,7 +13,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr char kModel[] = R"(g (float[1,1,1,1] x, float[1,1] w, int64[1] i) => (float[1,1] y, float[1,1] e) {
+constexpr char kModel[] =
+    R"(g (float[1,1,1,1] x, float[1,1] w, int64[1] i) => (float[1,1] y, float[1,1] e) {
   [conv1] a = Conv(x, x)
   [conv10] b = Conv(a, x)
   [flat] c = Flatten(b)
@@ -23,18 +25,22 @@ constexpr char kModel[] = R"(g (float[1,1,1,1] x, float[1,1] w, int64[1] i) => (
 class Rules : public testing::Test {
  protected:
   // One word for each node's rule, such as "conv1:fp32:weight asym".
-  absl::StatusOr<std::vector<std::string>> Expand(const std::string& section, Graph graph = ParseGraph(kModel)) {
+  absl::StatusOr<std::vector<std::string>> Expand(const std::string& section,
+                                                  Graph graph = ParseGraph(kModel)) {
     OCTET_ASSIGN_OR_RETURN(ResolvedRecipe read, ParseRecipe("quantization: " + section, "r.yaml"));
     notes_ = read.recipe.notes;
     QuantizeOptions& options = read.recipe.quantize;
-    OCTET_RETURN_IF_ERROR(ExpandRecipeRules(folder_.Write("m.onnx", OnnxFromText(kModel)), graph, options, notes_));
+    OCTET_RETURN_IF_ERROR(
+        ExpandRecipeRules(folder_.Write("m.onnx", OnnxFromText(kModel)), graph, options, notes_));
     std::vector<std::string> words;
     for (const NodeRule& rule : options.rules) {
       std::string& word = words.emplace_back(rule.match);
       if (rule.precision) absl::StrAppend(&word, ":", NameIn(kPrecisions, *rule.precision));
       if (rule.weight.scheme) absl::StrAppend(&word, ":", NameIn(kSchemes, *rule.weight.scheme));
-      if (rule.weight.method) absl::StrAppend(&word, ":weight ", NameIn(kRangeMethods, *rule.weight.method));
-      if (rule.activation.method) absl::StrAppend(&word, ":", NameIn(kRangeMethods, *rule.activation.method));
+      if (rule.weight.method)
+        absl::StrAppend(&word, ":weight ", NameIn(kRangeMethods, *rule.weight.method));
+      if (rule.activation.method)
+        absl::StrAppend(&word, ":", NameIn(kRangeMethods, *rule.activation.method));
     }
     return words;
   }
@@ -47,30 +53,41 @@ TEST_F(Rules, NodesOverrideTypesWhichOverrideTheModel) {
   EXPECT_THAT(Must(Expand(R"({op_wise: {conv1: {weight: {scheme: asym}}},
                               optype_wise: {Conv: {weight: {scheme: sym}}},
                               model_wise: {weight: {scheme: asym, algorithm: mse}}})")),
-              ElementsAre("conv1:asym:weight mse", "conv10:sym:weight mse", "fc:asym:weight mse", "table:asym:weight mse"));
+              ElementsAre("conv1:asym:weight mse", "conv10:sym:weight mse", "fc:asym:weight mse",
+                          "table:asym:weight mse"));
 }
 
 TEST_F(Rules, ListsAreIntersectedInTheUsersOrder) {
-  EXPECT_THAT(Must(Expand("{optype_wise: {Conv: {activation: {algorithm: [placeholder, kl, minmax]}}}}")), ElementsAre("conv1:entropy", "conv10:entropy"));
-  EXPECT_THAT(Must(Expand("{op_wise: {'fc|table': {weight: {scheme: [asym_float, sym]}}}}")), ElementsAre("fc:sym", "table:asym"));
+  EXPECT_THAT(
+      Must(Expand("{optype_wise: {Conv: {activation: {algorithm: [placeholder, kl, minmax]}}}}")),
+      ElementsAre("conv1:entropy", "conv10:entropy"));
+  EXPECT_THAT(Must(Expand("{op_wise: {'fc|table': {weight: {scheme: [asym_float, sym]}}}}")),
+              ElementsAre("fc:sym", "table:asym"));
   EXPECT_THAT(notes_, IsEmpty());
 }
 
 TEST_F(Rules, AnEmptyIntersectionKeepsTheCapabilityWithAWarning) {
   EXPECT_THAT(Must(Expand("{optype_wise: {Conv: {weight: {algorithm: kl}}}}")), IsEmpty());
-  EXPECT_THAT(notes_, ElementsAre("r.yaml: line 1: Conv cannot have weight algorithm [kl]; keeping [auto, minmax, mse]"));
+  EXPECT_THAT(
+      notes_,
+      ElementsAre(
+          "r.yaml: line 1: Conv cannot have weight algorithm [kl]; keeping [auto, minmax, mse]"));
   EXPECT_THAT(Must(Expand("{op_wise: {fc: {weight: {scheme: asym_float}}}}")), IsEmpty());
   EXPECT_THAT(notes_, ElementsAre(HasSubstr("Gemm cannot have weight scheme [asym_float]")));
 }
 
 TEST_F(Rules, OnlyFloatTypesKeepANodeFloat) {
-  EXPECT_THAT(Must(Expand(R"({op_wise: {conv1: {activation: {dtype: fp32}}, conv10: {weight: {dtype: [fp32, int8]}},
+  EXPECT_THAT(
+      Must(Expand(
+          R"({op_wise: {conv1: {activation: {dtype: fp32}}, conv10: {weight: {dtype: [fp32, int8]}},
                                         flat: {activation: {dtype: [bf16, fp32]}}, fc: {weight: {dtype: bf16}}, table: {weight: {dtype: int8}}}})")),
-              ElementsAre("conv1:fp32", "flat:fp32", "fc:bf16", "table:int8"));
+      ElementsAre("conv1:fp32", "flat:fp32", "fc:bf16", "table:int8"));
 }
 
 TEST_F(Rules, NamesAreExactOrWholeExpressions) {
-  const auto keep = [&](const std::string& name) { return Expand("{op_wise: {'" + name + "': {weight: {dtype: fp32}}}}"); };
+  const auto keep = [&](const std::string& name) {
+    return Expand("{op_wise: {'" + name + "': {weight: {dtype: fp32}}}}");
+  };
   EXPECT_THAT(Must(keep("conv1")), ElementsAre("conv1:fp32"));
   EXPECT_THAT(Must(keep("conv.*?")), ElementsAre("conv1:fp32", "conv10:fp32"));
   EXPECT_THAT(Must(keep("fc_MatMul")), ElementsAre("fc:fp32"));
@@ -85,12 +102,16 @@ TEST_F(Rules, ANodeThatWasSimplifiedAwayMayBeNamed) {
 }
 
 TEST_F(Rules, MatMulCoversGemmAndAMissingTypeIsNoted) {
-  EXPECT_THAT(Must(Expand("{optype_wise: {MatMul: {weight: {dtype: fp32}}, LSTM: {weight: {dtype: fp32}}}}")), ElementsAre("fc:fp32"));
+  EXPECT_THAT(
+      Must(Expand(
+          "{optype_wise: {MatMul: {weight: {dtype: fp32}}, LSTM: {weight: {dtype: fp32}}}}")),
+      ElementsAre("fc:fp32"));
   EXPECT_THAT(notes_, ElementsAre(HasSubstr("no operator 'LSTM'")));
 }
 
 TEST_F(Rules, TheFirstLayerCanStayFloat) {
-  EXPECT_THAT(Must(Expand("{recipes: {first_conv_or_matmul_quantization: false}}")), ElementsAre("conv1:fp32"));
+  EXPECT_THAT(Must(Expand("{recipes: {first_conv_or_matmul_quantization: false}}")),
+              ElementsAre("conv1:fp32"));
 }
 
 }  // namespace
