@@ -20,11 +20,14 @@ constexpr int64_t kCalibrationSamples = 128;
 constexpr double kPrunedShare = 0.25;
 
 // The share of its own size by which Adam moves a weight when no learning rate is given. A model
-// that loses little should only be nudged; one that loses much has to learn anew.
-double RelativeRate(int bits, const TrainOptions& options) {
+// that loses little should only be nudged; one that loses much has to learn anew. Only batch
+// statistics keep a deep model stable under large steps.
+double RelativeRate(int bits, bool prunes, bool batch_statistics) {
   constexpr double kGentle = 3e-4;
+  constexpr double kModerate = 1e-3;
   constexpr double kStrong = 1e-2;
-  if (!options.pruning.empty()) return kStrong;
+  if (!batch_statistics) return prunes ? kModerate : kGentle;
+  if (prunes) return kStrong;
   return std::min(kStrong, kGentle * std::pow(kStrong / kGentle, (8 - bits) / 4.0));
 }
 
@@ -105,8 +108,9 @@ absl::Status Training::PrepareVariables() {
     OCTET_ASSIGN_OR_RETURN(
         qat_, Qat::Create(graph_, variables_, *sampler_->Spread(kCalibrationSamples), options_));
   }
-  optimizer_.emplace(options_.optimizer, RelativeRate(qat_ ? qat_->least_bits() : 8, options_),
-                     variables_);
+  const double rate = RelativeRate(qat_ ? qat_->least_bits() : 8, !options_.pruning.empty(),
+                                   has_norms && !clock_.HasReached(options_.freeze_batch_norm));
+  optimizer_.emplace(options_.optimizer, rate, variables_);
   for (Variable& variable : variables_) {
     if (options_.ema_decay > 0 && variable.role != Variable::kDerived)
       variable.average = Clone(variable.value);
