@@ -23,7 +23,7 @@ absl::Status RunStep(const Plan::Step& step, void* const* blocks, void** operand
   using Clock = std::chrono::steady_clock;
   const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
   auto* scratch = static_cast<std::byte*>(operands[step.operands.size() - 1]);
-  const absl::Status status = step.kernel->Run({operands, operands + step.input_count, scratch});
+  absl::Status status = step.kernel->Run({operands, operands + step.input_count, scratch});
   if (!status.ok())
     return WithContext(status,
                        absl::StrCat("node '", step.profile.node, "' (", step.profile.op, ")"));
