@@ -30,12 +30,12 @@ struct FloatTile {
     }
   }
 
-  // sums[row] += a[row][k] * (two vectors at `b`, and a third at b + third)
+  // sums[row] += a[row][k] * (the vectors at `b`; the last of three is at b + third)
   OCTET_INLINE void Step(const float* const* a, int64_t k, const float* b, int64_t third = 0) {
     __m256 right[kVectors];
 #pragma GCC unroll 16
     for (int vector = 0; vector < kVectors; ++vector)
-      right[vector] = LoadLanes(b + (vector == 2 ? third : vector * kFloatLanes));
+      right[vector] = LoadLanes(b + (kVectors == 3 && vector == 2 ? third : vector * kFloatLanes));
 #pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) {
       const __m256 left = _mm256_set1_ps(a[row][k]);
