@@ -175,7 +175,9 @@ TEST(Balance, SmoothsOutlierChannelsBeforeAMatMul) {
       ModelFromText("g (float[N,8,64] x, float[64] gain, float[64,32] w) => (float[N,8,32] y) { n "
                     "= LayerNormalization(x, gain)  y = MatMul(n, w) }",
                     {{"gain", MakeVector(gains)}, {"w", Gaussian(1, {64, 32}, inverse, 0)}}),
-      Gaussian(2, {60, 8, 64}), Gaussian(3, {8, 8, 64}));
+      // RangeMethod::kAuto would give up a bit, as room for channels that seldom fire. Without that
+      // room, each channel needs enough rows to show its tails.
+      Gaussian(2, {400, 8, 64}), Gaussian(3, {8, 8, 64}), {.method = RangeMethod::kMse});
   EXPECT_LT(experiment.SqnrWith({}), 15);
   EXPECT_GT(experiment.SqnrWith({.balance_channels = true}), 33);
 }

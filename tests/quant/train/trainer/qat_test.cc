@@ -78,8 +78,10 @@ TEST_F(QatTest, TheWrittenModelComputesWhatWasTrained) {
       {.method = QatMethod::kLsq,
        .quantize = {.types = IntegerTypes::kU8U8},
        .learn_zero_points = true},
+      // Under the portable bound, asymmetric weights would have 7 bits.
       {.method = QatMethod::kLsq,
-       .quantize = {.rules = {{.weight = {.scheme = Scheme::kAsymmetric}}}}}};
+       .quantize = {.target = Target::kVnni,
+                    .rules = {{.weight = {.scheme = Scheme::kAsymmetric}}}}}};
   for (int bits = 2; bits <= 8; ++bits)
     cases.push_back({.method = QatMethod::kLsq, .quantize = AllAt(bits)});
   // Below 8 bits the rounding of an int32 bias would show, and TensorRT's are float.
