@@ -22,7 +22,8 @@ const Registry& GetRegistry() {
              PoolDefinitions(),          QLinearDefinitions(),    QuantizeLinearDefinitions(),
              RandomDefinitions(),        ReduceDefinitions(),     ReshapeDefinitions(),
              RecurrentDefinitions(),     ResizeDefinitions(),     SliceDefinitions(),
-             TrainingDefinitions(), TransposeDefinitions(),     SignalDefinitions(),     UnaryDefinitions(),
+             TrainingDefinitions(),      TransposeDefinitions(),  SignalDefinitions(),
+             UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

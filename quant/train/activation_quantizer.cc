@@ -5,12 +5,21 @@
 
 namespace octet::internal {
 
-ActivationQuantizer::ActivationQuantizer(const Site& site, const Quantizer& calibrated, ObserverKind kind, NamePool& names, Variables& variables)
+ActivationQuantizer::ActivationQuantizer(const Site& site, const Quantizer& calibrated,
+                                         ObserverKind kind, NamePool& names, Variables& variables)
     : calibrated_(calibrated),
       offset_(site.settings.scheme == Scheme::kSymmetric ? calibrated.zero_point : calibrated.low),
-      fake_(site.values.front().name, {calibrated.low - offset_, calibrated.high - offset_, site.settings.scheme == Scheme::kSymmetric}, {calibrated.scale}, {calibrated.zero_point - offset_}, kind, names, variables) {
+      fake_(site.values.front().name,
+            {calibrated.low - offset_, calibrated.high - offset_,
+             site.settings.scheme == Scheme::kSymmetric},
+            {calibrated.scale}, {calibrated.zero_point - offset_}, kind, names, variables) {
   for (const QuantizedValue& value : site.values) {
-    Value& own = values_.emplace_back(Value{value.name, {}, IsMeasured(value), value.axes_after_channels, Quantizer::For(value, calibrated.multipliers), Quantizer::For(value, calibrated.shifts)});
+    Value& own = values_.emplace_back(Value{value.name,
+                                            {},
+                                            IsMeasured(value),
+                                            value.axes_after_channels,
+                                            Quantizer::For(value, calibrated.multipliers),
+                                            Quantizer::For(value, calibrated.shifts)});
     if (!own.shifts.empty()) own.multipliers.resize(own.shifts.size(), 1);
     for (const Read& read : value.reads) own.readers.emplace_back(read.node->name, read.input);
   }
@@ -21,7 +30,9 @@ std::string ActivationQuantizer::Append(const Value& value, GraphBuilder& builde
   std::vector<float> factors = value.multipliers;
   for (float& factor : factors) factor = 1 / factor;
   const auto quantize = [&](const std::string& input) {
-    return fake_.Append(input, -1 - value.axes_after_channels, builder.Constant(value.name + "/factors", MakeVector(factors)), std::ssize(factors), builder);
+    return fake_.Append(input, -1 - value.axes_after_channels,
+                        builder.Constant(value.name + "/factors", MakeVector(factors)),
+                        std::ssize(factors), builder);
   };
   if (value.shifts.empty()) return quantize(value.name);
   std::vector<float> shifts = value.shifts;
@@ -39,9 +50,12 @@ absl::Status ActivationQuantizer::Measure(const Value& value, const Tap& tap, bo
     return absl::OkStatus();
   }
   const auto axis = std::ranges::find(tap.order, tap.stored.rank() - 1 - value.axes_after_channels);
-  OCTET_ASSIGN_OR_RETURN(const std::vector<Summary> channels, Summarize(tap.stored, static_cast<int>(axis - tap.order.begin()), with_sums));
+  OCTET_ASSIGN_OR_RETURN(
+      const std::vector<Summary> channels,
+      Summarize(tap.stored, static_cast<int>(axis - tap.order.begin()), with_sums));
   for (size_t c = 0; c < std::min(channels.size(), value.multipliers.size()); ++c) {
-    measured_.Merge(channels[c].Mapped(value.multipliers[c], value.shifts.empty() ? 0 : value.shifts[c]));
+    measured_.Merge(
+        channels[c].Mapped(value.multipliers[c], value.shifts.empty() ? 0 : value.shifts[c]));
   }
   return absl::OkStatus();
 }

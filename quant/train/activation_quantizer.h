@@ -24,7 +24,8 @@ class ActivationQuantizer {
     std::vector<float> shifts;
   };
 
-  ActivationQuantizer(const Site& site, const Quantizer& calibrated, ObserverKind kind, NamePool& names, Variables& variables);
+  ActivationQuantizer(const Site& site, const Quantizer& calibrated, ObserverKind kind,
+                      NamePool& names, Variables& variables);
 
   FakeQuantizer& fake() { return fake_; }
   const std::vector<Value>& values() const { return values_; }

@@ -16,11 +16,18 @@ bool CanFold(const Node& layer, const Node& norm, const Variables& variables) {
   const auto is_variable = [&](const std::string& name) { return variables.Find(name) != nullptr; };
   const Variable* weight = variables.Find(layer.input(1));
   const Variable* bias = variables.Find(layer.input(2));
-  if (!(layer.Is("Conv") || layer.Is("ConvTranspose") || layer.Is("Gemm")) || weight == nullptr || weight->role != Variable::kWeight) return false;
-  if (norm.outputs.size() != 1 || !std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_variable)) return false;
+  if (!(layer.Is("Conv") || layer.Is("ConvTranspose") || layer.Is("Gemm")) || weight == nullptr ||
+      weight->role != Variable::kWeight)
+    return false;
+  if (norm.outputs.size() != 1 ||
+      !std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), is_variable))
+    return false;
   const int64_t channels = weight->value.shape()[OutputAxisOf(layer)];
-  const auto has_channels = [&](const std::string& name) { return variables.Find(name)->value.shape() == Shape{channels}; };
-  return std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), has_channels) && (layer.input(2).empty() || (bias != nullptr && has_channels(bias->name)));
+  const auto has_channels = [&](const std::string& name) {
+    return variables.Find(name)->value.shape() == Shape{channels};
+  };
+  return std::all_of(norm.inputs.begin() + 1, norm.inputs.end(), has_channels) &&
+         (layer.input(2).empty() || (bias != nullptr && has_channels(bias->name)));
 }
 
 void Fold(const Node& norm, const std::vector<float>& gains, Node& layer, GraphBuilder& builder) {
@@ -34,9 +41,12 @@ void Fold(const Node& norm, const std::vector<float>& gains, Node& layer, GraphB
   std::vector<float> bias = ToFloats(*graph.Constant(norm.input(2)));
   const auto* mean = graph.Constant(norm.input(3))->data<float>();
   const Tensor* own = graph.Constant(layer.input(2));
-  for (size_t c = 0; c < bias.size(); ++c) bias[c] += gains[c] * ((own == nullptr ? 0 : layer.op.Float("beta", 1) * own->data<float>()[c]) - mean[c]);
+  for (size_t c = 0; c < bias.size(); ++c)
+    bias[c] += gains[c] *
+               ((own == nullptr ? 0 : layer.op.Float("beta", 1) * own->data<float>()[c]) - mean[c]);
   layer.op.attributes.erase("beta");
-  layer.inputs = {layer.input(0), builder.Constant(layer.input(1) + "/folded", weights), builder.Constant(layer.name + "/folded_bias", MakeVector(bias))};
+  layer.inputs = {layer.input(0), builder.Constant(layer.input(1) + "/folded", weights),
+                  builder.Constant(layer.name + "/folded_bias", MakeVector(bias))};
   layer.outputs = norm.outputs;
   layer.Absorb(norm);
 }
@@ -60,7 +70,8 @@ std::vector<float> FoldingGains(const Node& norm, const Variables& variables, Sn
   return gains;
 }
 
-Graph FoldedWithVariables(const Graph& graph, const LayerNorms& norms, const Variables& variables, Snapshot snapshot) {
+Graph FoldedWithVariables(const Graph& graph, const LayerNorms& norms, const Variables& variables,
+                          Snapshot snapshot) {
   Graph folded = WithVariables(graph, variables, snapshot);
   NamePool names(folded);
   GraphBuilder builder(folded, names);

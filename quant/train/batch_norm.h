@@ -21,7 +21,8 @@ std::vector<float> FoldingGains(const Node& norm, const Variables& variables, Sn
 
 // WithVariables, with those normalizations folded and nothing else changed: the graph always has
 // the same nodes and names, and the layers write the normalizations' outputs.
-Graph FoldedWithVariables(const Graph& graph, const LayerNorms& norms, const Variables& variables, Snapshot snapshot);
+Graph FoldedWithVariables(const Graph& graph, const LayerNorms& norms, const Variables& variables,
+                          Snapshot snapshot);
 
 }  // namespace octet::internal
 

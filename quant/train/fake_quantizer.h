@@ -20,7 +20,9 @@ class FakeQuantizer {
   };
 
   // Adds the variables "`name`/scale" and "`name`/zero_point", with one entry for each channel.
-  FakeQuantizer(const std::string& name, Levels levels, const std::vector<float>& scales, const std::vector<int32_t>& zero_points, ObserverKind kind, NamePool& names, Variables& variables);
+  FakeQuantizer(const std::string& name, Levels levels, const std::vector<float>& scales,
+                const std::vector<int32_t>& zero_points, ObserverKind kind, NamePool& names,
+                Variables& variables);
 
   const Levels& levels() const { return levels_; }
   Variable& scale() const { return *scale_; }
@@ -36,7 +38,8 @@ class FakeQuantizer {
   void KeepValid();
 
   // Adds the node. With `factors`, a vector along `axis`, each scale is multiplied by its entry.
-  std::string Append(const std::string& value, int64_t axis, const std::string& factors, int64_t channels, GraphBuilder& builder) const;
+  std::string Append(const std::string& value, int64_t axis, const std::string& factors,
+                     int64_t channels, GraphBuilder& builder) const;
 
  private:
   Levels levels_;

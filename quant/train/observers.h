@@ -48,7 +48,9 @@ class Observer {
 
  private:
   enum Field { kLow, kHigh, kAverage, kLeast, kFields };
-  float At(Field field, int64_t channel) const { return state_.data<float>()[channel * kFields + field]; }
+  float At(Field field, int64_t channel) const {
+    return state_.data<float>()[channel * kFields + field];
+  }
 
   ObserverKind kind_;
   Tensor state_;

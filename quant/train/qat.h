@@ -25,7 +25,9 @@ class Qat {
  public:
   // Calibrates on `data`, and adds the scales and zero points to `variables`. `graph` is what
   // TakeVariables left; both must outlive the result.
-  static absl::StatusOr<std::unique_ptr<Qat>> Create(const Graph& graph, Variables& variables, const Dataset& data, const TrainOptions& options);
+  static absl::StatusOr<std::unique_ptr<Qat>> Create(const Graph& graph, Variables& variables,
+                                                     const Dataset& data,
+                                                     const TrainOptions& options);
 
   // The graph with its fake quantizers.
   Graph FakeQuantized() const;
@@ -53,7 +55,8 @@ class Qat {
   class Recorder;
   class Writer;
 
-  Qat(const Graph& graph, Variables& variables, const QatOptions& options) : graph_(graph), variables_(variables), options_(options) {}
+  Qat(const Graph& graph, Variables& variables, const QatOptions& options)
+      : graph_(graph), variables_(variables), options_(options) {}
   std::vector<FakeQuantizer*> AllQuantizers();
 
   const Graph& graph_;

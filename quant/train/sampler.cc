@@ -46,8 +46,12 @@ class Sampler::Subset : public Dataset {
   Subset(const Sampler& sampler, int64_t calls) : sampler_(sampler), calls_(calls) {}
 
   int64_t batch_count() const override { return calls_; }
-  int64_t sample_count() const override { return std::min(calls_ * sampler_.first().samples, sampler_.data_->sample_count()); }
-  absl::StatusOr<Batch> Read(int64_t index) const override { return sampler_.Call(index * sampler_.data_->batch_count() / calls_); }
+  int64_t sample_count() const override {
+    return std::min(calls_ * sampler_.first().samples, sampler_.data_->sample_count());
+  }
+  absl::StatusOr<Batch> Read(int64_t index) const override {
+    return sampler_.Call(index * sampler_.data_->batch_count() / calls_);
+  }
 
  private:
   const Sampler& sampler_;
@@ -55,7 +59,8 @@ class Sampler::Subset : public Dataset {
 };
 
 std::unique_ptr<Dataset> Sampler::Spread(int64_t samples) const {
-  return std::make_unique<Subset>(*this, std::min(CeilDiv(samples, first().samples), data_->batch_count()));
+  return std::make_unique<Subset>(
+      *this, std::min(CeilDiv(samples, first().samples), data_->batch_count()));
 }
 
 absl::StatusOr<Sampler> Sampler::Create(const Dataset& data, std::span<const Port> inputs,
@@ -109,8 +114,7 @@ absl::StatusOr<std::vector<Batch>> Sampler::Read(int64_t step) {
   std::ranges::sort(indices);  // A compressed file is read fastest forwards.
   std::vector<std::vector<Batch>> groups;
   for (int64_t index : indices) {
-    OCTET_ASSIGN_OR_RETURN(Batch call,
-                           Call(index));
+    OCTET_ASSIGN_OR_RETURN(Batch call, Call(index));
     auto group = std::ranges::find_if(
         groups, [&](const auto& calls) { return CanJoin(calls.front(), call); });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(std::move(call));

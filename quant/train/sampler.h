@@ -38,7 +38,9 @@ class Sampler {
  private:
   class Subset;
 
-  absl::StatusOr<Batch> Call(int64_t index) const { return index < std::ssize(kept_) ? kept_[index] : data_->Read(index); }
+  absl::StatusOr<Batch> Call(int64_t index) const {
+    return index < std::ssize(kept_) ? kept_[index] : data_->Read(index);
+  }
   void Arrange(int64_t epoch);
   bool CanJoin(const Batch& a, const Batch& b) const;
 

@@ -42,12 +42,16 @@ class StepProgram {
   };
 
   // `model` reads `variables` by name. They and the objective must outlive the program.
-  static absl::StatusOr<std::unique_ptr<StepProgram>> Create(Graph model, Variables& variables, const Objective& objective, const Batch& call, const Options& options);
+  static absl::StatusOr<std::unique_ptr<StepProgram>> Create(Graph model, Variables& variables,
+                                                             const Objective& objective,
+                                                             const Batch& call,
+                                                             const Options& options);
 
   bool Serves(const Batch& call, const Options& options) const;
 
   // Sets the gradients of the learned variables, or adds to them.
-  absl::StatusOr<Outcome> Run(const Batch& call, double share, bool accumulate, const RunOptions& options) const;
+  absl::StatusOr<Outcome> Run(const Batch& call, double share, bool accumulate,
+                              const RunOptions& options) const;
 
  private:
   absl::Status Build(Graph graph, Variables& variables, const Batch& call);

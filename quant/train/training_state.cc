@@ -12,14 +12,29 @@ namespace {
 
 constexpr std::string_view kRemedy = "; resume with the model, data and settings that wrote it";
 constexpr char kSettings[] = "settings";
-constexpr const char* kSettingNames[] = {"model", "number of samples", "batch size", "seed", "shuffling", "loss", "optimizer", "kind of QAT", "number of weight bits", "number of activation bits", "use of EMA"};
+constexpr const char* kSettingNames[] = {"model",
+                                         "number of samples",
+                                         "batch size",
+                                         "seed",
+                                         "shuffling",
+                                         "loss",
+                                         "optimizer",
+                                         "kind of QAT",
+                                         "number of weight bits",
+                                         "number of activation bits",
+                                         "use of EMA"};
 
 // The tensors of a variable that appear as the run goes on.
-constexpr std::pair<const char*, Tensor Variable::*> kLateTensors[] = {{"first moment ", &Variable::first_moment}, {"second moment ", &Variable::second_moment}, {"mask ", &Variable::mask}};
+constexpr std::pair<const char*, Tensor Variable::*> kLateTensors[] = {
+    {"first moment ", &Variable::first_moment},
+    {"second moment ", &Variable::second_moment},
+    {"mask ", &Variable::mask}};
 
 absl::Status CopySaved(const Checkpoint& saved, const std::string& name, Tensor target) {
   const auto found = saved.find(name);
-  OCTET_REQUIRE(found != saved.end() && found->second.dtype() == target.dtype() && found->second.size() == target.size(), "has no fitting '", name, "'", kRemedy);
+  OCTET_REQUIRE(found != saved.end() && found->second.dtype() == target.dtype() &&
+                    found->second.size() == target.size(),
+                "has no fitting '", name, "'", kRemedy);
   std::memcpy(target.data(), found->second.data(), target.bytes());
   return absl::OkStatus();
 }
@@ -28,7 +43,8 @@ void AddReport(const TrainReport& report, Checkpoint& state) {
   state["losses"] = MakeVector(report.losses);
   std::vector<double> epochs;
   for (const EpochReport& epoch : report.epochs) {
-    for (const auto& [name, value] : epoch.metrics) state[absl::StrCat("metric ", epochs.size() / 2, " ", name)] = MakeScalar(value);
+    for (const auto& [name, value] : epoch.metrics)
+      state[absl::StrCat("metric ", epochs.size() / 2, " ", name)] = MakeScalar(value);
     epochs.insert(epochs.end(), {epoch.loss, epoch.accuracy.value_or(NAN)});
   }
   state["epochs"] = MakeVector(epochs);
@@ -40,13 +56,16 @@ absl::Status RestoreReport(const Checkpoint& saved, TrainReport& report) {
   const Tensor epochs = Cast(saved.at("epochs"), DType::kFloat64);
   for (int64_t i = 0; i + 1 < epochs.size(); i += 2) {
     const double accuracy = epochs.data<double>()[i + 1];
-    report.epochs.push_back({epochs.data<double>()[i], std::isnan(accuracy) ? std::nullopt : std::optional(accuracy)});
+    report.epochs.push_back(
+        {epochs.data<double>()[i], std::isnan(accuracy) ? std::nullopt : std::optional(accuracy)});
   }
   for (const auto& [key, tensor] : saved) {
     const std::vector<std::string> words = absl::StrSplit(key, absl::MaxSplits(' ', 2));
     if (words[0] != "metric") continue;
     size_t epoch = 0;
-    OCTET_REQUIRE(words.size() == 3 && absl::SimpleAtoi(words[1], &epoch) && epoch < report.epochs.size() && tensor.size() == 1, "has a damaged history", kRemedy);
+    OCTET_REQUIRE(words.size() == 3 && absl::SimpleAtoi(words[1], &epoch) &&
+                      epoch < report.epochs.size() && tensor.size() == 1,
+                  "has a damaged history", kRemedy);
     report.epochs[epoch].metrics[words[2]] = *Cast(tensor, DType::kFloat64).data<double>();
   }
   return absl::OkStatus();
@@ -56,11 +75,19 @@ absl::Status RestoreReport(const Checkpoint& saved, TrainReport& report) {
 
 Checkpoint Training::FixedState() {
   const QuantizeOptions& quantize = options_.qat.quantize;
-  const std::vector<int64_t> settings = {
-      static_cast<int64_t>(fingerprint_), report_.samples, report_.batch, static_cast<int64_t>(options_.seed), options_.shuffle,
-      static_cast<int64_t>(report_.loss), static_cast<int64_t>(options_.optimizer.kind), static_cast<int64_t>(options_.qat.method),
-      quantize.weight_bits, quantize.activation_bits, options_.ema_decay > 0};
-  Checkpoint state = {{kSettings, MakeVector(settings)}, {"hits", hits_}, {"sparsities", pruner_->state()}};
+  const std::vector<int64_t> settings = {static_cast<int64_t>(fingerprint_),
+                                         report_.samples,
+                                         report_.batch,
+                                         static_cast<int64_t>(options_.seed),
+                                         options_.shuffle,
+                                         static_cast<int64_t>(report_.loss),
+                                         static_cast<int64_t>(options_.optimizer.kind),
+                                         static_cast<int64_t>(options_.qat.method),
+                                         quantize.weight_bits,
+                                         quantize.activation_bits,
+                                         options_.ema_decay > 0};
+  Checkpoint state = {
+      {kSettings, MakeVector(settings)}, {"hits", hits_}, {"sparsities", pruner_->state()}};
   if (qat_) qat_->AddState(state);
   for (const Variable& variable : variables_) {
     state["value " + variable.name] = variable.value;
@@ -73,7 +100,10 @@ absl::Status Training::SaveCheckpoint() {
   if (options_.checkpoint.empty()) return absl::OkStatus();
   Checkpoint state = FixedState();
   for (const Variable& variable : variables_) {
-    OCTET_REQUIRE(IsFinite(variable.value), "training stopped at step ", clock_.step, " because the weight '", variable.name, "' is not finite; lower the learning rate. ", options_.checkpoint, " is left as it was");
+    OCTET_REQUIRE(IsFinite(variable.value), "training stopped at step ", clock_.step,
+                  " because the weight '", variable.name,
+                  "' is not finite; lower the learning rate. ", options_.checkpoint,
+                  " is left as it was");
     for (const auto& [prefix, member] : kLateTensors) {
       if ((variable.*member).defined()) state[prefix + variable.name] = variable.*member;
     }
@@ -87,18 +117,21 @@ absl::Status Training::Restore(const Checkpoint& saved) {
   const std::vector<int64_t> own = ToInts(state[kSettings]);
   OCTET_RETURN_IF_ERROR(CopySaved(saved, kSettings, state[kSettings]));
   const auto different = std::ranges::mismatch(own, state[kSettings].values<int64_t>()).in1;
-  OCTET_REQUIRE(different == own.end(), "belongs to a run with another ", kSettingNames[different - own.begin()], kRemedy);
+  OCTET_REQUIRE(different == own.end(), "belongs to a run with another ",
+                kSettingNames[different - own.begin()], kRemedy);
   for (const auto& [name, tensor] : state) OCTET_RETURN_IF_ERROR(CopySaved(saved, name, tensor));
   for (Variable& variable : variables_) {
     for (const auto& [prefix, member] : kLateTensors) {
       if (!saved.contains(prefix + variable.name)) continue;
-      variable.*member = Tensor(member == &Variable::mask ? DType::kBool : DType::kFloat32, variable.value.shape());
+      variable.*member = Tensor(member == &Variable::mask ? DType::kBool : DType::kFloat32,
+                                variable.value.shape());
       OCTET_RETURN_IF_ERROR(CopySaved(saved, prefix + variable.name, variable.*member));
     }
   }
   OCTET_RETURN_IF_ERROR(RestoreReport(saved, report_));
   clock_.step = std::ssize(report_.losses);
-  OCTET_REQUIRE(clock_.step <= clock_.total_steps, "is at step ", clock_.step, ", past the end of this run; ask for more epochs");
+  OCTET_REQUIRE(clock_.step <= clock_.total_steps, "is at step ", clock_.step,
+                ", past the end of this run; ask for more epochs");
   return absl::OkStatus();
 }
 

@@ -46,7 +46,8 @@ void SeparateBatchNorms(Graph& graph) {
   for (Node& node : graph.nodes) {
     for (size_t i = 1; node.Is("BatchNormalization") && i < node.inputs.size(); ++i) {
       const Tensor* constant = graph.Constant(node.inputs[i]);
-      if (constant != nullptr && uses[node.inputs[i]]-- > 1) node.inputs[i] = builder.Constant(node.inputs[i], *constant);
+      if (constant != nullptr && uses[node.inputs[i]]-- > 1)
+        node.inputs[i] = builder.Constant(node.inputs[i], *constant);
     }
   }
 }
@@ -81,7 +82,11 @@ Variable* Variables::Find(const std::string& name) {
 absl::StatusOr<std::vector<Variable*>> Variables::Match(std::span<const std::string> patterns) {
   // A node stands for each variable.
   Graph stand_ins;
-  for (const Variable& variable : all_) stand_ins.nodes.emplace_back(variable.name, variable.operation, std::vector<std::string>{}, std::vector<std::string>{}).origins = variable.nodes;
+  for (const Variable& variable : all_)
+    stand_ins.nodes
+        .emplace_back(variable.name, variable.operation, std::vector<std::string>{},
+                      std::vector<std::string>{})
+        .origins = variable.nodes;
   std::vector<Variable*> matched;
   for (const std::string& pattern : patterns) {
     OCTET_ASSIGN_OR_RETURN(const std::vector<const Node*> nodes, MatchNodes(stand_ins, pattern));
@@ -90,7 +95,9 @@ absl::StatusOr<std::vector<Variable*>> Variables::Match(std::span<const std::str
   return matched;
 }
 
-int OutputAxisOf(const Node& layer) { return layer.Is("Conv") || layer.op.Int("transB") != 0 ? 0 : 1; }
+int OutputAxisOf(const Node& layer) {
+  return layer.Is("Conv") || layer.op.Int("transB") != 0 ? 0 : 1;
+}
 
 Variables TakeVariables(Graph& graph) {
   SeparateBatchNorms(graph);
@@ -134,8 +141,7 @@ const Tensor& ValueOf(const Variable& variable, Snapshot snapshot) {
 
 Graph WithVariables(Graph graph, const Variables& variables, Snapshot snapshot) {
   for (const Variable& variable : variables) {
-    if (variable.readers > 0)
-      graph.constants[variable.name] = Clone(ValueOf(variable, snapshot));
+    if (variable.readers > 0) graph.constants[variable.name] = Clone(ValueOf(variable, snapshot));
   }
   return graph;
 }

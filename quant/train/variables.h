@@ -28,9 +28,9 @@ struct Variable {
   bool learned = false;  // Whether the optimizer moves it.
 
   std::vector<std::string> nodes;  // Those that read it, with the nodes merged into them.
-  std::string operation;  // Of the last of them.
+  std::string operation;           // Of the last of them.
   int readers = 0;
-  int output_axis = 0;             // Of a kWeight; the other of the first two axes is its input's.
+  int output_axis = 0;  // Of a kWeight; the other of the first two axes is its input's.
 
   // Each is undefined until it is needed.
   Tensor gradient;

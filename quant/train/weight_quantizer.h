@@ -21,7 +21,9 @@ namespace octet::internal {
 class WeightQuantizer {
  public:
   // `weight` belongs to the layer before `norm`, which may be null, was folded into it.
-  WeightQuantizer(const Layer& layer, const LayerPlan& plan, const LayerScaling& scaling, const FrozenTensor& calibrated, const Node* norm, Variable& weight, NamePool& names, Variables& variables);
+  WeightQuantizer(const Layer& layer, const LayerPlan& plan, const LayerScaling& scaling,
+                  const FrozenTensor& calibrated, const Node* norm, Variable& weight,
+                  NamePool& names, Variables& variables);
 
   FakeQuantizer& fake() { return *fake_; }
   size_t input() const { return input_; }  // Of the layer's node.
@@ -59,7 +61,7 @@ class WeightQuantizer {
   bool per_channel_;
   std::optional<Node> norm_;
   std::vector<float> fixed_gains_;
-  Tensor multipliers_;  // Undefined for ones.
+  Tensor multipliers_;               // Undefined for ones.
   std::vector<WeightGroup> groups_;  // Empty if no levels can break the bound.
   std::optional<FakeQuantizer> fake_;
   Variable* factors_;  // For each output channel, what the scale is multiplied by.

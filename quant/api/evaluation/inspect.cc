@@ -7,8 +7,8 @@
 #include "engine/api/boundary.h"
 #include "graph/ir/index.h"
 #include "graph/onnx/import.h"
-#include "quant/api/evaluation/worst_layers.h"
 #include "kernels/portable/evaluate.h"
+#include "quant/api/evaluation/worst_layers.h"
 
 namespace octet {
 namespace internal {

@@ -15,7 +15,9 @@ class Validator {
   // Null if the options ask for no validation. `original` is the model before training, which
   // stands in for labels that the data lacks. A mistake in the data or the metrics shows here, and
   // not after the first epoch.
-  static absl::StatusOr<std::unique_ptr<Validator>> Create(const Graph& original, const Preprocessing& of_training, const TrainOptions& options);
+  static absl::StatusOr<std::unique_ptr<Validator>> Create(const Graph& original,
+                                                           const Preprocessing& of_training,
+                                                           const TrainOptions& options);
 
   absl::StatusOr<Metrics> Score(Graph model) const { return Score(std::move(model), INT64_MAX); }
 
