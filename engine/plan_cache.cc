@@ -43,6 +43,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(std::span<const Tenso
   if (auto plan = Find(inputs)) return plan;
 
   std::vector<Tensor> key;
+  key.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
     key.push_back(part_.is_static[i] ? Clone(inputs[i])
                                      : Placeholder(inputs[i].dtype(), inputs[i].shape()));

@@ -73,6 +73,7 @@ absl::StatusOr<SpecializedGraph> Specialize(const Graph& graph, std::span<const 
   const GraphIndex index(graph);
   for (const Node& node : graph.nodes) {
     std::vector<Tensor> operands;
+    operands.reserve(node.inputs.size());
     for (const std::string& name : node.inputs)
       operands.push_back(name.empty() ? Tensor() : result.types.at(name));
     const bool fold = CanFold(node, operands, index);

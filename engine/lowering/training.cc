@@ -14,6 +14,7 @@ bool LowerAlongAxis(Lowering& lowering, const Node& node) {
   const Shape order = lowering.Get(node.input(0)).format.Order();
   const Shape back = InversePermutation(order);
   std::vector<View> inputs;
+  inputs.reserve(node.inputs.size());
   for (const std::string& input : node.inputs) {
     inputs.push_back(lowering.Type(input).rank() == rank
                          ? lowering.Plain(input, order).Transposed(order)

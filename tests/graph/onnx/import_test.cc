@@ -31,6 +31,7 @@ TEST(Import, SortsNodesAndMakesNamesUnique) {
       [n] y = Add(n_1, Neg_3) [n] n_1 = Abs(x) [n_1] b = Exp(x) Neg_3 = Neg(b) })");
   EXPECT_EQ(OperatorTypes(graph), "Abs Exp Neg Add");
   std::vector<std::string> names;
+  names.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) names.push_back(node.name);
   EXPECT_THAT(names, ElementsAre("n_2", "n_1", "Neg_3_1", "n"));
   ExpectSameResults(ExportAndImport(graph), graph, 0);

@@ -23,7 +23,7 @@ TEST(ConstantFolding, GivesTheSameWeightsHoweverTheyAreWritten) {
   };
   for (const auto& [head, nodes] : spellings) {
     const Graph graph = SimplifyAndCompare(
-        ParseGraph("g (float[1,2] x" + head + "{" + nodes + " y = MatMul(x, w) }"));
+        ParseGraph(absl::StrCat("g (float[1,2] x", head, "{", nodes, " y = MatMul(x, w) }")));
     ASSERT_EQ(OperatorTypes(graph), "MatMul");
     EXPECT_EQ(graph.inputs.size(), 1);
     EXPECT_TRUE(Identical(*graph.Constant(graph.nodes[0].input(1)),
