@@ -92,6 +92,7 @@ class Balancer {
   // A range and a zero point for each channel, under one scale.
   Quantizer SeparateRanges() const {
     std::vector<double> widths;
+    widths.reserve(channels_.size());
     for (const Channel& channel : channels_) widths.push_back(Union(channel.range, {}).width());
     widths = WithFloor(std::move(widths), kLeastExtent);
     const double widest = std::ranges::max(widths);
@@ -276,6 +277,7 @@ class Balancer {
 
   Candidate WithStrength(const std::vector<double>& extents, bool centred, double strength) const {
     std::vector<double> weights;
+    weights.reserve(channels_.size());
     for (const Channel& channel : channels_) weights.push_back(std::sqrt(channel.weight_energy));
     weights = WithFloor(std::move(weights), 1e-4);
     const size_t widest = std::ranges::max_element(extents) - extents.begin();

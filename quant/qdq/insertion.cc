@@ -360,7 +360,8 @@ class Rewriter {
       std::vector<float> multipliers = scaling.output_multipliers;
       if (std::ranges::count(reads_[nodes[i]], Read::kLastResidual, &Read::kind) > 0) {
         multipliers = MultipliersOf(layer.group.residual);
-        result = WithChannels("Mul", result, multipliers, axes_after, result + "/balanced");
+        result =
+            WithChannels("Mul", result, multipliers, axes_after, absl::StrCat(result, "/balanced"));
       }
       Node node = *nodes[i];
       for (size_t k = 0; k < node.inputs.size(); ++k)

@@ -51,7 +51,7 @@ class Qat::Recorder : public Parameters {
 
   absl::StatusOr<FrozenLayer> Freeze(const Layer& layer, const LayerScaling& scaling) override {
     const auto moments = calibration_.moments.find(layer.name());
-    const FrozenLayer frozen =
+    FrozenLayer frozen =
         FreezeLayer(layer, *calibration_.model, calibration_.plan, scaling,
                     moments == calibration_.moments.end() ? nullptr : moments->second.get())
             .frozen;
@@ -154,6 +154,7 @@ absl::StatusOr<std::unique_ptr<Qat>> Qat::Create(const Graph& graph, Variables& 
 
 std::vector<FakeQuantizer*> Qat::AllQuantizers() {
   std::vector<FakeQuantizer*> all;
+  all.reserve(activations_.size());
   for (auto& [name, activation] : activations_) all.push_back(&activation.fake());
   for (auto& [name, weight] : weights_) all.push_back(&weight.fake());
   return all;

@@ -70,6 +70,7 @@ std::vector<Node*> StepProgram::RewriteBatchNorms(Graph& graph, NamePool& names,
 absl::Status StepProgram::Build(Graph graph, Variables& variables, const Batch& call) {
   OCTET_RETURN_IF_ERROR(CheckShapesAreStatic(graph));
   std::vector<Tensor> types;
+  types.reserve(call.inputs.size());
   for (const Tensor& input : call.inputs)
     types.push_back(Placeholder(input.dtype(), input.shape()));
   for (Variable& variable : variables) {

@@ -53,7 +53,7 @@ class TuningRun : public Bench {
 
   absl::StatusOr<TuneReport> Run() {
     OCTET_RETURN_IF_ERROR(Open());
-    const absl::Status ended = Search();
+    absl::Status ended = Search();
     const bool out_of_time = absl::IsCancelled(ended) && !cancelled_ && !CheckTime().ok();
     if (!ended.ok() && !out_of_time && !absl::IsOutOfRange(ended)) return ended;
     if (!kept_) {
@@ -239,7 +239,7 @@ class TuningRun : public Bench {
     OCTET_RETURN_IF_ERROR(CalibrateWith(source, Effort::kFast));
     const double deadline =
         std::exchange(deadline_, Elapsed() + kCalibrationShare * (deadline_ - Elapsed()));
-    const absl::Status status = CalibrateWith(source, effort);
+    absl::Status status = CalibrateWith(source, effort);
     deadline_ = deadline;
     if (!absl::IsCancelled(status) || cancelled_) return status;
     options_.quantize.effort = Effort::kFast;

@@ -31,8 +31,8 @@ Window WindowAt(int64_t position, int64_t from, int64_t to, ResizeFilter filter)
   if (filter == ResizeFilter::kNearest) return {std::min<int64_t>(centre, from - 1), {1}};
   const double stretch = std::max(scale, 1.0);
   const double radius = (filter == ResizeFilter::kBicubic ? 2 : 1) * stretch;
-  Window window{std::max<int64_t>(centre - radius + 0.5, 0)};
-  const int64_t end = std::min<int64_t>(centre + radius + 0.5, from);
+  Window window{std::max<int64_t>(std::floor(centre - radius + 0.5), 0)};
+  const int64_t end = std::min<int64_t>(std::floor(centre + radius + 0.5), from);
   double sum = 0;
   for (int64_t x = window.first; x < end; ++x) {
     sum += window.weights.emplace_back(FilterWeight(filter, (x - centre + 0.5) * (1 / stretch)));

@@ -170,6 +170,7 @@ TEST(Balance, SmoothsOutlierChannelsBeforeAMatMul) {
   std::vector<float> gains(64, 1);
   gains[3] = gains[40] = 100;
   std::vector<float> inverse;
+  inverse.reserve(gains.size());
   for (const float gain : gains) inverse.push_back(1 / gain);
   const Experiment experiment(
       ModelFromText("g (float[N,8,64] x, float[64] gain, float[64,32] w) => (float[N,8,32] y) { n "

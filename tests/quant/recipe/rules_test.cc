@@ -26,7 +26,7 @@ class Rules : public testing::Test {
  protected:
   // One word for each node's rule, such as "conv1:fp32:weight asym".
   absl::StatusOr<std::vector<std::string>> Expand(const std::string& section,
-                                                  Graph graph = ParseGraph(kModel)) {
+                                                  const Graph& graph = ParseGraph(kModel)) {
     OCTET_ASSIGN_OR_RETURN(ResolvedRecipe read, ParseRecipe("quantization: " + section, "r.yaml"));
     notes_ = read.recipe.notes;
     QuantizeOptions& options = read.recipe.quantize;

@@ -26,7 +26,11 @@ namespace octet::internal {
 template <typename T>
 T Must(Result<T> result) {
   if (!result) throw std::runtime_error(result.error().message);
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
+  return *std::move(result);
+}
+
+inline void Must(const Result<void>& result) {
+  if (!result) throw std::runtime_error(result.error().message);
 }
 
 class TrainerTest : public testing::Test {

@@ -112,6 +112,7 @@ TEST(ObserverTest, TheUpdateableRangeChangesOnlyAtAnUpdate) {
 
 std::vector<double> Sparsities(const PruneRule& rule) {
   std::vector<double> all;
+  all.reserve(8);
   for (int epoch = 0; epoch < 8; ++epoch) all.push_back(SparsityAt(rule, epoch));
   return all;
 }
