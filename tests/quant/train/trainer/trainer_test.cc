@@ -14,7 +14,6 @@ namespace octet::internal {
 namespace {
 
 using testing::ElementsAre;
-using testing::Key;
 
 float First(const Result<Tensor>& tensor) { return ToFloats(Must(tensor))[0]; }
 
