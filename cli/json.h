@@ -14,7 +14,6 @@ namespace octet::internal {
 class Json {
  public:
   Json() = default;  // null
-  // NOLINTBEGIN(google-explicit-constructor)
   Json(bool value) : text_(value ? "true" : "false") {}
   Json(std::integral auto value) : text_(std::to_string(value)) {}
   // JSON has no infinity: that of a perfect SQNR is written as 999, and NaN as null.
@@ -23,7 +22,6 @@ class Json {
   Json(std::string_view value);
   Json(const std::string& value) : Json(std::string_view(value)) {}
   Json(const char* value) : Json(std::string_view(value)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   static Json Object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
 

@@ -16,10 +16,8 @@ namespace octet::internal {
 // An operator's inputs. One that is omitted, or past the end, reads as an undefined tensor.
 class Inputs {
  public:
-  Inputs(std::span<const Tensor> tensors)
-      : tensors_(tensors) {}  // NOLINT(google-explicit-constructor)
-  Inputs(const std::vector<Tensor>& tensors)
-      : tensors_(tensors) {}  // NOLINT(google-explicit-constructor)
+  Inputs(std::span<const Tensor> tensors) : tensors_(tensors) {}
+  Inputs(const std::vector<Tensor>& tensors) : tensors_(tensors) {}
 
   const Tensor& operator[](size_t index) const;
   size_t size() const { return tensors_.size(); }

@@ -26,8 +26,8 @@ struct Operator {
   Attributes attributes;
 
   Operator() = default;
-  Operator(std::string type, Attributes attributes = {});  // NOLINT(google-explicit-constructor)
-  Operator(const char* type);                              // NOLINT(google-explicit-constructor)
+  Operator(std::string type, Attributes attributes = {});
+  Operator(const char* type);
   // Out of line, like Node's, to keep the variant's code out of every file.
   Operator(const Operator&);
   Operator(Operator&&) noexcept;

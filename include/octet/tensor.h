@@ -145,7 +145,7 @@ struct TensorView {
       : dtype(DTypeOf<T>()), shape(std::move(extents)), data(values) {}
   TensorView(DType type, const void* values, Shape extents)
       : dtype(type), shape(std::move(extents)), data(values) {}
-  TensorView(const Tensor& tensor)  // NOLINT(google-explicit-constructor)
+  TensorView(const Tensor& tensor)
       : dtype(tensor.dtype()), shape(tensor.shape()), data(tensor.data()) {}
 
   DType dtype;

@@ -31,7 +31,7 @@ struct Block {
   }
   template <typename U>
     requires std::is_convertible_v<T*, U*>
-  operator Block<U>() const {  // NOLINT(google-explicit-constructor)
+  operator Block<U>() const {
     return As<U>();
   }
 };
