@@ -9,6 +9,7 @@
 
 #include "cli/parser.h"
 #include "graph/base/status.h"
+#include "quant/qdq/names.h"
 
 namespace octet::internal {
 
@@ -45,6 +46,14 @@ class Flags {
     for (const auto& choice : choices) words.push_back(choice.first);
     return OneOf(std::move(names), std::move(help), words,
                  [&target, choices](size_t index) { target = choices[index].second; });
+  }
+
+  template <typename Enum, size_t kSize, typename Variable>
+  Flag& ChoiceIn(std::string names, std::string help, Variable& target,
+                 const Named<Enum> (&table)[kSize]) {
+    std::vector<std::pair<std::string, Enum>> choices;
+    for (const Named<Enum>& entry : table) choices.emplace_back(entry.name, entry.value);
+    return Choice<Enum>(std::move(names), std::move(help), target, choices);
   }
 
   // What came of reading a file of settings. A fault in it is bad input, not wrong usage.

@@ -5,34 +5,20 @@
 namespace octet::internal {
 
 void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
-  flags.Choice<RangeMethod>("--method",
-                            "How activation ranges are chosen (default auto: by measured error)",
-                            options.method,
-                            {{"auto", RangeMethod::kAuto},
-                             {"minmax", RangeMethod::kMinMax},
-                             {"percentile", RangeMethod::kPercentile},
-                             {"entropy", RangeMethod::kEntropy},
-                             {"kl", RangeMethod::kEntropy},
-                             {"mse", RangeMethod::kMse}});
+  flags.ChoiceIn("--method", "How activation ranges are chosen (default auto: by measured error)",
+                 options.method, kRangeMethods);
   flags.Range("--percentile", "The share of values that --method percentile keeps (default 99.99)",
               options.percentile, 50, 100);
-  flags.Choice<Approach>(
-      "--approach", "static (default), dynamic (needs no data), or auto (per operator)",
-      options.approach,
-      {{"static", Approach::kStatic}, {"dynamic", Approach::kDynamic}, {"auto", Approach::kAuto}});
-  flags.Choice<Effort>(
-      "--effort", "How much time may go into accuracy", options.effort,
-      {{"fast", Effort::kFast}, {"default", Effort::kDefault}, {"best", Effort::kBest}});
-  flags.Choice<Target>(
-      "--target", "Where the file will run (default portable: exact and fast on every x86 CPU)",
-      options.target,
-      {{"portable", Target::kPortable}, {"vnni", Target::kVnni}, {"tensorrt", Target::kTensorRt}});
-  flags.Choice<ModelFormat>("--format", "The form of ONNX to write (default qdq)", options.format,
-                            {{"qdq", ModelFormat::kQdq}, {"qoperator", ModelFormat::kQOperator}});
-  flags.Choice<IntegerTypes>("--types", "Of activations and weights (default u8s8)", options.types,
-                             {{"u8s8", IntegerTypes::kU8S8},
-                              {"s8s8", IntegerTypes::kS8S8},
-                              {"u8u8", IntegerTypes::kU8U8}});
+  flags.ChoiceIn("--approach", "static (default), dynamic (needs no data), or auto (per operator)",
+                 options.approach, kApproaches);
+  flags.ChoiceIn("--effort", "How much time may go into accuracy", options.effort, kEfforts);
+  flags.ChoiceIn("--target",
+                 "Where the file will run (default portable: exact and fast on every x86 CPU)",
+                 options.target, kTargets);
+  flags.ChoiceIn("--format", "The form of ONNX to write (default qdq)", options.format,
+                 kModelFormats);
+  flags.ChoiceIn("--types", "Of activations and weights (default u8s8)", options.types,
+                 kIntegerTypes);
   flags.Range("--weight-bits", "2 to 8, stored in 8-bit tensors", options.weight_bits, 2, 8);
   flags.Range("--activation-bits", "2 to 8, stored in 8-bit tensors", options.activation_bits, 2,
               8);

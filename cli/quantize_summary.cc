@@ -7,24 +7,12 @@
 #include "cli/format.h"
 #include "cli/scores.h"
 #include "quant/api/verdict.h"
+#include "quant/qdq/names.h"
 
 namespace octet::internal {
 namespace {
 
 constexpr size_t kMostNamesShown = 4;
-
-std::string_view PrecisionName(Precision precision) {
-  switch (precision) {
-    case Precision::kInt8Static:
-      return "int8";
-    case Precision::kInt8Dynamic:
-      return "int8_dynamic";
-    case Precision::kBFloat16:
-      return "bf16";
-    default:
-      return "fp32";
-  }
-}
 
 bool IsInt8(const LayerReport& layer) {
   return layer.precision == Precision::kInt8Static || layer.precision == Precision::kInt8Dynamic;
@@ -91,7 +79,7 @@ Json SummaryJson(const QuantizeSummary& summary) {
   const auto layer_to_json = [](const LayerReport& layer) {
     return Json::Object({{"name", layer.name},
                          {"op", layer.type},
-                         {"precision", PrecisionName(layer.precision)},
+                         {"precision", NameIn(kPrecisions, layer.precision)},
                          {"reason", layer.reason},
                          {"multiply_adds", layer.multiply_adds}});
   };

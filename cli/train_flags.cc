@@ -8,14 +8,6 @@ namespace {
 
 constexpr double kMaxCount = 1e9;
 
-template <typename Enum, size_t kSize>
-void AddChoice(Flags& flags, std::string names, std::string help, Enum& target,
-               const Named<Enum> (&table)[kSize]) {
-  std::vector<std::pair<std::string, Enum>> choices;
-  for (const Named<Enum>& entry : table) choices.emplace_back(entry.name, entry.value);
-  flags.Choice<Enum>(std::move(names), std::move(help), target, std::move(choices));
-}
-
 // For a number that goes elsewhere than into a plain variable.
 Flags::Setter NumberSetter(bool whole, double most, std::function<void(double)> set) {
   return [whole, most, set = std::move(set)](const std::string& text) {
@@ -43,15 +35,15 @@ void AddPoint(Flags& flags, const std::string& stem, const std::string& what, Tr
 }
 
 void AddOptimizerFlags(Flags& flags, OptimizerOptions& options) {
-  AddChoice(flags, "--optimizer", "Default: adamw", options.kind, kOptimizers);
+  flags.ChoiceIn("--optimizer", "Default: adamw", options.kind, kOptimizers);
   flags.Add("--learning-rate,--lr", "X",
             "Default: by the size of each weight, and how hard the model is compressed",
             NumberSetter(false, 1e30, [&options](double rate) { options.learning_rate = rate; }));
   flags.Range("--momentum", "Of SGD (default 0)", options.momentum, 0, 1);
   flags.Switch("--nesterov", "Nesterov's momentum", options.nesterov);
   flags.Range("--weight-decay", "Default: 0", options.weight_decay, 0, kMaxCount);
-  AddChoice(flags, "--schedule", "Of the learning rate (default cosine)", options.schedule,
-            kRateSchedules);
+  flags.ChoiceIn("--schedule", "Of the learning rate (default cosine)", options.schedule,
+                 kRateSchedules);
   flags.Add("--warmup", "N",
             "Steps over which the rate rises (default 5%, or none with --learning-rate)",
             NumberSetter(true, kMaxCount, [&options](double steps) {
@@ -63,16 +55,17 @@ void AddOptimizerFlags(Flags& flags, OptimizerOptions& options) {
 }
 
 void AddQatFlags(Flags& flags, QatOptions& options) {
-  AddChoice(flags, "--qat",
-            "Train with fake quantization, and write int8: scales follow observers, or are learned",
-            options.method, kQatMethods);
-  AddChoice(flags, "--preset",
-            "fbgemm: weights per channel, 7-bit activations. qnnpack: per tensor, 8 bits",
-            options.preset, kQatPresets);
+  flags.ChoiceIn(
+      "--qat",
+      "Train with fake quantization, and write int8: scales follow observers, or are learned",
+      options.method, kQatMethods);
+  flags.ChoiceIn("--preset",
+                 "fbgemm: weights per channel, 7-bit activations. qnnpack: per tensor, 8 bits",
+                 options.preset, kQatPresets);
   AddQuantizeFlags(flags, options.quantize);
   AddPoint(flags, "--start", "Fake quantization is on", options.start);
-  AddChoice(flags, "--observer", "For activations (default moving-average)", options.observer,
-            kObserverKinds);
+  flags.ChoiceIn("--observer", "For activations (default moving-average)", options.observer,
+                 kObserverKinds);
   AddPoint(flags, "--enable-observer", "Observers follow the data", options.enable_observers);
   AddPoint(flags, "--disable-observer", "Observers rest", options.disable_observers);
   flags.Range("--observer-period", "Steps between the updates of an updateable observer",
@@ -135,9 +128,9 @@ void AddTrainFlags(Flags& flags, TrainOptions& options) {
   flags.Range("--epochs", "Default: as many as make 1,000 steps, at most 30", options.epochs, 1,
               1e6);
   flags.Range("--steps", "Stop after so many", options.max_steps, 1, kMaxCount);
-  AddChoice(flags, "--loss",
-            "Default: cross-entropy with labels, else distill, which matches the given model",
-            options.loss, kLosses);
+  flags.ChoiceIn("--loss",
+                 "Default: cross-entropy with labels, else distill, which matches the given model",
+                 options.loss, kLosses);
   flags.Choice<bool>("--reduction", "Of the loss over a step's samples (default mean)",
                      options.sum_loss, {{"mean", false}, {"sum", true}});
   flags.Range("--seed", "Of the order of the samples (default 0)", options.seed, 0, 1e15);

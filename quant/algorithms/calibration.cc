@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/base/files.h"
 #include "quant/algorithms/search.h"
 #include "quant/calibration/collector.h"
 #include "quant/calibration/statistics_file.h"
@@ -54,9 +55,9 @@ absl::Status RunTrials(const QuantizeOptions& options, const EffortLimits& limit
                                    limits.most_trial_seconds * 1e9);
   ModelBuilder builder(*calibration.model, calibration.moments, options.threads);
   Trials trials(builder, *calibration.judge, workspace, budget);
-  OCTET_ASSIGN_OR_RETURN(const std::vector<Sensitivity> layers,
-                         ImprovePlan(options, trials, calibration.plan));
-  for (const Sensitivity& entry : layers) {
+  OCTET_ASSIGN_OR_RETURN(const SearchResult result, ImprovePlan(options, trials, calibration.plan));
+  calibration.trial_sqnr_db = ToDecibels(result.noise_ratio);
+  for (const Sensitivity& entry : result.layers) {
     if (entry.is_measured)
       calibration.layer_sqnr_db[entry.layer->name()] = ToDecibels(entry.noise_ratio);
   }
@@ -70,6 +71,35 @@ absl::Status Replan(const QuantizeOptions& options, const QuantPlan& before_tria
   for (auto& [name, entry] : calibration.plan.layers) {
     if (entry == before_trials.layers.at(name)) entry = std::move(fresh.layers[name]);
   }
+  return absl::OkStatus();
+}
+
+absl::Status SaveIfAsked(const QuantizeOptions& options, const FloatModel& model) {
+  if (options.save_statistics.empty()) return absl::OkStatus();
+  return WriteFile(options.save_statistics, SerializeStatistics(model.statistics()));
+}
+
+// What the trials ended with, before the held-out samples joined the ranges.
+struct Judged {
+  std::map<std::string, TensorStatistics> tensors;
+  QuantPlan plan;
+};
+
+// Where much of the input is one value, such as padding, the error hangs on how that value rounds,
+// and the smallest change of a range can undo all that the trials won.
+absl::Status ReturnToJudgedIfWorse(Judged judged, int threads, Calibration& calibration) {
+  constexpr double kMostLossDb = 1;
+  OCTET_ASSIGN_OR_RETURN(
+      Graph graph,
+      ModelBuilder(*calibration.model, calibration.moments, threads).Build(calibration.plan));
+  OCTET_ASSIGN_OR_RETURN(const double noise, calibration.judge->NoiseRatio(std::move(graph)));
+  if (ToDecibels(noise) >= calibration.trial_sqnr_db - kMostLossDb) return absl::OkStatus();
+  Statistics statistics = calibration.model->statistics();
+  for (auto& [name, tensor] : judged.tensors)
+    statistics.tensors[name].channels = std::move(tensor.channels);
+  calibration.model =
+      std::make_unique<FloatModel>(calibration.model->graph(), std::move(statistics));
+  calibration.plan = std::move(judged.plan);
   return absl::OkStatus();
 }
 
@@ -101,28 +131,29 @@ absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset&
                                           limits.moments, workspace));
   }
   calibration.model = std::move(model);
-  if (held_out == 0) return calibration;
+  if (held_out == 0) {
+    OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
+    return calibration;
+  }
 
   const Samples rest = all.Subset(fitting.size(), held_out);
   OCTET_ASSIGN_OR_RETURN(calibration.judge, Judge::Create(graph, rest, workspace));
   const QuantPlan before_trials = calibration.plan;
   OCTET_RETURN_IF_ERROR(RunTrials(options, limits, all.size(), workspace, calibration));
+  Judged judged{calibration.model->statistics().tensors, calibration.plan};
   // Once the choices are made, the ranges may know all samples.
   statistics = calibration.model->statistics();
   calibration.model.reset();
   OCTET_RETURN_IF_ERROR(CollectStatistics(graph, observations, rest, workspace, statistics));
   calibration.model = std::make_unique<FloatModel>(graph, std::move(statistics));
   OCTET_RETURN_IF_ERROR(Replan(options, before_trials, calibration));
+  OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
+  OCTET_RETURN_IF_ERROR(ReturnToJudgedIfWorse(std::move(judged), options.threads, calibration));
   return calibration;
 }
 
-}  // namespace
-
-absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
-                                      const QuantizeOptions& options) {
-  OCTET_RETURN_IF_ERROR(CheckOptions(options));
-  OCTET_RETURN_IF_ERROR(RefuseIfQuantized(graph));
-  if (data != nullptr) return CalibrateWithData(graph, *data, options);
+absl::StatusOr<Calibration> CalibrateWithoutData(const Graph& graph,
+                                                 const QuantizeOptions& options) {
   const bool has_files = !options.statistics_files.empty();
   OCTET_REQUIRE(has_files || options.approach != Approach::kStatic,
                 "static quantization needs calibration data; give --data or --stats, or use "
@@ -133,7 +164,26 @@ absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
   OCTET_RETURN_IF_ERROR(MergeFiles(options.statistics_files, statistics));
   Calibration calibration{.model = std::make_unique<FloatModel>(graph, std::move(statistics))};
   OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*calibration.model, options));
+  OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
   return calibration;
+}
+
+}  // namespace
+
+absl::Status Calibration::EnsureJudge(const Dataset& data, int64_t samples,
+                                      const Workspace& workspace) {
+  if (judge) return absl::OkStatus();
+  OCTET_ASSIGN_OR_RETURN(const Samples all, Samples::List(data, model->graph().inputs, workspace));
+  OCTET_ASSIGN_OR_RETURN(judge, Judge::Create(model->graph(), all.Subset(0, samples), workspace));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
+                                      const QuantizeOptions& options) {
+  OCTET_RETURN_IF_ERROR(CheckOptions(options));
+  OCTET_RETURN_IF_ERROR(RefuseIfQuantized(graph));
+  return data != nullptr ? CalibrateWithData(graph, *data, options)
+                         : CalibrateWithoutData(graph, options);
 }
 
 }  // namespace octet::internal

@@ -17,11 +17,15 @@ struct Calibration {
   Moments moments;                          // Empty without data, or with Effort::kFast.
   QuantPlan plan;                           // The options resolved, and improved by trials.
   std::optional<Judge> judge;  // On samples that the moments do not know; it reads the data set.
+  double trial_sqnr_db = 0;    // What the judge made of the plan, if there were trials.
   std::map<std::string, double> layer_sqnr_db;  // For the layers that were tried alone.
+
+  // Where calibration left no judge, makes one on so many samples of `data`.
+  absl::Status EnsureJudge(const Dataset& data, int64_t samples, const Workspace& workspace);
 };
 
 // `graph` has been simplified. `data` may be null with statistics files or Approach::kDynamic. A
-// model that is quantized already is refused.
+// model that is quantized already is refused. The statistics are saved if the options ask for it.
 absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
                                       const QuantizeOptions& options);
 

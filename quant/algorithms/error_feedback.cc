@@ -16,6 +16,7 @@ namespace {
 struct Feedback {
   std::vector<int64_t> columns;  // The strongest inputs last, so that most others can mend them.
   std::vector<float> factors;    // R[i][j] / R[i][i] for j > i, row after row.
+  std::vector<double> costs;     // R[i][i]^2.
 };
 
 Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
@@ -25,7 +26,8 @@ Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
   std::vector<double> energies(size);
   for (int64_t i = 0; i < size; ++i) energies[i] = products.at(i, i) * gain(i) * gain(i);
   const double mean_energy = std::accumulate(energies.begin(), energies.end(), 0.0) / size;
-  Feedback feedback{std::vector<int64_t>(size), std::vector<float>(size * (size - 1) / 2)};
+  Feedback feedback{std::vector<int64_t>(size), std::vector<float>(size * (size - 1) / 2),
+                    std::vector<double>(size, 1)};
   std::vector<int64_t> order(size);
   std::iota(order.begin(), order.end(), 0);
   const bool usable = mean_energy > 0 && std::isfinite(mean_energy);
@@ -47,51 +49,84 @@ Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
   auto factor = feedback.factors.begin();
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t j = i + 1; j < size; ++j) *factor++ = root.at(i, j) / root.at(i, i);
+    feedback.costs[i] = mean_energy * root.at(i, i) * root.at(i, i);
   }
   return feedback;
 }
 
-// Rounds up to kPanelWidth rows side by side.
-void RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
-                const std::vector<Feedback>& blocks, int64_t first_row, BoundedRounder& rounder,
-                std::vector<int8_t>& levels) {
+// Up to kPanelWidth rows, rounded side by side.
+struct Panel {
+  std::array<float, kPanelWidth> scales{};
+  std::array<double, kPanelWidth> noise{};  // In each row's output.
+  std::vector<float> levels;                // [column, row], less the zero points.
+};
+
+Panel RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
+                 const std::vector<Feedback>& blocks, int64_t first_row, float scale_factor,
+                 BoundedRounder& rounder) {
   const int64_t count = std::min(kPanelWidth, matrix.rows - first_row);
-  std::vector<float> panel(matrix.columns * kPanelWidth);  // In steps; then the levels.
+  Panel panel{.levels = std::vector<float>(matrix.columns * kPanelWidth)};
   for (int64_t r = 0; r < count; ++r) {
     const std::span<const float> row = matrix.row(first_row + r);
-    const float inverse = 1 / grid.scales[first_row + r];
-    for (int64_t k = 0; k < matrix.columns; ++k) panel[k * kPanelWidth + r] = row[k] * inverse;
+    panel.scales[r] = grid.scales[first_row + r] * scale_factor;
+    const float inverse = 1 / panel.scales[r];
+    for (int64_t k = 0; k < matrix.columns; ++k)
+      panel.levels[k * kPanelWidth + r] = row[k] * inverse;
   }
   rounder.Start(first_row, count);
   std::vector<float> errors;
+  std::array<float, kPanelWidth> wanted{};
   for (const Feedback& block : blocks) {
     const auto size = static_cast<int64_t>(block.columns.size());
     errors.resize(size * kPanelWidth);
     const float* factors = block.factors.data() + block.factors.size();
     for (int64_t i = size - 1; i >= 0; --i) {
-      float* steps = &panel[block.columns[i] * kPanelWidth];
+      float* steps = &panel.levels[block.columns[i] * kPanelWidth];
       float* error = &errors[i * kPanelWidth];
       std::copy_n(steps, kPanelWidth, error);
       factors -= size - 1 - i;
       AddProducts(factors, 1, error + kPanelWidth, size - 1 - i, steps);
+      std::copy_n(steps, kPanelWidth, wanted.begin());
       rounder.Round(block.columns[i], steps);
 #pragma omp simd
-      for (int64_t r = 0; r < kPanelWidth; ++r) error[r] -= steps[r];
+      for (int64_t r = 0; r < kPanelWidth; ++r) {
+        error[r] -= steps[r];
+        const double miss = (wanted[r] - steps[r]) * panel.scales[r];
+        panel.noise[r] += block.costs[i] * miss * miss;
+      }
     }
   }
-  for (int64_t r = 0; r < count; ++r) {
+  return panel;
+}
+
+void TakeBetterRows(const Panel& other, Panel& best) {
+  for (int64_t r = 0; r < kPanelWidth; ++r) {
+    if (!(other.noise[r] < best.noise[r])) continue;
+    best.noise[r] = other.noise[r];
+    best.scales[r] = other.scales[r];
+    for (size_t at = r; at < best.levels.size(); at += kPanelWidth)
+      best.levels[at] = other.levels[at];
+  }
+}
+
+void Store(const Panel& panel, const WeightMatrix& matrix, int64_t first_row, WeightGrid& grid,
+           std::vector<int8_t>& levels) {
+  for (int64_t r = 0; r < std::min(kPanelWidth, matrix.rows - first_row); ++r) {
+    grid.scales[first_row + r] = panel.scales[r];
     int8_t* row = &levels[(first_row + r) * matrix.columns];
     const int32_t zero_point = grid.zero_points[first_row + r];
     for (int64_t k = 0; k < matrix.columns; ++k)
-      row[k] = static_cast<int8_t>(static_cast<int32_t>(panel[k * kPanelWidth + r]) + zero_point);
+      row[k] =
+          static_cast<int8_t>(static_cast<int32_t>(panel.levels[k * kPanelWidth + r]) + zero_point);
   }
 }
 
 }  // namespace
 
-std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const WeightGrid& grid,
-                                      const InputMoments& moments,
-                                      std::span<const float> column_gains) {
+std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMoments& moments,
+                                      std::span<const float> column_gains, bool vary_scales,
+                                      WeightGrid& grid) {
+  constexpr float kOtherScales[] = {0.82F, 0.88F, 0.94F, 1.06F, 1.12F};
   std::vector<Feedback> blocks(moments.blocks.size());
   const int64_t block_size = moments.blocks.front().size();
   ParallelFor(blocks.size(), 5.0 * block_size * block_size, [&](int64_t begin, int64_t end, int) {
@@ -102,8 +137,15 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const WeightGr
   ParallelFor(CeilDiv(matrix.rows, kPanelWidth), 2.0 * matrix.columns * block_size,
               [&](int64_t begin, int64_t end, int) {
                 BoundedRounder rounder(grid, matrix.columns);
-                for (int64_t panel = begin; panel < end; ++panel)
-                  RoundPanel(matrix, grid, blocks, panel * kPanelWidth, rounder, levels);
+                for (int64_t row = begin * kPanelWidth; row < end * kPanelWidth;
+                     row += kPanelWidth) {
+                  Panel best = RoundPanel(matrix, grid, blocks, row, 1, rounder);
+                  for (const float factor : kOtherScales) {
+                    if (vary_scales)
+                      TakeBetterRows(RoundPanel(matrix, grid, blocks, row, factor, rounder), best);
+                  }
+                  Store(best, matrix, row, grid, levels);
+                }
               });
   return levels;
 }

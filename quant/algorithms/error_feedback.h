@@ -13,9 +13,10 @@ namespace octet::internal {
 // Rounds one column after another, and lets those still to come make up for the error so far, as
 // GPTQ does. The grid's groups stay safe. `column_gains` is empty, or says by how much each
 // column's input has been multiplied since the moments were measured.
-std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const WeightGrid& grid,
-                                      const InputMoments& moments,
-                                      std::span<const float> column_gains);
+// With `vary_scales`, each row is also rounded on a few scales near its own, and keeps the best.
+std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMoments& moments,
+                                      std::span<const float> column_gains, bool vary_scales,
+                                      WeightGrid& grid);
 
 }  // namespace octet::internal
 

@@ -62,6 +62,13 @@ WeightGrid GridFor(const WeightMatrix& matrix, const TensorPlan& settings,
   return grid;
 }
 
+// With few levels, the best scale depends on how much clipping error feedback can make up for.
+bool WorthVaryingScales(const TensorPlan& settings) {
+  constexpr int kMostBits = 5;
+  return settings.bits <= kMostBits && settings.method == RangeMethod::kAuto &&
+         settings.granularity == Granularity::kPerChannel;
+}
+
 // A table, or the W and R of a recurrent layer, whose directions share their scales.
 FreezeResult FreezeWeightsOnly(const Layer& layer, const Graph& graph, const QuantPlan& plan,
                                const FrozenTensor* trained) {
@@ -185,15 +192,17 @@ FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const Quan
   std::vector<float> least_scales;
   for (size_t c = 0; c < bias.size() && scaling.input_scale > 0; ++c)
     least_scales.push_back(Saturate(std::abs(bias[c]) / scaling.input_scale / kMostBiasSteps));
-  const WeightGrid grid =
+  WeightGrid grid =
       GridFor(matrix, settings.weight, SaturationGroups(layer.geometry, settings.safe_group),
               trained, least_scales);
   const std::vector<float> gains = layer.geometry.is_depthwise()
                                        ? std::vector<float>{}
                                        : ForEachTap(scaling.input_multipliers, layer);
-  const std::vector<int8_t> levels = moments != nullptr
-                                         ? RoundWithFeedback(matrix, grid, *moments, gains)
-                                         : RoundToNearest(matrix, grid);
+  const std::vector<int8_t> levels =
+      moments != nullptr
+          ? RoundWithFeedback(matrix, *moments, gains,
+                              trained == nullptr && WorthVaryingScales(settings.weight), grid)
+          : RoundToNearest(matrix, grid);
 
   FreezeResult result;
   WeightError error;

@@ -1,6 +1,7 @@
 #include "quant/algorithms/search.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <set>
@@ -32,18 +33,21 @@ class Search {
         trials_(trials),
         model_(trials.model()),
         plan_(plan) {
+    // Layers that cannot be int8 must not use up the allowance of those that should not be.
+    if (const double share = Int8Share(model_, plan); share < kLeastInt8Share)
+      least_int8_share_ *= share;
     for (const Layer* layer : model_.layers())
       nanoseconds_ += FloatNanoseconds(*layer) -
                       (plan.Of(*layer).is_int8() ? std::max(SavedNanoseconds(*layer), 0.0) : 0);
   }
 
-  absl::StatusOr<std::vector<Sensitivity>> Run() {
+  absl::StatusOr<SearchResult> Run() {
     OCTET_ASSIGN_OR_RETURN(noise_, trials_.Measure(plan_, trials_.sample_count()));
     OCTET_RETURN_IF_ERROR(TryDynamicRanges());
     OCTET_RETURN_IF_ERROR(TryModelWideVariants());
-    // Three trials are kept back for the remedies.
-    const double allowance = trials_.nanoseconds_left() - 3 * FullTrialCost();
-    if (IsGoodEnough() || allowance < 2 * FullTrialCost()) return std::vector<Sensitivity>{};
+    if (IsGoodEnough() || trials_.nanoseconds_left() < LeastCostOfMending())
+      return SearchResult{noise_};
+    const double allowance = trials_.nanoseconds_left() - kRemedyTrials * FullTrialCost();
     OCTET_ASSIGN_OR_RETURN(
         std::vector<Sensitivity> layers,
         MeasureSensitivity(plan_, {policy_.sensitivity_samples, allowance, kLeastShare}, trials_));
@@ -55,14 +59,28 @@ class Search {
       OCTET_ASSIGN_OR_RETURN(const bool mended, Mend(*entry.layer, entry.noise_ratio / total));
       if (mended) total -= entry.noise_ratio;
     }
-    return layers;
+    return SearchResult{noise_, std::move(layers)};
   }
 
  private:
   static constexpr double kLeastShare = 0.08;
+  static constexpr int kRemedyTrials = 3;
 
   bool IsGoodEnough() const { return ToDecibels(noise_) >= policy_.good_enough_db; }
   double FullTrialCost() const { return trials_.CostOf(plan_, trials_.sample_count()); }
+
+  // Of halving the layers down to one, and trying remedies for it.
+  double LeastCostOfMending() const {
+    QuantPlan in_float = plan_;
+    unsigned int8_layers = 0;
+    for (auto& [name, entry] : in_float.layers) {
+      int8_layers += entry.is_int8() ? 1 : 0;
+      entry.precision = Precision::kFloat32;
+    }
+    const auto halvings = std::bit_width(int8_layers / 2);
+    return 2 * halvings * trials_.CostOf(in_float, policy_.sensitivity_samples) +
+           kRemedyTrials * FullTrialCost();
+  }
 
   // Keeps the edit if it gains that much.
   absl::StatusOr<bool> Try(const std::function<void(QuantPlan&)>& edit, double least_gain_db) {
@@ -120,8 +138,10 @@ class Search {
     edits.emplace_back([](QuantPlan& plan) {
       plan.algorithms.error_feedback = plan.algorithms.correct_bias = false;
     });
-    // Half of the budget is left for finding harmful layers.
-    const double reserve = trials_.nanoseconds_left() / 2;
+    // Half of the budget is left for harmful layers, if there is enough to find one.
+    const double left = trials_.nanoseconds_left();
+    const double mending = LeastCostOfMending();
+    const double reserve = mending <= left ? std::max(left / 2, mending) : 0;
     for (const auto& edit : edits) {
       if (IsGoodEnough() || trials_.nanoseconds_left() - FullTrialCost() < reserve) break;
       OCTET_RETURN_IF_ERROR(Try(edit, policy_.least_gain_db).status());
@@ -158,7 +178,7 @@ class Search {
     without.layers[layer.name()].KeepFloat("in int8 it " + harm);
     std::vector<std::pair<LayerPlan, double>> remedies;
     constexpr double kRoundingSlack = 1e-9;
-    if (Int8Share(model_, without) + kRoundingSlack >= kLeastInt8Share)
+    if (Int8Share(model_, without) + kRoundingSlack >= least_int8_share_)
       remedies.emplace_back(without.Of(layer), 1);
     if (CanBecomeDynamic(layer)) {
       remedies.emplace_back(current, 0.1);
@@ -182,14 +202,15 @@ class Search {
   const FloatModel& model_;
   QuantPlan& plan_;
   double nanoseconds_ = 1;  // Of the plan that the search starts from.
+  double least_int8_share_ = kLeastInt8Share;
   double noise_ = 0;
   double slowdown_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::vector<Sensitivity>> ImprovePlan(const QuantizeOptions& options, Trials& trials,
-                                                     QuantPlan& plan) {
+absl::StatusOr<SearchResult> ImprovePlan(const QuantizeOptions& options, Trials& trials,
+                                         QuantPlan& plan) {
   return Search(options, trials, plan).Run();
 }
 

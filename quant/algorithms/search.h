@@ -8,11 +8,15 @@
 
 namespace octet::internal {
 
+struct SearchResult {
+  double noise_ratio = 0;           // Of the improved plan.
+  std::vector<Sensitivity> layers;  // Empty unless it had cause and time to look at single ones.
+};
+
 // Drops the algorithms that harm this model, picks the ranges of RangeMethod::kAuto, and gives
-// more precision to the few layers that do most harm for least speed. Returns what it learned
-// about single layers, if it had cause to look.
-absl::StatusOr<std::vector<Sensitivity>> ImprovePlan(const QuantizeOptions& options, Trials& trials,
-                                                     QuantPlan& plan);
+// more precision to the few layers that do most harm for least speed.
+absl::StatusOr<SearchResult> ImprovePlan(const QuantizeOptions& options, Trials& trials,
+                                         QuantPlan& plan);
 
 }  // namespace octet::internal
 

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/base/files.h"
 #include "graph/passes/qoperator.h"
 #include "quant/api/evaluation/worst_layers.h"
-#include "quant/calibration/statistics_file.h"
 
 namespace octet::internal {
 
@@ -28,16 +26,7 @@ absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
   if (plan.format == ModelFormat::kQOperator) ConvertToQLinear(result.graph);
   result.graph.metadata[kWorstLayersKey] = RecordWorstLayers(result.report.layers);
   for (const auto& [key, value] : options.metadata) result.graph.metadata[key] = value;
-  if (!options.save_statistics.empty())
-    OCTET_RETURN_IF_ERROR(
-        WriteFile(options.save_statistics, SerializeStatistics(model.statistics())));
   return result;
-}
-
-absl::StatusOr<QuantizedModel> QuantizeGraph(const Graph& graph, const Dataset* data,
-                                             const QuantizeOptions& options) {
-  OCTET_ASSIGN_OR_RETURN(const Calibration calibration, Calibrate(graph, data, options));
-  return FinishModel(calibration, options);
 }
 
 }  // namespace octet::internal

@@ -1,4 +1,4 @@
-// Quantizing a graph in memory: what octet::Quantize and the calibrate command share.
+// The last step of octet::Quantize and octet::Tune.
 #ifndef OCTET_QUANT_API_QUANTIZER_H_
 #define OCTET_QUANT_API_QUANTIZER_H_
 
@@ -6,13 +6,9 @@
 
 namespace octet::internal {
 
-// Builds the calibration's plan, adds the metadata, and saves the statistics if asked to.
+// Builds the calibration's plan in the format asked for, and adds the metadata.
 absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
                                            const QuantizeOptions& options);
-
-// Calibrate, then FinishModel.
-absl::StatusOr<QuantizedModel> QuantizeGraph(const Graph& graph, const Dataset* data,
-                                             const QuantizeOptions& options);
 
 }  // namespace octet::internal
 

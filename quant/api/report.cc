@@ -198,12 +198,7 @@ absl::StatusOr<std::map<std::string, double>> ProfileByNode(const LoadedModel& m
 absl::Status MeasureLayerErrors(Calibration& calibration, const Dataset& data,
                                 const Workspace& workspace) {
   constexpr SensitivityOptions kOptions{.samples = 4, .nanoseconds = 60e9};
-  const Graph& graph = calibration.model->graph();
-  if (!calibration.judge) {
-    OCTET_ASSIGN_OR_RETURN(const Samples samples, Samples::List(data, graph.inputs, workspace));
-    OCTET_ASSIGN_OR_RETURN(calibration.judge,
-                           Judge::Create(graph, samples.Subset(0, kOptions.samples), workspace));
-  }
+  OCTET_RETURN_IF_ERROR(calibration.EnsureJudge(data, kOptions.samples, workspace));
   ModelBuilder builder(*calibration.model, calibration.moments, workspace.threads);
   Trials trials(builder, *calibration.judge, workspace, kOptions.nanoseconds);
   OCTET_ASSIGN_OR_RETURN(const std::vector<Sensitivity> layers,

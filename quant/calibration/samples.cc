@@ -38,12 +38,6 @@ std::pair<int64_t, int64_t> PlaceOf(const Sample& sample) { return {sample.batch
 
 }  // namespace
 
-absl::Status Workspace::Report(std::string_view stage, int64_t done, int64_t total) const {
-  return !progress || progress(stage, done, total)
-             ? absl::OkStatus()
-             : absl::CancelledError("cancelled by the caller");
-}
-
 absl::StatusOr<Samples> Samples::List(const Dataset& data, std::span<const Port> inputs,
                                       const Workspace& workspace) {
   std::vector<Sample> samples;

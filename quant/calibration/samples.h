@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "graph/ir/graph.h"
-#include "octet/data.h"
 #include "quant/data/dataset.h"
+#include "quant/data/progress.h"
 
 namespace octet::internal {
 
@@ -19,7 +19,9 @@ struct Workspace {
   int threads = 0;
   ProgressCallback progress;
 
-  absl::Status Report(std::string_view stage, int64_t done, int64_t total) const;
+  absl::Status Report(std::string_view stage, int64_t done, int64_t total) const {
+    return ReportProgress(progress, stage, done, total);
+  }
 };
 
 struct Sample {

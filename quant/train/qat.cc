@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/base/files.h"
 #include "quant/algorithms/balance.h"
 #include "quant/algorithms/freeze.h"
-#include "quant/calibration/statistics_file.h"
 
 namespace octet::internal {
 namespace {
@@ -141,9 +139,6 @@ absl::StatusOr<std::unique_ptr<Qat>> Qat::Create(const Graph& graph, Variables& 
                 "no layer can be quantized, so there is nothing for QAT to train; `octet "
                 "calibrate` gives the reason for each layer");
   qat->statistics_ = calibration.model->statistics();
-  if (!quantize.save_statistics.empty())
-    OCTET_RETURN_IF_ERROR(
-        WriteFile(quantize.save_statistics, SerializeStatistics(qat->statistics_)));
   qat->plan_ = calibration.plan;
   qat->plan_.algorithms = {};  // Training takes their place.
   for (FakeQuantizer* quantizer : qat->AllQuantizers()) {

@@ -9,6 +9,7 @@
 #include "quant/api/evaluation/scorer.h"
 #include "quant/api/evaluation/timing.h"
 #include "quant/data/inputs.h"
+#include "quant/data/progress.h"
 #include "quant/data/sources/open.h"
 
 namespace octet {

@@ -40,10 +40,4 @@ std::map<std::string, std::string> JoinMetadata(std::span<const LoadedModel> mod
   return metadata;
 }
 
-absl::Status ReportProgress(const ProgressCallback& progress, std::string_view stage, int64_t done,
-                            int64_t total) {
-  return !progress || progress(stage, done, total) ? absl::OkStatus()
-                                                   : absl::CancelledError("cancelled");
-}
-
 }  // namespace octet::internal

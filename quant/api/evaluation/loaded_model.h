@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "engine/session.h"
-#include "octet/data.h"
 
 namespace octet::internal {
 
@@ -30,10 +29,6 @@ absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::strin
 
 // The metadata of all the models; an earlier one's value wins.
 std::map<std::string, std::string> JoinMetadata(std::span<const LoadedModel> models);
-
-// Tells `progress`, which may be empty, and turns its refusal into a cancellation.
-absl::Status ReportProgress(const ProgressCallback& progress, std::string_view stage, int64_t done,
-                            int64_t total);
 
 }  // namespace octet::internal
 

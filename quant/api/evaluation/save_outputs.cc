@@ -11,6 +11,7 @@
 #include "quant/api/evaluation/output_path.h"
 #include "quant/data/fidelity.h"
 #include "quant/data/numpy/writer.h"
+#include "quant/data/progress.h"
 #include "quant/data/sources/open.h"
 
 namespace octet {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "quant/data/progress.h"
+
 namespace octet::internal {
 namespace {
 

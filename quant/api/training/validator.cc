@@ -8,6 +8,7 @@
 #include "quant/api/evaluation/loaded_model.h"
 #include "quant/api/evaluation/scorer.h"
 #include "quant/data/images/preprocessing.h"
+#include "quant/data/progress.h"
 
 namespace octet::internal {
 

@@ -6,6 +6,7 @@
 #include "graph/onnx/export.h"
 #include "quant/api/evaluation/scorer.h"
 #include "quant/data/metrics/metric.h"
+#include "quant/data/progress.h"
 
 namespace octet::internal {
 namespace {

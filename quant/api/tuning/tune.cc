@@ -199,15 +199,9 @@ class TuningRun : public Bench {
       const Dataset* dataset = source.opened.dataset.get();
       OCTET_RETURN_IF_ERROR(CalibrateInTime(source));
       OCTET_RETURN_IF_ERROR(SetGoal());
-      if (!last_->judge) {
-        const Workspace workspace{options_.quantize.threads, options_.quantize.progress};
-        OCTET_ASSIGN_OR_RETURN(const Samples samples,
-                               Samples::List(dataset != nullptr ? *dataset : *eval_.dataset,
-                                             reference().graph().inputs, workspace));
-        OCTET_ASSIGN_OR_RETURN(
-            last_->judge,
-            Judge::Create(reference().graph(), samples.Subset(0, kJudgeSamples), workspace));
-      }
+      OCTET_RETURN_IF_ERROR(
+          last_->EnsureJudge(dataset != nullptr ? *dataset : *eval_.dataset, kJudgeSamples,
+                             {options_.quantize.threads, options_.quantize.progress}));
       Tuner tuner(*last_, *last_->judge, options_, scorer_->higher_is_better(), *this, journal_,
                   report_);
       OCTET_RETURN_IF_ERROR(RunStrategy(tuner));

@@ -266,6 +266,55 @@ TEST(ErrorFeedback, GainsOnCorrelatedInputs) {
   EXPECT_GT(experiment.SqnrWith({.error_feedback = true}), experiment.SqnrWith({}) + 3);
 }
 
+TEST(ErrorFeedback, GainsByVaryingTheScalesOfFewLevels) {
+  const Graph model =
+      ModelFromText(R"(g (float[N,8,12,12] x, float[70,8,3,3] w) => (float[N,70,10,10] y) {
+    smooth = AveragePool<kernel_shape = [5,5], pads = [2,2,2,2]>(x)  y = Conv(smooth, w) })");
+  const auto sqnr_with = [&](RangeMethod method) {
+    const QuantizeOptions options{
+        .weight_bits = 3,
+        .rules = {{.precision = Precision::kInt8Static, .weight = {.method = method}}}};
+    return SqnrOn(Must(QuantizeWith(model, Gaussian(1, {40, 8, 12, 12}), options)).graph, model,
+                  Gaussian(2, {8, 8, 12, 12}));
+  };
+  // Both start from the same scales.
+  EXPECT_GT(sqnr_with(RangeMethod::kAuto), sqnr_with(RangeMethod::kMse) + 0.3);
+}
+
+TEST(Search, EndsWithAModelAsGoodAsItsBestTrial) {
+  // Most of each image is one value, and the pooling adds up its rounding error.
+  const Graph model = ModelFromText(
+      R"(g (float[N,4,8,8] x, float[8,4,1,1] w, float[8,8,1,1] v) => (float[N,8,1,1] y) {
+    a = Conv(x, w)  b = Conv(a, v)  y = GlobalAveragePool(b) })");
+  for (int seed = 0; seed < 12; ++seed) {
+    Tensor samples = Gaussian(seed, {10, 4, 8, 8});
+    for (int64_t i = 0; i < samples.size(); ++i) {
+      if (i % 8 != 0) samples.data<float>()[i] = 0.3F;
+    }
+    const auto data = Must(MakeTensorDataset(model.inputs, std::span(&samples, 1)));
+    const Calibration calibration =
+        Must(Calibrate(model, data.get(), {.activation_bits = 5, .threads = 1}));
+    const QuantizedModel written = Must(FinishModel(calibration, {}));
+    if (!calibration.judge) FAIL() << "there were no trials";
+    EXPECT_GE(ToDecibels(Must(calibration.judge->NoiseRatio(written.graph))),
+              calibration.trial_sqnr_db - 1)
+        << seed;
+    EXPECT_EQ(written.report.samples, 10);
+  }
+}
+
+TEST(Search, MayLeaveALayerFloatBesideWorkThatCannotBeInt8) {
+  const Graph model = ModelFromText(
+      R"(g (float[N,64,64] x, float[64,64] u, float[64,1024] v) => (float[N,64,1024] y) {
+    [harmful] a = MatMul(x, u)  b = Tanh(a)  [large] c = MatMul(b, v)
+    t = Transpose<perm = [0,2,1]>(x)  s = MatMul(x, t)  y = MatMul(s, c) })");
+  const QuantizedModel result = Must(QuantizeWith(
+      model, Gaussian(1, {10, 64, 64}), {.rules = {{.match = "harmful", .weight = {.bits = 2}}}}));
+  EXPECT_THAT(result.report.layers[0].reason, testing::HasSubstr("of the output error"));
+  EXPECT_EQ(result.report.layers[0].precision, Precision::kFloat32);
+  EXPECT_GT(result.report.int8_mac_share, 0);
+}
+
 TEST(Sensitivity, RanksAPlantedBadLayerFirstAndOnlyThatFallsBack) {
   std::string weights;
   std::string nodes;

@@ -40,6 +40,12 @@ Tensor Gaussian(int seed, const Shape& shape, const std::vector<float>& gains, i
   return tensor;
 }
 
+absl::StatusOr<QuantizedModel> QuantizeGraph(const Graph& graph, const Dataset* data,
+                                             const QuantizeOptions& options) {
+  OCTET_ASSIGN_OR_RETURN(const Calibration calibration, Calibrate(graph, data, options));
+  return FinishModel(calibration, options);
+}
+
 absl::StatusOr<QuantizedModel> QuantizeWith(const Graph& graph, const Tensor& samples,
                                             QuantizeOptions options, int64_t batch) {
   if (options.threads == 0) options.threads = 1;

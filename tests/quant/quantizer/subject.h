@@ -21,6 +21,9 @@ Graph ModelFromText(const std::string& text, const std::map<std::string, Tensor>
 // Normally distributed. Slice i of `axis` is multiplied by gains[i % gains.size()].
 Tensor Gaussian(int seed, const Shape& shape, const std::vector<float>& gains = {1}, int axis = 1);
 
+// Calibrate, then FinishModel.
+absl::StatusOr<QuantizedModel> QuantizeGraph(const Graph& graph, const Dataset* data,
+                                             const QuantizeOptions& options);
 absl::StatusOr<QuantizedModel> QuantizeWith(const Graph& graph, const Tensor& samples,
                                             QuantizeOptions options = {}, int64_t batch = 0);
 
