@@ -19,7 +19,7 @@ struct Feedback {
   std::vector<double> costs;     // R[i][i]^2.
 };
 
-Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
+Feedback Prepare(const Triangle& products, int64_t first, const InputMoments& moments,
                  std::span<const float> gains) {
   const int64_t size = products.size();
   const auto gain = [&](int64_t i) { return gains.empty() ? 1.0 : gains[first + i]; };
@@ -35,13 +35,20 @@ Feedback Prepare(const Triangle& products, int64_t first, int64_t patches,
   for (int64_t i = 0; i < size; ++i) feedback.columns[i] = first + order[i];
   if (!usable) return feedback;
 
-  // The fewer the patches, the more of the measured correlation is chance. Damping discounts it.
-  const double damping = 0.005 + 0.5 * size / patches;
+  // The fewer the patches, the more of the measured correlation is chance. That holds most between
+  // channels, and the more so the more seldom they fire.
+  const double scarcity = static_cast<double>(size) / moments.patches;
+  const double damping = 0.005 + 0.1 * scarcity;
+  const double trust_between_channels =
+      1 / (1 + 0.5 * scarcity / std::max(moments.nonzero_share, 0.05));
+  std::vector<int64_t> channels(size);
+  for (int64_t i = 0; i < size; ++i) channels[i] = feedback.columns[i] / moments.taps;
   Triangle root(size);
   for (int64_t j = 0; j < size; ++j) {
     for (int64_t i = 0; i < j; ++i) {
       const auto [a, b] = std::minmax(order[i], order[j]);
-      root.at(i, j) = products.at(a, b) * gain(a) * gain(b) / mean_energy;
+      const double trust = channels[i] == channels[j] ? 1 : trust_between_channels;
+      root.at(i, j) = trust * products.at(a, b) * gain(a) * gain(b) / mean_energy;
     }
     root.at(j, j) = (1 + damping) * energies[order[j]] / mean_energy + damping / 4;
   }
@@ -131,7 +138,7 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMom
   const int64_t block_size = moments.blocks.front().size();
   ParallelFor(blocks.size(), 5.0 * block_size * block_size, [&](int64_t begin, int64_t end, int) {
     for (int64_t b = begin; b < end; ++b)
-      blocks[b] = Prepare(moments.blocks[b], b * block_size, moments.patches, column_gains);
+      blocks[b] = Prepare(moments.blocks[b], b * block_size, moments, column_gains);
   });
   std::vector<int8_t> levels(matrix.values.size());
   ParallelFor(CeilDiv(matrix.rows, kPanelWidth), 2.0 * matrix.columns * block_size,

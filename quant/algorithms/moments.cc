@@ -18,10 +18,11 @@ namespace {
 class Accumulator {
  public:
   Accumulator(const Layer& layer, const TensorStatistics& input, int64_t block_size)
-      : layer_(layer) {
+      : layer_(layer), moments_{.taps = layer.taps()} {
     for (const Histogram& channel : input.channels) {
       const Distribution values(channel);
       moments_.means.insert(moments_.means.end(), layer.taps(), values.mean());
+      moments_.nonzero_share += values.nonzero_share() / input.channels.size();
       if (layer.geometry.is_depthwise())
         gains_.push_back(values.variance() > 0 ? 1 / std::sqrt(values.variance()) : 0);
     }
@@ -88,6 +89,8 @@ class Accumulator {
     const int64_t pixels = Product(window.output);
     const int64_t images = CeilDiv(shape[0] * call.samples, call.samples + call.padding);
     const int64_t taps = layer_.taps();
+    const std::vector<double> deviations_before = deviations_;
+    const int64_t windows_before = windows_;
     for (const int64_t position : Pick(images * pixels, count, seed)) {
       for (int64_t k = 0; k < taps; ++k) {
         const int64_t offset = OffsetOf(window, strides, position % pixels, k);
@@ -97,7 +100,19 @@ class Accumulator {
       }
       Commit();
     }
+    if (gains_.empty()) StressMeanPatch(deviations_before, windows_ - windows_before);
     return absl::OkStatus();
+  }
+
+  // An error that is alike all over an image survives the pooling and filtering that average others
+  // away. So the mean of the windows just added counts several times more.
+  void StressMeanPatch(const std::vector<double>& deviations_before, int64_t windows) {
+    constexpr double kExtraWeight = 3;
+    if (windows < 2) return;
+    const double gain = std::sqrt(kExtraWeight / windows);
+    for (size_t i = 0; i < patch_.size(); ++i)
+      patch_[i] = gain * (deviations_[i] - deviations_before[i]);
+    Append(patch_);
   }
 
   // Where one tap of one output pixel reads; negative in the padding.

@@ -16,6 +16,8 @@ namespace octet::internal {
 // Over a sample of the layer's input patches, laid out like one row of its weights.
 struct InputMoments {
   int64_t patches = 0;
+  int64_t taps = 1;  // So many neighbouring columns belong to one input channel.
+  double nonzero_share = 0;
   std::vector<float> means;  // Padding included.
   // The sums of products about the channels' means, for consecutive blocks of columns. The
   // channels of a depthwise layer are pooled.
