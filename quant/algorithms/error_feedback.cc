@@ -61,42 +61,42 @@ Feedback Prepare(const Triangle& products, int64_t first, const InputMoments& mo
   return feedback;
 }
 
-// Up to kPanelWidth rows, rounded side by side.
+// Up to kPanelLanes rows, rounded side by side.
 struct Panel {
-  std::array<float, kPanelWidth> scales{};
-  std::array<double, kPanelWidth> noise{};  // In each row's output.
+  std::array<float, kPanelLanes> scales{};
+  std::array<double, kPanelLanes> noise{};  // In each row's output.
   std::vector<float> levels;                // [column, row], less the zero points.
 };
 
 Panel RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
                  const std::vector<Feedback>& blocks, int64_t first_row, float scale_factor,
                  BoundedRounder& rounder) {
-  const int64_t count = std::min(kPanelWidth, matrix.rows - first_row);
-  Panel panel{.levels = std::vector<float>(matrix.columns * kPanelWidth)};
+  const int64_t count = std::min(kPanelLanes, matrix.rows - first_row);
+  Panel panel{.levels = std::vector<float>(matrix.columns * kPanelLanes)};
   for (int64_t r = 0; r < count; ++r) {
     const std::span<const float> row = matrix.row(first_row + r);
     panel.scales[r] = grid.scales[first_row + r] * scale_factor;
     const float inverse = 1 / panel.scales[r];
     for (int64_t k = 0; k < matrix.columns; ++k)
-      panel.levels[k * kPanelWidth + r] = row[k] * inverse;
+      panel.levels[k * kPanelLanes + r] = row[k] * inverse;
   }
   rounder.Start(first_row, count);
   std::vector<float> errors;
-  std::array<float, kPanelWidth> wanted{};
+  std::array<float, kPanelLanes> wanted{};
   for (const Feedback& block : blocks) {
     const auto size = static_cast<int64_t>(block.columns.size());
-    errors.resize(size * kPanelWidth);
+    errors.resize(size * kPanelLanes);
     const float* factors = block.factors.data() + block.factors.size();
     for (int64_t i = size - 1; i >= 0; --i) {
-      float* steps = &panel.levels[block.columns[i] * kPanelWidth];
-      float* error = &errors[i * kPanelWidth];
-      std::copy_n(steps, kPanelWidth, error);
+      float* steps = &panel.levels[block.columns[i] * kPanelLanes];
+      float* error = &errors[i * kPanelLanes];
+      std::copy_n(steps, kPanelLanes, error);
       factors -= size - 1 - i;
-      AddProducts(factors, 1, error + kPanelWidth, size - 1 - i, steps);
-      std::copy_n(steps, kPanelWidth, wanted.begin());
+      AddProducts(factors, 1, error + kPanelLanes, size - 1 - i, steps);
+      std::copy_n(steps, kPanelLanes, wanted.begin());
       rounder.Round(block.columns[i], steps);
 #pragma omp simd
-      for (int64_t r = 0; r < kPanelWidth; ++r) {
+      for (int64_t r = 0; r < kPanelLanes; ++r) {
         error[r] -= steps[r];
         const double miss = (wanted[r] - steps[r]) * panel.scales[r];
         panel.noise[r] += block.costs[i] * miss * miss;
@@ -107,24 +107,24 @@ Panel RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
 }
 
 void TakeBetterRows(const Panel& other, Panel& best) {
-  for (int64_t r = 0; r < kPanelWidth; ++r) {
+  for (int64_t r = 0; r < kPanelLanes; ++r) {
     if (!(other.noise[r] < best.noise[r])) continue;
     best.noise[r] = other.noise[r];
     best.scales[r] = other.scales[r];
-    for (size_t at = r; at < best.levels.size(); at += kPanelWidth)
+    for (size_t at = r; at < best.levels.size(); at += kPanelLanes)
       best.levels[at] = other.levels[at];
   }
 }
 
 void Store(const Panel& panel, const WeightMatrix& matrix, int64_t first_row, WeightGrid& grid,
            std::vector<int8_t>& levels) {
-  for (int64_t r = 0; r < std::min(kPanelWidth, matrix.rows - first_row); ++r) {
+  for (int64_t r = 0; r < std::min(kPanelLanes, matrix.rows - first_row); ++r) {
     grid.scales[first_row + r] = panel.scales[r];
     int8_t* row = &levels[(first_row + r) * matrix.columns];
     const int32_t zero_point = grid.zero_points[first_row + r];
     for (int64_t k = 0; k < matrix.columns; ++k)
       row[k] =
-          static_cast<int8_t>(static_cast<int32_t>(panel.levels[k * kPanelWidth + r]) + zero_point);
+          static_cast<int8_t>(static_cast<int32_t>(panel.levels[k * kPanelLanes + r]) + zero_point);
   }
 }
 
@@ -141,11 +141,11 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMom
       blocks[b] = Prepare(moments.blocks[b], b * block_size, moments, column_gains);
   });
   std::vector<int8_t> levels(matrix.values.size());
-  ParallelFor(CeilDiv(matrix.rows, kPanelWidth), 2.0 * matrix.columns * block_size,
+  ParallelFor(CeilDiv(matrix.rows, kPanelLanes), 2.0 * matrix.columns * block_size,
               [&](int64_t begin, int64_t end, int) {
                 BoundedRounder rounder(grid, matrix.columns);
-                for (int64_t row = begin * kPanelWidth; row < end * kPanelWidth;
-                     row += kPanelWidth) {
+                for (int64_t row = begin * kPanelLanes; row < end * kPanelLanes;
+                     row += kPanelLanes) {
                   Panel best = RoundPanel(matrix, grid, blocks, row, 1, rounder);
                   for (const float factor : kOtherScales) {
                     if (vary_scales)

@@ -27,12 +27,12 @@ class Accumulator {
         gains_.push_back(values.variance() > 0 ? 1 / std::sqrt(values.variance()) : 0);
     }
     const int64_t columns = layer.geometry.input_channels * layer.taps();
-    const int64_t even_size = RoundUp(CeilDiv(columns, CeilDiv(columns, block_size)), kPanelWidth);
+    const int64_t even_size = RoundUp(CeilDiv(columns, CeilDiv(columns, block_size)), kPanelLanes);
     for (int64_t first = 0; first < columns; first += even_size)
       moments_.blocks.emplace_back(std::min(even_size, columns - first));
     patch_.resize(moments_.means.size());
     deviations_.resize(patch_.size());
-    waiting_.resize(RoundUp(columns, kPanelWidth) * kCapacity);
+    waiting_.resize(RoundUp(columns, kPanelLanes) * kCapacity);
   }
 
   absl::Status Add(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
@@ -147,9 +147,9 @@ class Accumulator {
   }
 
   void Append(std::span<const float> patch) {
-    for (size_t first = 0; first < patch.size(); first += kPanelWidth)
-      std::copy_n(&patch[first], std::min<size_t>(kPanelWidth, patch.size() - first),
-                  &waiting_[first * kCapacity + rows_ * kPanelWidth]);
+    for (size_t first = 0; first < patch.size(); first += kPanelLanes)
+      std::copy_n(&patch[first], std::min<size_t>(kPanelLanes, patch.size() - first),
+                  &waiting_[first * kCapacity + rows_ * kPanelLanes]);
     ++moments_.patches;
     if (++rows_ == kCapacity) Flush();
   }
@@ -167,7 +167,7 @@ class Accumulator {
   InputMoments moments_;
   std::vector<float> patch_;
   std::vector<double> deviations_;
-  std::vector<float> waiting_;  // [panel, kCapacity, kPanelWidth]
+  std::vector<float> waiting_;  // [panel, kCapacity, kPanelLanes]
   int64_t rows_ = 0;
   int64_t windows_ = 0;
   std::vector<float> gains_;  // For a depthwise layer: they give its channels equal weight.

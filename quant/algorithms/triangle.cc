@@ -17,14 +17,14 @@ template <typename Vector>
                                                    const float* panel, int64_t count, float* sums) {
   constexpr int kLanes = sizeof(Vector) / sizeof(float);
   constexpr int kRegisters = 8;
-  for (int first = 0; first < kPanelWidth; first += kRegisters * kLanes) {
+  for (int first = 0; first < kPanelLanes; first += kRegisters * kLanes) {
     Vector totals[kRegisters] = {};
     for (int64_t i = 0; i < count; ++i) {
       const float factor = factors[i * factor_stride];
 #pragma GCC unroll 8
       for (int r = 0; r < kRegisters; ++r) {
         Vector values;
-        std::memcpy(&values, panel + i * kPanelWidth + first + r * kLanes, sizeof(values));
+        std::memcpy(&values, panel + i * kPanelLanes + first + r * kLanes, sizeof(values));
         totals[r] += values * factor;
       }
     }
@@ -58,33 +58,33 @@ void AddProducts(const float* factors, int64_t factor_stride, const float* panel
   }
 }
 
-Triangle::Triangle(int64_t size) : size_(size), values_(Offset(0, RoundUp(size, kPanelWidth))) {}
+Triangle::Triangle(int64_t size) : size_(size), values_(Offset(0, RoundUp(size, kPanelLanes))) {}
 
 void Triangle::AddGram(const float* x, int64_t capacity, int64_t rows) {
   const auto column = [&](int64_t index) {
-    return x + index / kPanelWidth * capacity * kPanelWidth + index % kPanelWidth;
+    return x + index / kPanelLanes * capacity * kPanelLanes + index % kPanelLanes;
   };
-  for (int64_t first = 0; first < size_; first += kPanelWidth) {
-    ParallelFor(std::min(first + kPanelWidth, size_), 3.0 * rows,
+  for (int64_t first = 0; first < size_; first += kPanelLanes) {
+    ParallelFor(std::min(first + kPanelLanes, size_), 3.0 * rows,
                 [&](int64_t begin, int64_t end, int) {
                   for (int64_t row = begin; row < end; ++row)
-                    AddProducts(column(row), kPanelWidth, column(first), rows,
+                    AddProducts(column(row), kPanelLanes, column(first), rows,
                                 &values_[Offset(row, first)]);
                 });
   }
 }
 
 bool Triangle::Factorize() {
-  for (int64_t first = 0; first < size_; first += kPanelWidth) {
-    for (int64_t row = 0; row < std::min(first + kPanelWidth, size_); ++row) {
-      std::array<float, kPanelWidth> known{};
-      AddProducts(&values_[Offset(0, row)], kPanelWidth, &values_[Offset(0, first)], row,
+  for (int64_t first = 0; first < size_; first += kPanelLanes) {
+    for (int64_t row = 0; row < std::min(first + kPanelLanes, size_); ++row) {
+      std::array<float, kPanelLanes> known{};
+      AddProducts(&values_[Offset(0, row)], kPanelLanes, &values_[Offset(0, first)], row,
                   known.data());
       float* entries = &values_[Offset(row, first)];
       const float pivot =
           row < first ? at(row, row) : std::sqrt(entries[row - first] - known[row - first]);
       if (!(pivot > 0) || std::isinf(pivot)) return false;
-      for (int64_t j = 0; j < kPanelWidth; ++j)
+      for (int64_t j = 0; j < kPanelLanes; ++j)
         entries[j] = first + j < row ? 0 : (entries[j] - known[j]) / pivot;
     }
   }

@@ -8,14 +8,14 @@
 
 namespace octet::internal {
 
-inline constexpr int64_t kPanelWidth = 64;
+inline constexpr int64_t kPanelLanes = 64;
 
 // sums[j] += the sum over i below `count` of factors[i * factor_stride] * panel[i][j], where the
-// panel's rows and `sums` have kPanelWidth entries.
+// panel's rows and `sums` have kPanelLanes entries.
 void AddProducts(const float* factors, int64_t factor_stride, const float* panel, int64_t count,
                  float* sums);
 
-// The upper triangle of a square matrix, in panels of kPanelWidth columns. It starts as zero.
+// The upper triangle of a square matrix, in panels of kPanelLanes columns. It starts as zero.
 class Triangle {
  public:
   explicit Triangle(int64_t size);
@@ -25,7 +25,7 @@ class Triangle {
   float& at(int64_t row, int64_t column) { return values_[Offset(row, column)]; }
   float at(int64_t row, int64_t column) const { return values_[Offset(row, column)]; }
 
-  // Adds x^T x, where x is [panels, capacity, kPanelWidth] and the first `rows` of `capacity`
+  // Adds x^T x, where x is [panels, capacity, kPanelLanes] and the first `rows` of `capacity`
   // count.
   void AddGram(const float* x, int64_t capacity, int64_t rows);
 
@@ -34,8 +34,8 @@ class Triangle {
 
  private:
   static int64_t Offset(int64_t row, int64_t column) {
-    const int64_t panel = column / kPanelWidth;
-    return (panel * (panel + 1) / 2 * kPanelWidth + row) * kPanelWidth + column % kPanelWidth;
+    const int64_t panel = column / kPanelLanes;
+    return (panel * (panel + 1) / 2 * kPanelLanes + row) * kPanelLanes + column % kPanelLanes;
   }
 
   int64_t size_;

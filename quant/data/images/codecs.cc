@@ -6,7 +6,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "png.h"
-#include "turbojpeg.h"
 #include "webp/decode.h"
 
 namespace octet::internal {
@@ -14,27 +13,6 @@ namespace {
 
 const uint8_t* Unsigned(std::string_view bytes) {
   return reinterpret_cast<const uint8_t*>(bytes.data());
-}
-
-// Cameras and editors write files that earn these warnings, and whose pixels are whole.
-bool IsHarmless(tjhandle decoder) {
-  const std::string_view message = tj3GetErrorStr(decoder);
-  const auto has = [&](std::string_view part) {
-    return message.find(part) != std::string_view::npos;
-  };
-  return tj3GetErrorCode(decoder) == TJERR_WARNING &&
-         (has("extraneous bytes") || has("Invalid SOS") || has("JFIF revision") || has("Adobe") ||
-          has("ICC"));
-}
-
-// JPEG files hold CMYK inverted.
-Tensor CmykToRgb(const Tensor& cmyk) {
-  Tensor rgb = Tensor::Uninitialized(DType::kUint8, {cmyk.shape()[0], cmyk.shape()[1], 3});
-  const auto* ink = cmyk.data<uint8_t>();
-  for (int64_t i = 0; i < rgb.size(); ++i) {
-    rgb.data<uint8_t>()[i] = (ink[i / 3 * 4 + i % 3] * ink[i / 3 * 4 + 3] + 127) / 255;
-  }
-  return rgb;
 }
 
 struct PngInput {
@@ -77,28 +55,6 @@ bool ReadPngPass(png_structp png, Tensor& image) {
 }
 
 }  // namespace
-
-absl::StatusOr<Tensor> DecodeJpeg(std::string_view bytes) {
-  constexpr int kMaxProgressiveScans = 500;
-  const std::unique_ptr<void, decltype(&tj3Destroy)> owner(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
-  tjhandle decoder = owner.get();
-  if (!decoder) throw std::bad_alloc();
-  tj3Set(decoder, TJPARAM_SCANLIMIT, kMaxProgressiveScans);
-  if (tj3DecompressHeader(decoder, Unsigned(bytes), bytes.size()) != 0 && !IsHarmless(decoder)) {
-    return DamagedImage("JPEG", tj3GetErrorStr(decoder));
-  }
-  const int colours = tj3Get(decoder, TJPARAM_COLORSPACE);
-  const bool cmyk = colours == TJCS_CMYK || colours == TJCS_YCCK;
-  OCTET_ASSIGN_OR_RETURN(Tensor image,
-                         AllocateImage(tj3Get(decoder, TJPARAM_JPEGHEIGHT),
-                                       tj3Get(decoder, TJPARAM_JPEGWIDTH), cmyk ? 4 : 3));
-  if (tj3Decompress8(decoder, Unsigned(bytes), bytes.size(), image.data<uint8_t>(), 0,
-                     cmyk ? TJPF_CMYK : TJPF_RGB) != 0 &&
-      !IsHarmless(decoder)) {
-    return DamagedImage("JPEG", tj3GetErrorStr(decoder));
-  }
-  return cmyk ? CmykToRgb(image) : image;
-}
 
 absl::StatusOr<Tensor> DecodePng(std::string_view bytes) {
   PngInput input{bytes};

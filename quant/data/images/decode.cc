@@ -79,12 +79,14 @@ Tensor TurnUpright(const Tensor& image, uint32_t orientation) {
   const int64_t width = image.shape()[1];
   Tensor upright =
       Tensor::Uninitialized(DType::kUint8, transposed ? Shape{width, height, 3} : image.shape());
+  const auto* from = image.data<uint8_t>();
+  auto* to = upright.data<uint8_t>();
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
       const int64_t row = from_bottom ? height - 1 - y : y;
       const int64_t column = from_right ? width - 1 - x : x;
-      std::copy_n(image.data<uint8_t>() + (row * width + column) * 3, 3,
-                  upright.data<uint8_t>() + (transposed ? x * height + y : y * width + x) * 3);
+      std::copy_n(from + (row * width + column) * 3, 3,
+                  to + (transposed ? x * height + y : y * width + x) * 3);
     }
   }
   return upright;

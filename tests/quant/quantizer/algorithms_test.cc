@@ -42,9 +42,9 @@ Tensor Plus(Tensor tensor, float offset) {
 TEST(Triangle, FactorizesAGramMatrix) {
   constexpr int64_t kSize = 70;
   constexpr int64_t kRows = 100;
-  const Tensor x = Gaussian(1, {2, kRows, kPanelWidth});
+  const Tensor x = Gaussian(1, {2, kRows, kPanelLanes});
   const auto entry = [values = x.data<float>()](int64_t row, int64_t column) {
-    return values[(column / kPanelWidth * kRows + row) * kPanelWidth + column % kPanelWidth];
+    return values[(column / kPanelLanes * kRows + row) * kPanelLanes + column % kPanelLanes];
   };
   Triangle root(kSize);
   root.AddGram(x.data<float>(), kRows, kRows);

@@ -47,6 +47,14 @@ TEST(Images, RefuseTruncationAndSurviveDamage) {
   }
 }
 
+TEST(Images, AHarmlessJpegWarningHidesNoDamage) {
+  std::string bytes = FixtureBytes("images/plain.jpg");
+  const Tensor expected = Must(DecodeImage(bytes));
+  bytes.insert(bytes.find("\xff\xdb"), "stray");
+  EXPECT_TRUE(Identical(Must(DecodeImage(bytes)), expected));
+  EXPECT_THAT(DecodeImage(bytes.substr(0, bytes.size() - 30)), FailsWith("Premature end"));
+}
+
 TEST(Images, RefuseSizesOverTheLimit) {
   std::string bytes = FixtureBytes("images/plain.bmp");
   bytes[21] = bytes[25] = 0x7f;
