@@ -43,15 +43,18 @@ environment() {
   echo "$prefix"
 }
 
+# precompile PREFIX HEADER FLAGS...: with the flags that all of Bazel's compilations share.
+precompile() {
+  "$1/bin/x86_64-conda-linux-gnu-g++" -x c++-header -std=c++20 -fPIC -fopenmp -fstack-protector \
+    -fno-omit-frame-pointer -ffp-contract=off -DNDEBUG -isystem "$1/include" \
+    "$1/x86_64-conda-linux-gnu/sysroot/usr/include/$2" "${@:3}"
+}
+
 # Precompiles the headers that .bazelrc includes everywhere, which halves the build time. GCC falls
-# back to the plain header under other flags, such as a sanitizer's.
+# back to the plain header under other flags.
 precompile_headers() {
-  local prefix=$1 include=$1/x86_64-conda-linux-gnu/sysroot/usr/include
-  local compile=("$prefix/bin/x86_64-conda-linux-gnu-g++" -x c++-header -std=c++20 -fPIC -fopenmp
-    -fstack-protector -fno-omit-frame-pointer -ffp-contract=off -DNDEBUG -isystem "$prefix/include")
-  cp "$tools_dir"/precompiled/*.h "$include"
-  "${compile[@]}" -O2 -D_FORTIFY_SOURCE=1 "$include/octet_common.h" &&
-    "${compile[@]}" -O0 "$include/octet_test_common.h"
+  cp "$tools_dir"/precompiled/*.h "$1/x86_64-conda-linux-gnu/sysroot/usr/include"
+  precompile "$1" octet_common.h -O2 -D_FORTIFY_SOURCE=1 && precompile "$1" octet_test_common.h -O0
 }
 
 build_environment() { environment build precompile_headers "$tools_dir"/precompiled/*.h; }

@@ -27,6 +27,7 @@ void* operator new(size_t bytes, std::align_val_t alignment) {
 
 std::string octet::internal::AsFile(std::string_view bytes) {
   static const std::string path = "fuzz-input-" + std::to_string(getpid());
+  unlink(path.c_str());  // Some file systems flush a file that is written over.
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
 }
