@@ -42,6 +42,11 @@ class Model:
     quantized: bool = False  # Already int8, by another tool.
     other_sizes: tuple[tuple[int, ...], ...] = ()  # Trailing input dimensions that also work.
 
+    @property
+    def calibration_samples(self) -> int:
+        """Every quantizer gets the same samples: fewer where calibration is slow."""
+        return {"resnet50": 32, "distilbert": 32, "minilm": 32, "vit": 8}.get(self.name, 64)
+
 
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 _IMAGENET = Preprocessing(224, 224, Fit.CROP, _MEAN, _STD, short_side=256)

@@ -27,10 +27,6 @@ from octet_cli import OctetError
 from runtimes import Runtime, Session, backend, shapes_of
 from workspace import BENCH, Workspace
 
-# Every quantizer gets the same samples: fewer where calibration is slow.
-CALIBRATION_SAMPLES = 64
-FEWER_SAMPLES = {"resnet50": 32, "distilbert": 32, "minilm": 32, "vit": 8}
-
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -73,7 +69,7 @@ def model_files(
     args: argparse.Namespace, name: str, contestants: list[Contestant]
 ) -> dict[Contestant, Path]:
     space, model = args.workspace, catalog.find(name)
-    samples = args.calibration_samples or FEWER_SAMPLES.get(model.name, CALIBRATION_SAMPLES)
+    samples = args.calibration_samples or model.calibration_samples
     job = Job(model, space.model(name), space.data(name, "calib"), samples, args.octet)
     given = {"octet-int8": Path(args.octet_int8.replace("{}", name))} if args.octet_int8 else {}
     return {

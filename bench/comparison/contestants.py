@@ -48,6 +48,7 @@ CONTESTANTS = {
 
 
 def _make_peer_file(name: str, job: Job, out: Path) -> None:
+    sys.stdout = sys.stderr  # For the quantizers' progress bars.
     if name == "ov-int8":
         from comparison import nncf_quantizer
 

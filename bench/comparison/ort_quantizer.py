@@ -73,7 +73,7 @@ def _best_weight_range(
         shutil.move(max(quality, key=quality.__getitem__), out)
 
 
-def _static(job: Job, out: Path, form: QuantFormat) -> None:
+def _static(job: Job, out: Path, form: QuantFormat, per_channel: bool = True) -> None:
     def quantize(source: Path, target: Path, reduce_range: bool) -> None:
         quantization.quantize_static(
             source,
@@ -82,14 +82,20 @@ def _static(job: Job, out: Path, form: QuantFormat) -> None:
             quant_format=form,
             # Quantizing a transformer's other operators ruins it.
             op_types_to_quantize=["MatMul", "Gemm"] if job.model.transformer else None,
-            per_channel=True,
+            per_channel=per_channel,
             reduce_range=reduce_range,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
             extra_options={"MatMulConstBOnly": True},
         )
 
-    _best_weight_range(job, _preprocess, quantize, out)
+    try:
+        _best_weight_range(job, _preprocess, quantize, out)
+    except ValueError:
+        if not per_channel:
+            raise
+        # The quantizer's per-channel code fails on some shapes of bias.
+        _static(job, out, form, per_channel=False)
 
 
 def qdq(job: Job, out: Path) -> None:

@@ -33,8 +33,8 @@ for language in cpp c; do
 done
 
 read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs octet-toolkit protobuf)
-g++ -std=c++20 tests/package/protobuf_host.cc "${flags[@]}" -o "$work/host"
-expect "logits 10" "$("$work/host" "$model" examples/fashion_mnist/test.npz)" "a host with its own protobuf, through pkg-config"
+g++ -std=c++20 -DONNX_ML -DONNX_NAMESPACE=onnx tests/package/protobuf_host.cc -lonnx_proto "${flags[@]}" -o "$work/host"
+expect "logits 10" "$("$work/host" "$model" examples/fashion_mnist/test.npz)" "a host with its own protobuf and ONNX, through pkg-config"
 
 # The HTTP example, on a 1x1 BMP.
 tools/bazel build --noshow_progress //examples/http_classifier

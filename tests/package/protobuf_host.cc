@@ -1,8 +1,10 @@
-// protobuf_host MODEL DATA: a service that uses the system's protobuf beside both Octet libraries.
-#include <google/protobuf/wrappers.pb.h>
+// protobuf_host MODEL DATA: a service that uses the system's protobuf and ONNX beside both Octet
+// libraries.
 #include <octet/evaluate.h>
 #include <octet/model.h>
+#include <onnx/onnx_pb.h>
 
+#include <fstream>
 #include <iostream>
 
 int main(int argc, char** argv) {
@@ -13,9 +15,8 @@ int main(int argc, char** argv) {
       model->Run({{"image", octet::Tensor(octet::DType::kFloat32, {1, 1, 28, 28})}});
   if (!outputs || !octet::Evaluate({argv[1]}, {.path = argv[2], .samples = 8})) return 1;
 
-  google::protobuf::StringValue sent;
-  google::protobuf::StringValue received;
-  sent.set_value(model->outputs()[0].name);
-  if (!received.ParseFromString(sent.SerializeAsString())) return 1;
-  std::cout << received.value() << " " << outputs->front().size() << "\n";
+  onnx::ModelProto parsed;
+  std::ifstream file(argv[1], std::ios::binary);
+  if (!parsed.ParseFromIstream(&file)) return 1;
+  std::cout << parsed.graph().output(0).name() << " " << outputs->front().size() << "\n";
 }
