@@ -33,7 +33,7 @@ def _has_integer_weights(node: openvino.Node) -> bool:
     while source.get_type_name() in _BETWEEN_WEIGHTS_AND_LAYER:
         source = source.input_value(0).get_node()
     kind = source.get_type_name()
-    return kind == "FakeQuantize" or source.get_output_element_type(0).bitwidth == 8
+    return bool(kind == "FakeQuantize" or source.get_output_element_type(0).bitwidth == 8)
 
 
 def _by_node(path: Path, shapes: Shapes) -> list[tuple[int, bool]] | None:
