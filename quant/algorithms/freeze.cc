@@ -206,7 +206,10 @@ FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const Quan
 
   FreezeResult result;
   WeightError error;
-  const std::vector<float> means = ExpectedInputs(layer, model, plan, scaling, moments);
+  // Training takes the shifts out again before the rounded weights, so those must undo them here.
+  const std::vector<float> means = trained != nullptr
+                                       ? ForEachTap(scaling.input_shifts, layer)
+                                       : ExpectedInputs(layer, model, plan, scaling, moments);
   for (int64_t row = 0; row < matrix.rows; ++row) {
     const float* inputs =
         means.empty() ? nullptr : &means[row / layer.geometry.output_channels * matrix.columns];

@@ -70,6 +70,21 @@ QuantizeOptions AllAt(int bits) {
                      .activation = {.bits = bits}}}};
 }
 
+TEST_F(QatTest, TheWrittenModelComputesWhatWasTrainedOnCentredChannels) {
+  model_ = WriteModel(
+      "g (float[N,32] x, float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm(x, w, b) }");
+  images_ = RandomTensor(random_, {16, 32}, 20, 21);
+  QatOptions qat{.method = QatMethod::kLsq, .quantize = AllAt(4)};
+  qat.quantize.effort = Effort::kDefault;
+  Trainer trainer = Resting(qat, 1);
+  const std::string written = Finish(trainer);
+  ASSERT_TRUE(std::ranges::any_of(Must(ImportModelFile(written)).nodes, [](const Node& node) {
+    return node.Is("Add");
+  })) << "the input is not centred";
+  const double loss = trainer.report().losses[0];
+  EXPECT_NEAR(LossOf(written), loss, 0.01 * loss);
+}
+
 TEST_F(QatTest, TheWrittenModelComputesWhatWasTrained) {
   std::vector<QatOptions> cases = {
       {.method = QatMethod::kObserver, .preset = QatPreset::kQnnpack},
