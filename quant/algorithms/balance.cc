@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/base/rounding.h"
+#include "quant/algorithms/refine.h"
 #include "quant/qdq/weights.h"
 
 namespace octet::internal {
@@ -38,6 +39,7 @@ struct LayerSample {
     double importance;         // Turns this row's noise into its share of the layer's noise ratio.
   };
 
+  const Layer* layer;
   const QuantizedValue* value;
   const std::vector<ChannelSummary>* channels;
   std::vector<Row> rows;
@@ -58,7 +60,17 @@ struct Candidate {
   std::vector<double> multipliers;
   bool centred = false;
   Range envelope;
-  double noise = kInfinity;
+  double input_noise = kInfinity;
+  double weight_noise = 0;
+
+  double noise() const { return input_noise + weight_noise; }
+};
+
+// By how much balancing must divide each kind of noise. The ranges of single channels are less
+// certain than the weights.
+struct LeastGain {
+  double input = 1.25;
+  double weights = 1.1;
 };
 
 // A channel that hardly varies must not seem infinitely sensitive.
@@ -107,22 +119,27 @@ class Balancer {
     return quantizer;
   }
 
-  // Nothing unless it divides the noise of `plain`, one range for all channels, by `least_gain`.
-  std::optional<Quantizer> Balance(Range plain, double least_gain) const {
-    Candidate best{std::vector<double>(channels_.size(), 1), false, plain};
-    best.noise = NoiseOf(best) / least_gain;
-    bool found = false;
+  // Nothing unless it gains enough over `plain`, one range for all channels.
+  std::optional<Quantizer> Balance(Range plain, LeastGain least) const {
+    Candidate best;
     for (const bool centred : {false, true}) {
       if (centred && !site_.can_shift) continue;
       const std::vector<double> extents = Extents(centred);
       for (const double strength : {1.0, 0.85, 0.7, 0.6, 0.5, 0.4, 0.25, 0.0}) {
         Candidate candidate = WithStrength(extents, centred, strength);
-        if (!(candidate.noise < best.noise)) continue;
-        best = std::move(candidate);
-        found = true;
+        if (candidate.noise() < best.noise()) best = std::move(candidate);
       }
     }
-    if (!found) return std::nullopt;
+    constexpr double kLeastWeightShare = 0.15;  // Of the noise; with less, refining gains nothing.
+    if (plan_.algorithms.balance_channels && best.weight_noise > kLeastWeightShare * best.noise()) {
+      Candidate refined = Refined(best);
+      if (refined.noise() < best.noise()) best = std::move(refined);
+    }
+    Candidate unscaled{std::vector<double>(channels_.size(), 1), false, plain};
+    EstimateNoise(unscaled);
+    if (!(best.noise() <
+          unscaled.input_noise / least.input + unscaled.weight_noise / least.weights))
+      return std::nullopt;
     Quantizer quantizer = Covering(best.envelope, site_.settings);
     quantizer.multipliers.assign(best.multipliers.begin(), best.multipliers.end());
     for (size_t c = 0; c < channels_.size() && best.centred; ++c)
@@ -180,7 +197,8 @@ class Balancer {
                                  (layer.geometry.groups == 1 || layer.geometry.is_depthwise())
                              ? 0.4
                              : 1;
-    return {&value,
+    return {&layer,
+            &value,
             &summaries,
             {},
             heard * layer.taps() / (12 * levels * levels),
@@ -281,30 +299,61 @@ class Balancer {
     for (const Channel& channel : channels_) weights.push_back(std::sqrt(channel.weight_energy));
     weights = WithFloor(std::move(weights), 1e-4);
     const size_t widest = std::ranges::max_element(extents) - extents.begin();
-    Candidate candidate{.centred = centred};
+    std::vector<double> multipliers;
+    multipliers.reserve(channels_.size());
+    for (size_t c = 0; c < channels_.size(); ++c)
+      multipliers.push_back(std::pow(weights[c] / weights[widest], 1 - strength) *
+                            std::pow(extents[widest] / extents[c], strength));
+    return WithMultipliers(std::move(multipliers), centred);
+  }
+
+  Candidate Refined(const Candidate& start) const {
+    // A channel that was nearly silent may speak on other data, so it is never free to amplify.
+    constexpr double kLeastDeviation = 1.0 / 400;  // Of its extent.
+    const std::vector<double> extents = Extents(start.centred);
+    double widest = 0;
+    for (size_t c = 0; c < channels_.size(); ++c)
+      widest = std::max(widest, start.multipliers[c] * extents[c]);
+    std::vector<ChannelStart> channels;
+    channels.reserve(channels_.size());
+    for (size_t c = 0; c < channels_.size(); ++c)
+      channels.push_back({start.multipliers[c], widest / extents[c], InputNoise(start, c)});
+    std::vector<WeightReader> readers;
+    for (const LayerSample& sample : layers_) {
+      if (sample.per_tensor || sample.layer->geometry.groups > 1) continue;
+      WeightReader& reader = readers.emplace_back(sample.layer, sample.value->channels,
+                                                  std::vector<double>{}, sample.noise_per_peak);
+      for (size_t c = 0; c < sample.channels->size(); ++c)
+        reader.powers.push_back((*sample.channels)[c].variance +
+                                std::pow(kLeastDeviation * extents[reader.channels[c]], 2));
+    }
+    return WithMultipliers(RefineMultipliers(channels, readers), start.centred);
+  }
+
+  Candidate WithMultipliers(std::vector<double> multipliers, bool centred) const {
+    Candidate candidate{std::move(multipliers), centred};
     for (size_t c = 0; c < channels_.size(); ++c) {
-      const double multiplier = std::pow(weights[c] / weights[widest], 1 - strength) *
-                                std::pow(extents[widest] / extents[c], strength);
+      const double multiplier = candidate.multipliers[c];
       const Range range =
           centred ? Range{-channels_[c].range.width() / 2, channels_[c].range.width() / 2}
                   : channels_[c].range;
-      candidate.multipliers.push_back(multiplier);
       candidate.envelope =
           Union(candidate.envelope, {multiplier * range.low, multiplier * range.high});
     }
-    candidate.noise = NoiseOf(candidate);
+    EstimateNoise(candidate);
     return candidate;
   }
 
   double WeightNoise(const LayerSample& sample, const Candidate& candidate) const {
-    const bool means_cancel = plan_.algorithms.correct_bias || candidate.centred;
     std::vector<double> powers;
     std::vector<double> inverses;
     for (size_t c = 0; c < sample.channels->size(); ++c) {
       const ChannelSummary& summary = (*sample.channels)[c];
       const double multiplier = candidate.multipliers[sample.value->channels[c]];
-      powers.push_back(multiplier * multiplier *
-                       (means_cancel ? summary.variance : summary.mean_square));
+      const Range range = channels_[sample.value->channels[c]].range;
+      const double centre = candidate.centred ? (range.low + range.high) / 2 : 0;
+      const double offset = plan_.algorithms.correct_bias ? 0 : summary.mean - centre;
+      powers.push_back(multiplier * multiplier * (summary.variance + offset * offset));
       inverses.push_back(1 / multiplier);
     }
     double per_row = 0;
@@ -325,16 +374,18 @@ class Balancer {
            (sample.per_tensor ? tensor_peak * tensor_peak * per_peak : per_row);
   }
 
-  double NoiseOf(const Candidate& candidate) const {
-    const double step = Covering(candidate.envelope, site_.settings).scale;
-    double noise = 0;
-    for (size_t c = 0; c < channels_.size(); ++c) {
-      const double own_step = step / candidate.multipliers[c];
-      noise += own_step * own_step / 12 *
-               (candidate.centred ? channels_[c].sensitivity : channels_[c].nonzero_sensitivity);
-    }
-    for (const LayerSample& sample : layers_) noise += WeightNoise(sample, candidate);
-    return noise;
+  double InputNoise(const Candidate& candidate, size_t c) const {
+    const double step =
+        Covering(candidate.envelope, site_.settings).scale / candidate.multipliers[c];
+    return step * step / 12 *
+           (candidate.centred ? channels_[c].sensitivity : channels_[c].nonzero_sensitivity);
+  }
+
+  void EstimateNoise(Candidate& candidate) const {
+    candidate.input_noise = 0;
+    for (size_t c = 0; c < channels_.size(); ++c) candidate.input_noise += InputNoise(candidate, c);
+    for (const LayerSample& sample : layers_)
+      candidate.weight_noise += WeightNoise(sample, candidate);
   }
 
   const Site& site_;
@@ -364,7 +415,7 @@ Quantizer ChooseQuantizer(const Site& site, const QuantPlan& plan, RangeCache& r
     if (site.can_vary_zero_point && site.settings.granularity == Granularity::kPerChannel)
       return balancer.SeparateRanges();
     // Pixels often lie on a grid of 256 levels, which one plain range keeps exactly.
-    const double least_gain = site.holds_input_image ? 8 : 1.25;
+    const LeastGain least_gain = site.holds_input_image ? LeastGain{8, 8} : LeastGain{};
     if (auto balanced = balancer.Balance(plain, least_gain)) return *std::move(balanced);
   }
   return Covering(plain, site.settings);

@@ -3,7 +3,8 @@
 // One mechanism gives per-channel ranges for depthwise inputs, cross-layer equalization and
 // SmoothQuant. Channel c is multiplied by weight[c]^(1 - strength) / range[c]^strength, and may be
 // centred; the readers' weights undo that. The strength is the one that leaves the least rounding
-// noise, of activations and weights together, in the readers' outputs.
+// noise, of activations and weights together, in the readers' outputs. Where the weights cause
+// much of it, refine.h then fits each multiplier by itself.
 #ifndef OCTET_QUANT_ALGORITHMS_BALANCE_H_
 #define OCTET_QUANT_ALGORITHMS_BALANCE_H_
 

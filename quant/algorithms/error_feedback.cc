@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "kernels/parallel.h"
+#include "quant/algorithms/clipping.h"
 
 namespace octet::internal {
 namespace {
@@ -17,10 +18,12 @@ struct Feedback {
   std::vector<int64_t> columns;  // The strongest inputs last, so that most others can mend them.
   std::vector<float> factors;    // R[i][j] / R[i][i] for j > i, row after row.
   std::vector<double> costs;     // R[i][i]^2.
+  std::vector<float> inverse;    // Of the covariance, if clipping is compensated.
+  double energy = 1;             // The unit of the covariance.
 };
 
 Feedback Prepare(const Triangle& products, int64_t first, const InputMoments& moments,
-                 std::span<const float> gains) {
+                 std::span<const float> gains, bool with_inverse) {
   const int64_t size = products.size();
   const auto gain = [&](int64_t i) { return gains.empty() ? 1.0 : gains[first + i]; };
   std::vector<double> energies(size);
@@ -56,53 +59,89 @@ Feedback Prepare(const Triangle& products, int64_t first, const InputMoments& mo
   auto factor = feedback.factors.begin();
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t j = i + 1; j < size; ++j) *factor++ = root.at(i, j) / root.at(i, i);
-    feedback.costs[i] = mean_energy * root.at(i, i) * root.at(i, i);
+    feedback.costs[i] = root.at(i, i) * root.at(i, i);
   }
+  feedback.energy = mean_energy;
+  if (with_inverse) feedback.inverse = root.Inverse();
   return feedback;
 }
 
 // Up to kPanelLanes rows, rounded side by side.
 struct Panel {
+  int64_t first_row;
+  int64_t count;
   std::array<float, kPanelLanes> scales{};
-  std::array<double, kPanelLanes> noise{};  // In each row's output.
+  std::array<double, kPanelLanes> noise{};  // In each row's output; only with clipping.
   std::vector<float> levels;                // [column, row], less the zero points.
 };
+
+// Brings the block's weights into the grid's range. Returns their pressures as [position, row].
+std::vector<float> ClipBlock(const Feedback& block, const WeightGrid& grid, Panel& panel) {
+  const size_t size = block.columns.size();
+  std::vector<float> pressures(size * kPanelLanes);
+  std::vector<float> weights(size);
+  std::vector<float> of_row(size);
+  for (int64_t r = 0; r < panel.count; ++r) {
+    const auto zero_point = static_cast<float>(grid.zero_points[panel.first_row + r]);
+    for (size_t i = 0; i < size; ++i) weights[i] = panel.levels[block.columns[i] * kPanelLanes + r];
+    const double cost = ClipWithCompensation(block.inverse, grid.low - zero_point,
+                                             grid.high - zero_point, weights, of_row);
+    panel.noise[r] += block.energy * cost;
+    for (size_t i = 0; i < size; ++i) {
+      panel.levels[block.columns[i] * kPanelLanes + r] = weights[i];
+      pressures[i * kPanelLanes + r] = of_row[i];
+    }
+  }
+  return pressures;
+}
+
+// A weight under pressure would rather stay at the end of the range: leaving it undoes what the
+// others made up for. `pressures` is empty without clipping.
+void RoundBlock(const Feedback& block, std::span<const float> pressures, BoundedRounder& rounder,
+                Panel& panel) {
+  const auto size = static_cast<int64_t>(block.columns.size());
+  std::vector<float> errors(size * kPanelLanes);
+  std::array<float, kPanelLanes> wanted{};
+  const float* factors = block.factors.data() + block.factors.size();
+  for (int64_t i = size - 1; i >= 0; --i) {
+    float* steps = &panel.levels[block.columns[i] * kPanelLanes];
+    float* error = &errors[i * kPanelLanes];
+    std::copy_n(steps, kPanelLanes, error);
+    factors -= size - 1 - i;
+    AddProducts(factors, 1, error + kPanelLanes, size - 1 - i, steps);
+    std::copy_n(steps, kPanelLanes, wanted.begin());
+    for (int64_t r = 0; r < kPanelLanes && !pressures.empty(); ++r)
+      steps[r] += pressures[i * kPanelLanes + r] / static_cast<float>(block.costs[i]);
+    rounder.Round(block.columns[i], steps);
+    for (int64_t r = 0; r < kPanelLanes; ++r) error[r] -= steps[r];
+    for (int64_t r = 0; r < kPanelLanes && !pressures.empty(); ++r) {
+      const double miss = wanted[r] - steps[r];
+      panel.noise[r] += block.energy * (block.costs[i] * miss * miss +
+                                        2 * pressures[i * kPanelLanes + r] * error[r]);
+    }
+  }
+}
 
 Panel RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
                  const std::vector<Feedback>& blocks, int64_t first_row, float scale_factor,
                  BoundedRounder& rounder) {
-  const int64_t count = std::min(kPanelLanes, matrix.rows - first_row);
-  Panel panel{.levels = std::vector<float>(matrix.columns * kPanelLanes)};
-  for (int64_t r = 0; r < count; ++r) {
+  Panel panel{.first_row = first_row,
+              .count = std::min(kPanelLanes, matrix.rows - first_row),
+              .levels = std::vector<float>(matrix.columns * kPanelLanes)};
+  for (int64_t r = 0; r < panel.count; ++r) {
     const std::span<const float> row = matrix.row(first_row + r);
     panel.scales[r] = grid.scales[first_row + r] * scale_factor;
     const float inverse = 1 / panel.scales[r];
     for (int64_t k = 0; k < matrix.columns; ++k)
       panel.levels[k * kPanelLanes + r] = row[k] * inverse;
   }
-  rounder.Start(first_row, count);
-  std::vector<float> errors;
-  std::array<float, kPanelLanes> wanted{};
+  rounder.Start(first_row, panel.count);
   for (const Feedback& block : blocks) {
-    const auto size = static_cast<int64_t>(block.columns.size());
-    errors.resize(size * kPanelLanes);
-    const float* factors = block.factors.data() + block.factors.size();
-    for (int64_t i = size - 1; i >= 0; --i) {
-      float* steps = &panel.levels[block.columns[i] * kPanelLanes];
-      float* error = &errors[i * kPanelLanes];
-      std::copy_n(steps, kPanelLanes, error);
-      factors -= size - 1 - i;
-      AddProducts(factors, 1, error + kPanelLanes, size - 1 - i, steps);
-      std::copy_n(steps, kPanelLanes, wanted.begin());
-      rounder.Round(block.columns[i], steps);
-#pragma omp simd
-      for (int64_t r = 0; r < kPanelLanes; ++r) {
-        error[r] -= steps[r];
-        const double miss = (wanted[r] - steps[r]) * panel.scales[r];
-        panel.noise[r] += block.costs[i] * miss * miss;
-      }
-    }
+    RoundBlock(block, block.inverse.empty() ? std::vector<float>{} : ClipBlock(block, grid, panel),
+               rounder, panel);
   }
+  for (int64_t r = 0; r < panel.count; ++r)
+    panel.noise[r] *= static_cast<double>(panel.scales[r]) * panel.scales[r];
   return panel;
 }
 
@@ -116,9 +155,10 @@ void TakeBetterRows(const Panel& other, Panel& best) {
   }
 }
 
-void Store(const Panel& panel, const WeightMatrix& matrix, int64_t first_row, WeightGrid& grid,
+void Store(const Panel& panel, const WeightMatrix& matrix, WeightGrid& grid,
            std::vector<int8_t>& levels) {
-  for (int64_t r = 0; r < std::min(kPanelLanes, matrix.rows - first_row); ++r) {
+  const int64_t first_row = panel.first_row;
+  for (int64_t r = 0; r < panel.count; ++r) {
     grid.scales[first_row + r] = panel.scales[r];
     int8_t* row = &levels[(first_row + r) * matrix.columns];
     const int32_t zero_point = grid.zero_points[first_row + r];
@@ -130,15 +170,22 @@ void Store(const Panel& panel, const WeightMatrix& matrix, int64_t first_row, We
 
 }  // namespace
 
+bool WorthFittingScales(const TensorPlan& settings) {
+  constexpr int kMostBits = 5;
+  return settings.bits <= kMostBits && settings.method == RangeMethod::kAuto &&
+         settings.granularity == Granularity::kPerChannel;
+}
+
 std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMoments& moments,
-                                      std::span<const float> column_gains, bool vary_scales,
+                                      std::span<const float> column_gains, bool fit_scales,
                                       WeightGrid& grid) {
-  constexpr float kOtherScales[] = {0.82F, 0.88F, 0.94F, 1.06F, 1.12F};
+  static constexpr float kOtherScales[] = {1.08F, 0.92F, 0.84F, 0.76F, 0.68F};
+  const auto other_scales = std::span(kOtherScales).first(fit_scales ? std::size(kOtherScales) : 0);
   std::vector<Feedback> blocks(moments.blocks.size());
   const int64_t block_size = moments.blocks.front().size();
   ParallelFor(blocks.size(), 5.0 * block_size * block_size, [&](int64_t begin, int64_t end, int) {
     for (int64_t b = begin; b < end; ++b)
-      blocks[b] = Prepare(moments.blocks[b], b * block_size, moments, column_gains);
+      blocks[b] = Prepare(moments.blocks[b], b * block_size, moments, column_gains, fit_scales);
   });
   std::vector<int8_t> levels(matrix.values.size());
   ParallelFor(CeilDiv(matrix.rows, kPanelLanes), 2.0 * matrix.columns * block_size,
@@ -147,11 +194,9 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMom
                 for (int64_t row = begin * kPanelLanes; row < end * kPanelLanes;
                      row += kPanelLanes) {
                   Panel best = RoundPanel(matrix, grid, blocks, row, 1, rounder);
-                  for (const float factor : kOtherScales) {
-                    if (vary_scales)
-                      TakeBetterRows(RoundPanel(matrix, grid, blocks, row, factor, rounder), best);
-                  }
-                  Store(best, matrix, row, grid, levels);
+                  for (const float factor : other_scales)
+                    TakeBetterRows(RoundPanel(matrix, grid, blocks, row, factor, rounder), best);
+                  Store(best, matrix, grid, levels);
                 }
               });
   return levels;

@@ -62,13 +62,6 @@ WeightGrid GridFor(const WeightMatrix& matrix, const TensorPlan& settings,
   return grid;
 }
 
-// With few levels, the best scale depends on how much clipping error feedback can make up for.
-bool WorthVaryingScales(const TensorPlan& settings) {
-  constexpr int kMostBits = 5;
-  return settings.bits <= kMostBits && settings.method == RangeMethod::kAuto &&
-         settings.granularity == Granularity::kPerChannel;
-}
-
 // A table, or the W and R of a recurrent layer, whose directions share their scales.
 FreezeResult FreezeWeightsOnly(const Layer& layer, const Graph& graph, const QuantPlan& plan,
                                const FrozenTensor* trained) {
@@ -201,7 +194,7 @@ FreezeResult FreezeLayer(const Layer& layer, const FloatModel& model, const Quan
   const std::vector<int8_t> levels =
       moments != nullptr
           ? RoundWithFeedback(matrix, *moments, gains,
-                              trained == nullptr && WorthVaryingScales(settings.weight), grid)
+                              trained == nullptr && WorthFittingScales(settings.weight), grid)
           : RoundToNearest(matrix, grid);
 
   FreezeResult result;

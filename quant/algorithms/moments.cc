@@ -91,13 +91,20 @@ class Accumulator {
     const int64_t taps = layer_.taps();
     const std::vector<double> deviations_before = deviations_;
     const int64_t windows_before = windows_;
+    // Later layers average neighbouring pixels, so an error that these share does more harm.
+    constexpr float kNeighbourShare = 0.25F;
     for (const int64_t position : Pick(images * pixels, count, seed)) {
-      for (int64_t k = 0; k < taps; ++k) {
-        const int64_t offset = OffsetOf(window, strides, position % pixels, k);
-        const float* pixel = tap.stored.data<float>() + position / pixels * strides[0];
-        for (int64_t c = 0; c < shape[1]; ++c)
-          patch_[c * taps + k] = offset < 0 ? 0 : pixel[offset + c * strides[1]];
-      }
+      const float* image = tap.stored.data<float>() + position / pixels * strides[0];
+      const auto add_window = [&](int64_t pixel, float share) {
+        for (int64_t k = 0; k < taps; ++k) {
+          const int64_t offset = OffsetOf(window, strides, pixel, k);
+          for (int64_t c = 0; c < shape[1] && offset >= 0; ++c)
+            patch_[c * taps + k] += share * image[offset + c * strides[1]];
+        }
+      };
+      std::ranges::fill(patch_, 0);
+      add_window(position % pixels, 1 - kNeighbourShare);
+      add_window(NeighbourOf(window, position % pixels, windows_), kNeighbourShare);
       Commit();
     }
     if (gains_.empty()) StressMeanPatch(deviations_before, windows_ - windows_before);
@@ -113,6 +120,16 @@ class Accumulator {
     for (size_t i = 0; i < patch_.size(); ++i)
       patch_[i] = gain * (deviations_[i] - deviations_before[i]);
     Append(patch_);
+  }
+
+  // The next output pixel in one of the directions, which take turns. At the edge, the pixel
+  // itself.
+  static int64_t NeighbourOf(const Window& window, int64_t pixel, int64_t turn) {
+    const int64_t axis = turn / 2 % window.rank();
+    const int64_t stride = Product(window.output, axis + 1);
+    const int64_t step = turn % 2 == 0 ? 1 : -1;
+    const int64_t at = pixel / stride % window.output[axis] + step;
+    return at >= 0 && at < window.output[axis] ? pixel + step * stride : pixel;
   }
 
   // Where one tap of one output pixel reads; negative in the padding.

@@ -71,14 +71,10 @@ class Search {
 
   // Of halving the layers down to one, and trying remedies for it.
   double LeastCostOfMending() const {
-    QuantPlan in_float = plan_;
     unsigned int8_layers = 0;
-    for (auto& [name, entry] : in_float.layers) {
-      int8_layers += entry.is_int8() ? 1 : 0;
-      entry.precision = Precision::kFloat32;
-    }
+    for (const auto& [name, entry] : plan_.layers) int8_layers += entry.is_int8() ? 1 : 0;
     const auto halvings = std::bit_width(int8_layers / 2);
-    return 2 * halvings * trials_.CostOf(in_float, policy_.sensitivity_samples) +
+    return 2 * halvings * trials_.CostOf(WithOnly(plan_, {}), policy_.sensitivity_samples) +
            kRemedyTrials * FullTrialCost();
   }
 

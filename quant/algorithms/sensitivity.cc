@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "quant/algorithms/error_feedback.h"
 #include "quant/qdq/cost_model.h"
 
 namespace octet::internal {
@@ -15,6 +16,8 @@ struct LayerRun {
   double noise_ratio;
 };
 
+}  // namespace
+
 QuantPlan WithOnly(const QuantPlan& plan, std::span<const Layer* const> layers) {
   QuantPlan partial = plan;
   partial.other_nodes.clear();
@@ -22,8 +25,6 @@ QuantPlan WithOnly(const QuantPlan& plan, std::span<const Layer* const> layers) 
   for (const Layer* layer : layers) partial.layers[layer->name()] = plan.Of(*layer);
   return partial;
 }
-
-}  // namespace
 
 Trials::Trials(ModelBuilder& builder, const Judge& judge, Workspace workspace,
                double budget_nanoseconds)
@@ -36,10 +37,14 @@ double Trials::CostOf(const QuantPlan& plan, int64_t samples) const {
   constexpr double kPerLayer = 1e6;
   constexpr double kPerFloatWeight = 5;
   constexpr double kPerInt8Weight = 60;
+  constexpr double kPerFittedWeight = 300;
   double cost = 0;
   for (const Layer* layer : model().layers()) {
     const bool int8 = plan.Of(*layer).is_int8();
-    cost += kPerLayer + layer->weights.size() * (int8 ? kPerInt8Weight : kPerFloatWeight) +
+    const bool fitted =
+        plan.algorithms.error_feedback && WorthFittingScales(plan.Of(*layer).weight);
+    const double per_weight = !int8 ? kPerFloatWeight : fitted ? kPerFittedWeight : kPerInt8Weight;
+    cost += kPerLayer + layer->weights.size() * per_weight +
             std::min(samples, sample_count()) * FloatNanoseconds(*layer) * (int8 ? 0.6 : 1.2);
   }
   return cost;

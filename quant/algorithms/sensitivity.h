@@ -3,6 +3,7 @@
 #define OCTET_QUANT_ALGORITHMS_SENSITIVITY_H_
 
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "quant/algorithms/builder.h"
@@ -32,6 +33,9 @@ class Trials {
   double budget_;
   double spent_ = 0;
 };
+
+// The plan with all but these layers in float.
+QuantPlan WithOnly(const QuantPlan& plan, std::span<const Layer* const> layers);
 
 struct Sensitivity {
   const Layer* layer;

@@ -91,4 +91,39 @@ bool Triangle::Factorize() {
   return true;
 }
 
+// Solves R^T R x = 1 for one panel of columns after another, from the diagonal down.
+std::vector<float> Triangle::Inverse() const {
+  std::vector<float> inverse(size_ * size_);
+  std::vector<float> panel(size_ * kPanelLanes);
+  const auto solve = [&](int64_t row, const std::array<float, kPanelLanes>& known) {
+    float* entries = &panel[row * kPanelLanes];
+    for (int64_t j = 0; j < kPanelLanes; ++j) entries[j] = (entries[j] - known[j]) / at(row, row);
+  };
+  for (int64_t first = 0; first < size_; first += kPanelLanes) {
+    const int64_t count = std::min(kPanelLanes, size_ - first);
+    std::ranges::fill(panel, 0);
+    for (int64_t j = 0; j < count; ++j) panel[(first + j) * kPanelLanes + j] = 1;
+    for (int64_t row = first; row < size_; ++row) {
+      std::array<float, kPanelLanes> known{};
+      AddProducts(&values_[Offset(first, row)], kPanelLanes, &panel[first * kPanelLanes],
+                  row - first, known.data());
+      solve(row, known);
+    }
+    for (int64_t row = size_ - 1; row >= first; --row) {
+      std::array<float, kPanelLanes> known{};
+      for (int64_t column = row + 1; column < size_;) {
+        const int64_t end = std::min(RoundUp(column + 1, kPanelLanes), size_);
+        AddProducts(&values_[Offset(row, column)], 1, &panel[column * kPanelLanes], end - column,
+                    known.data());
+        column = end;
+      }
+      solve(row, known);
+      for (int64_t j = 0; j < count; ++j)
+        inverse[row * size_ + first + j] = inverse[(first + j) * size_ + row] =
+            panel[row * kPanelLanes + j];
+    }
+  }
+  return inverse;
+}
+
 }  // namespace octet::internal

@@ -32,6 +32,9 @@ class Triangle {
   // Replaces the symmetric matrix by the R of R^T R. Returns false unless it is positive definite.
   bool Factorize();
 
+  // After Factorize: the inverse of the symmetric matrix, whole and row after row.
+  std::vector<float> Inverse() const;
+
  private:
   static int64_t Offset(int64_t row, int64_t column) {
     const int64_t panel = column / kPanelLanes;

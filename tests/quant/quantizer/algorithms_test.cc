@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "quant/algorithms/clipping.h"
+#include "quant/algorithms/refine.h"
 #include "quant/algorithms/sensitivity.h"
 #include "quant/algorithms/triangle.h"
 #include "quant/data/array_dataset.h"
@@ -58,6 +60,64 @@ TEST(Triangle, FactorizesAGramMatrix) {
     }
   }
   EXPECT_FALSE(Triangle(3).Factorize());
+}
+
+// The covariance of inputs that are each much like the one before.
+float ChainCovariance(int64_t i, int64_t j) { return std::pow(0.8F, std::abs(i - j)); }
+
+std::vector<float> ChainInverse(int64_t size) {
+  Triangle root(size);
+  for (int64_t j = 0; j < size; ++j) {
+    for (int64_t i = 0; i <= j; ++i) root.at(i, j) = ChainCovariance(i, j);
+  }
+  EXPECT_TRUE(root.Factorize());
+  return root.Inverse();
+}
+
+TEST(Triangle, InvertsAcrossPanels) {
+  for (const int64_t size : {1, 64, 131}) {
+    const std::vector<float> inverse = ChainInverse(size);
+    for (int64_t i = 0; i < size; ++i) {
+      for (int64_t j = 0; j < size; ++j) {
+        double product = 0;
+        for (int64_t k = 0; k < size; ++k) product += inverse[i * size + k] * ChainCovariance(k, j);
+        ASSERT_NEAR(product, i == j, 1e-4) << size << " " << i << " " << j;
+      }
+    }
+  }
+}
+
+TEST(Clipping, MeetsTheConditionsOfTheLeastChange) {
+  constexpr int64_t kSize = 100;
+  constexpr float kLow = -4;
+  constexpr float kHigh = 3;
+  constexpr float kSlack = 0.05F;
+  const std::vector<float> inverse = ChainInverse(kSize);
+  for (int seed = 0; seed < 8; ++seed) {
+    const std::vector<float> original = ToFloats(Gaussian(seed, {1, kSize}, {2.5}));
+    std::vector<float> weights = original;
+    std::vector<float> pressures(kSize);
+    const double cost = ClipWithCompensation(inverse, kLow, kHigh, weights, pressures);
+    const auto excess = [&](int64_t i) {
+      return original[i] - std::clamp(original[i], kLow, kHigh);
+    };
+    double change = 0;
+    double plain_change = 0;
+    for (int64_t i = 0; i < kSize; ++i) {
+      double slope = 0;
+      for (int64_t j = 0; j < kSize; ++j) {
+        slope += ChainCovariance(i, j) * (original[j] - weights[j]);
+        plain_change += excess(i) * ChainCovariance(i, j) * excess(j);
+      }
+      change += slope * (original[i] - weights[i]);
+      // Only a weight at an end of the range may have a slope, and that points outwards.
+      EXPECT_NEAR(pressures[i], slope, 1e-3);
+      EXPECT_GT(weights[i], (pressures[i] > 0 ? kHigh : kLow) - kSlack);
+      EXPECT_LT(weights[i], (pressures[i] < 0 ? kLow : kHigh) + kSlack);
+    }
+    EXPECT_NEAR(cost, change, 1e-3 * change);
+    EXPECT_LT(change, plain_change / 2);
+  }
 }
 
 TEST(Weights, StayWithinTheSaturationBound) {
@@ -211,6 +271,24 @@ TEST(Balance, EqualizesThroughAReluWithoutAddingNodes) {
       15);
 }
 
+TEST(Balance, FitsMultipliersToTheRowsPeaks) {
+  // Two rows in three have their peak in channel 0, and only the third in channel 1.
+  const FloatModel model(
+      ModelFromText("g (float[N,2] x) => (float[N,3] y) <float[2,3] w = {1, 1, 0, 0, 0, 1}> { y = "
+                    "MatMul(x, w) }"),
+      {});
+  const std::vector<int64_t> channels = {0, 1};
+  const std::vector<WeightReader> readers = {{model.layers()[0], channels, {1, 1}, 1e-3}};
+  const auto refine = [&](ChannelStart first, ChannelStart second) {
+    return RefineMultipliers(std::vector{first, second}, readers);
+  };
+  // The noise is (2 / a^2 + 1 / b^2) (a^2 + b^2), which is least where (a / b)^4 is 2.
+  const std::vector<double> free = refine({1, 9, 0}, {2, 9, 0});
+  EXPECT_NEAR(free[0] / free[1], std::pow(2, 0.25), 0.01);
+  // Where rounding the input is what counts, each channel fills the range and no more.
+  EXPECT_THAT(refine({1, 2, 1}, {1, 3, 1}), testing::ElementsAre(2, 3));
+}
+
 TEST(BiasCorrection, RemovesTheMeanErrorOfTheWeights) {
   const Graph model =
       ModelFromText("g (float[N,64] x, float[64,32] w) => (float[N,32] y) { y = MatMul(x, w) }");
@@ -266,7 +344,7 @@ TEST(ErrorFeedback, GainsOnCorrelatedInputs) {
   EXPECT_GT(experiment.SqnrWith({.error_feedback = true}), experiment.SqnrWith({}) + 3);
 }
 
-TEST(ErrorFeedback, GainsByVaryingTheScalesOfFewLevels) {
+TEST(ErrorFeedback, GainsByFittingTheScalesOfFewLevels) {
   const Graph model =
       ModelFromText(R"(g (float[N,8,12,12] x, float[70,8,3,3] w) => (float[N,70,10,10] y) {
     smooth = AveragePool<kernel_shape = [5,5], pads = [2,2,2,2]>(x)  y = Conv(smooth, w) })");
