@@ -23,6 +23,17 @@ int64_t DefaultBatch(int64_t samples, size_t sample_bytes) {
   return sample_bytes > kLargeSampleBytes ? 8 : std::clamp<int64_t>(samples / 32, 8, 32);
 }
 
+// A whole call counts as one sample in a data set, though it may hold a batch.
+int64_t RowsOf(const Batch& call) {
+  const int64_t rows = call.inputs[0].rank() > 0 ? call.inputs[0].shape()[0] : 0;
+  const auto has_rows = [rows](const Tensor& tensor) {
+    return !tensor.defined() || (tensor.rank() > 0 && tensor.shape()[0] == rows);
+  };
+  return rows > 0 && has_rows(call.labels) && std::ranges::all_of(call.inputs, has_rows)
+             ? rows
+             : call.samples;
+}
+
 absl::StatusOr<Batch> Join(std::span<const Batch> calls) {
   Batch joined = calls.front();
   if (calls.size() == 1) return joined;
@@ -47,7 +58,7 @@ class Sampler::Subset : public Dataset {
 
   int64_t batch_count() const override { return calls_; }
   int64_t sample_count() const override {
-    return std::min(calls_ * sampler_.first().samples, sampler_.data_->sample_count());
+    return std::min(calls_ * sampler_.first().samples, sampler_.sample_count());
   }
   absl::StatusOr<Batch> Read(int64_t index) const override {
     return sampler_.Call(index * sampler_.data_->batch_count() / calls_);
@@ -57,6 +68,13 @@ class Sampler::Subset : public Dataset {
   const Sampler& sampler_;
   int64_t calls_;
 };
+
+absl::StatusOr<Batch> Sampler::Call(int64_t index) const {
+  if (index < std::ssize(kept_)) return kept_[index];
+  OCTET_ASSIGN_OR_RETURN(Batch call, data_->Read(index));
+  if (free_batch_ && !call.inputs.empty()) call.samples = RowsOf(call);
+  return call;
+}
 
 std::unique_ptr<Dataset> Sampler::Spread(int64_t samples) const {
   return std::make_unique<Subset>(
@@ -74,13 +92,17 @@ absl::StatusOr<Sampler> Sampler::Create(const Dataset& data, std::span<const Por
   });
   for (size_t bytes = 0; std::ssize(sampler.kept_) < data.batch_count() && bytes < kKeptBytes;
        bytes += BytesOf(sampler.kept_.back()) + sizeof(Batch)) {
-    OCTET_ASSIGN_OR_RETURN(Batch call, data.Read(std::ssize(sampler.kept_)));
+    OCTET_ASSIGN_OR_RETURN(Batch call, sampler.Call(std::ssize(sampler.kept_)));
+    sampler.sample_count_ += call.samples;
     sampler.kept_.push_back(std::move(call));
   }
+  sampler.sample_count_ =
+      sampler.free_batch_ ? sampler.sample_count_ * data.batch_count() / std::ssize(sampler.kept_)
+                          : data.sample_count();
   const int64_t per_call = sampler.first().samples;
   const int64_t batch =
       options.batch > 0 ? options.batch
-                        : DefaultBatch(data.sample_count(), BytesOf(sampler.first()) / per_call);
+                        : DefaultBatch(sampler.sample_count_, BytesOf(sampler.first()) / per_call);
   sampler.calls_per_step_ = std::clamp<int64_t>(batch / per_call, 1, data.batch_count());
   return sampler;
 }

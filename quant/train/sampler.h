@@ -24,6 +24,8 @@ class Sampler {
                                         const Options& options);
 
   const Batch& first() const { return kept_.front(); }
+  // Exact, unless calls of several samples each go on past what is kept in memory.
+  int64_t sample_count() const { return sample_count_; }
   int64_t batch() const { return calls_per_step_ * first().samples; }
   int64_t samples_per_call() const { return free_batch_ ? batch() : first().samples; }
   int64_t steps_per_epoch() const { return CeilDiv(data_->batch_count(), calls_per_step_); }
@@ -38,15 +40,14 @@ class Sampler {
  private:
   class Subset;
 
-  absl::StatusOr<Batch> Call(int64_t index) const {
-    return index < std::ssize(kept_) ? kept_[index] : data_->Read(index);
-  }
+  absl::StatusOr<Batch> Call(int64_t index) const;
   void Arrange(int64_t epoch);
   bool CanJoin(const Batch& a, const Batch& b) const;
 
   const Dataset* data_ = nullptr;
   Options options_;
   bool free_batch_ = false;  // The first axis of every input is dynamic.
+  int64_t sample_count_ = 0;
   int64_t calls_per_step_ = 1;
   std::vector<Batch> kept_;
   std::vector<int64_t> order_;

@@ -21,13 +21,14 @@ constexpr double kPrunedShare = 0.25;
 
 // The share of its own size by which Adam moves a weight when no learning rate is given. A model
 // that loses little should only be nudged; one that loses much has to learn anew. Only batch
-// statistics keep a deep model stable under large steps.
-double RelativeRate(int bits, bool prunes, bool batch_statistics) {
+// statistics keep a deep model stable under large steps. QAT on labels `may_drift` from a model
+// that was good, by more than rounding cost it, so its rate shrinks with the rounding step.
+double RelativeRate(int bits, bool prunes, bool batch_statistics, bool may_drift) {
   constexpr double kGentle = 3e-4;
   constexpr double kModerate = 1e-3;
   constexpr double kStrong = 1e-2;
-  if (!batch_statistics) return prunes ? kModerate : kGentle;
-  if (prunes) return kStrong;
+  if (prunes) return batch_statistics ? kStrong : kModerate;
+  if (!batch_statistics) return may_drift && bits > 4 ? std::ldexp(kGentle, 4 - bits) : kGentle;
   return std::min(kStrong, kGentle * std::pow(kStrong / kGentle, (8 - bits) / 4.0));
 }
 
@@ -59,7 +60,7 @@ absl::StatusOr<std::unique_ptr<Training>> Training::Create(Graph graph, const Da
   }
   OCTET_ASSIGN_OR_RETURN(
       run->sampler_, Sampler::Create(data, graph.inputs, {batch, options.shuffle, options.seed}));
-  run->SetClock(data.sample_count());
+  run->SetClock();
   OCTET_ASSIGN_OR_RETURN(run->objective_,
                          Objective::Create(graph, run->sampler_->first(), run->options_));
   run->report_.loss = run->objective_->kind();
@@ -69,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Training>> Training::Create(Graph graph, const Da
   return run;
 }
 
-void Training::SetClock(int64_t samples) {
+void Training::SetClock() {
   clock_.steps_per_epoch = sampler_->steps_per_epoch();
   const int64_t limit =
       options_.qat.calibrate_steps > 0 ? options_.qat.calibrate_steps : options_.max_steps;
@@ -80,7 +81,7 @@ void Training::SetClock(int64_t samples) {
   clock_.total_steps = epochs * clock_.steps_per_epoch;
   if (limit > 0)
     clock_.total_steps = options_.epochs > 0 ? std::min(limit, clock_.total_steps) : limit;
-  report_ = {.samples = samples,
+  report_ = {.samples = sampler_->sample_count(),
              .batch = sampler_->batch(),
              .total_steps = clock_.total_steps,
              .steps_per_epoch = clock_.steps_per_epoch};
@@ -109,7 +110,8 @@ absl::Status Training::PrepareVariables() {
         qat_, Qat::Create(graph_, variables_, *sampler_->Spread(kCalibrationSamples), options_));
   }
   const double rate = RelativeRate(qat_ ? qat_->least_bits() : 8, !options_.pruning.empty(),
-                                   has_norms && !clock_.HasReached(options_.freeze_batch_norm));
+                                   has_norms && !clock_.HasReached(options_.freeze_batch_norm),
+                                   qat_ && report_.loss != Loss::kDistill);
   optimizer_.emplace(options_.optimizer, rate, variables_);
   for (Variable& variable : variables_) {
     if (options_.ema_decay > 0 && variable.role != Variable::kDerived)

@@ -42,7 +42,7 @@ class Training {
  private:
   Training() = default;
   absl::Status PrepareVariables();
-  void SetClock(int64_t samples);
+  void SetClock();
 
   absl::Status Notify(TrainEvent event) const;
   absl::StatusOr<std::vector<StepProgram::Outcome>> RunCalls(std::span<const Batch> calls,

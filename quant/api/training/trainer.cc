@@ -14,6 +14,7 @@
 #include "quant/api/training/curves.h"
 #include "quant/api/training/inputs.h"
 #include "quant/api/training/validator.h"
+#include "quant/data/metrics/metric.h"
 #include "quant/recipe/rules.h"
 #include "quant/train/options.h"
 #include "quant/train/training.h"
@@ -62,6 +63,8 @@ struct Trainer::State {
   absl::StatusOr<internal::Graph> Unhooked(internal::Graph graph) const;
   absl::StatusOr<internal::Variable*> Find(const std::string& name) const;
   absl::Status Step();
+  absl::Status ScoreStart();
+  void WarnIfWorseThanStart() const;
 
   TrainOptions options;
   std::string model_path;
@@ -70,6 +73,7 @@ struct Trainer::State {
   std::unique_ptr<internal::Validator> validator;
   std::unique_ptr<internal::Training> training;
   std::vector<TrainHook> hooks;
+  Metrics start_metrics;  // Empty unless the run is meant to improve them.
   bool stepping = false;
 };
 
@@ -115,7 +119,38 @@ absl::Status Trainer::State::Open(const Data& data) {
                             model_path));
   warnings.insert(warnings.end(), opened.notes.begin(), opened.notes.end());
   for (const std::string& warning : warnings) training->Warn(warning);
+  return WithContext(ScoreStart(), model_path);
+}
+
+absl::Status Trainer::State::ScoreStart() {
+  // Pruning is meant to cost accuracy, and a caller's own metrics have no known direction.
+  if (validator == nullptr || options.validation.evaluate || !options.pruning.empty() ||
+      !options.resume.empty())
+    return absl::OkStatus();
+  OCTET_ASSIGN_OR_RETURN(internal::Graph model, training->Export());
+  OCTET_ASSIGN_OR_RETURN(model, Unhooked(std::move(model)));
+  OCTET_ASSIGN_OR_RETURN(start_metrics, validator->Score(std::move(model)));
   return absl::OkStatus();
+}
+
+void Trainer::State::WarnIfWorseThanStart() const {
+  const bool quantized = options.qat.method != QatMethod::kNone;
+  const std::string prefix = absl::StrCat(options.export_ema      ? "ema."
+                                          : options.ema_decay > 0 ? "default."
+                                                                  : "",
+                                          quantized ? "qat." : "");
+  const Metrics& last = training->report().epochs.back().metrics;
+  for (const auto& [name, before] : start_metrics) {
+    const auto kind = internal::FindMetric(name);
+    const auto after = last.find(prefix + name);
+    if (!kind.ok() || after == last.end()) continue;
+    if (!((*kind)->higher_is_better ? after->second < before : after->second > before)) continue;
+    training->Warn(absl::StrFormat(
+        "training made %s worse: %.4g, where %s %.4g; try a lower --lr or more samples%s", name,
+        after->second, quantized ? "calibration alone gave" : "the given model has", before,
+        quantized ? ", or use `octet calibrate`" : ""));
+    return;
+  }
 }
 
 absl::Status Trainer::State::Notify(TrainEvent event) const {
@@ -145,7 +180,9 @@ absl::Status Trainer::State::Step() {
   OCTET_REQUIRE(!stepping, "a hook may not call Run or Step");
   stepping = true;
   const absl::Cleanup leave = [this] { stepping = false; };
-  return internal::WithContext(training->Step(), model_path);
+  OCTET_RETURN_IF_ERROR(internal::WithContext(training->Step(), model_path));
+  if (training->done()) WarnIfWorseThanStart();
+  return absl::OkStatus();
 }
 
 Trainer::Trainer(std::unique_ptr<State> state) : state_(std::move(state)) {}

@@ -251,6 +251,22 @@ TEST_F(QatTest, CalibrationByStepsMovesOnlyTheObservers) {
   EXPECT_TRUE(ReadFile(options.checkpoint).ok());
 }
 
+TEST_F(QatTest, TheDefaultRateOnLabelsShrinksWithTheRoundingStep) {
+  // Adam's first step is as large as its rate.
+  const auto first_move = [&](int bits) {
+    const TrainOptions options{
+        .max_steps = 1,
+        .freeze_batch_norm = {.step = 0},
+        .qat = {.method = QatMethod::kLsq, .quantize = {.activation_bits = bits}},
+        .threads = 1};
+    Trainer trainer = Must(Trainer::Create(model_, Images(), options));
+    const float before = ToFloats(Must(trainer.Weight("b4")))[0];
+    Must(trainer.Run());
+    return std::abs(ToFloats(Must(trainer.Weight("b4")))[0] - before);
+  };
+  EXPECT_NEAR(first_move(4) / first_move(8), 16, 1);
+}
+
 TEST_F(QatTest, WinsBackWhatFewBitsLoseOnTheExample) {
   const Data data{.path = "examples/fashion_mnist/calibration.npz", .batch = 16};
   TrainOptions options{

@@ -68,6 +68,39 @@ TEST_F(TrainerTest, AFixedBatchSizeAccumulatesTheSameGradient) {
   }
 }
 
+TEST_F(TrainerTest, CountsTheSamplesInWholeCalls) {
+  const Data calls{.read =
+                       [&](int64_t index) {
+                         return Result(std::map<std::string, Tensor>{
+                             {"x", SliceRows(images_, 4 * index, 4)},
+                             {"labels", SliceRows(classes_, 4 * index, 4)}});
+                       },
+                   .calls = 4,
+                   .batch = 4};
+  const std::string model = Cnn();
+  Trainer of_calls = Must(Trainer::Create(model, calls, PlainSgd(0.1, 3)));
+  Trainer of_arrays = Must(Trainer::Create(model, Images(), PlainSgd(0.1, 3)));
+  Must(of_calls.Run());
+  Must(of_arrays.Run());
+  EXPECT_EQ(of_calls.report().samples, 16);
+  EXPECT_EQ(of_calls.report().batch, 4);
+  EXPECT_EQ(of_calls.report().losses, of_arrays.report().losses);
+}
+
+TEST_F(TrainerTest, WarnsIfTheModelEndsWorseThanItBegan) {
+  const auto warnings_at = [&](double rate) {
+    TrainOptions options = PlainSgd(rate, 1, Loss::kMse);
+    options.validation = {.data = One(), .metrics = {"mse"}};
+    Trainer trainer = Must(Trainer::Create(Doubler(), One(), options));
+    Must(trainer.Run());
+    return trainer.report().warnings;
+  };
+  EXPECT_THAT(warnings_at(0.0625), testing::IsEmpty());
+  // The weight overshoots, from 2 to -6.
+  EXPECT_THAT(warnings_at(0.5),
+              ElementsAre(testing::HasSubstr("made mse worse: 144, where the given model has 16")));
+}
+
 TEST_F(TrainerTest, LearnsWithATransformerBlock) {
   const std::string model = WriteModel(R"(
       encoder (int64[N,3] x, float[9,8] table, float[8,8] wq, float[8] bq, float[8] gain, float[8] shift, float[8,4] out) => (float[N,4] y)
