@@ -24,7 +24,9 @@ double ClipWithCompensation(std::span<const float> inverse, float low, float hig
       const float released = weights[i] + pressures[i] * responses[i];
       const float pressure = (released - std::clamp(released, low, high)) / responses[i];
       const float change = pressure - pressures[i];
-      if (!(std::abs(change * responses[i]) > kLeastMove)) continue;
+      // However small its pressure, a weight that has come back into the range must lose it.
+      const bool is_freed = pressure == 0 && change != 0;
+      if (!is_freed && !(std::abs(change * responses[i]) > kLeastMove)) continue;
       pressures[i] = pressure;
 #pragma omp simd
       for (size_t j = 0; j < size; ++j) weights[j] -= change * responses[j];
