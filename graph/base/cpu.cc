@@ -23,10 +23,14 @@ Isa HardwareIsa() {
   return vnni ? Isa::kVnni : Isa::kAvx2;
 }
 
-Isa IsaCap() {
+std::string CapName() {
   const char* setting = std::getenv("ONEDNN_MAX_CPU_ISA");
   if (setting == nullptr) setting = std::getenv("DNNL_MAX_CPU_ISA");
-  const std::string cap = absl::AsciiStrToUpper(setting == nullptr ? "" : setting);
+  return absl::AsciiStrToUpper(setting == nullptr ? "" : setting);
+}
+
+Isa IsaCap() {
+  const std::string cap = CapName();
   if (cap == "SSE41" || cap == "AVX") return Isa::kBaseline;
   return cap == "AVX2" || cap == "AVX512_CORE" ? Isa::kAvx2 : Isa::kVnni;
 }
@@ -72,6 +76,13 @@ Isa DetectIsa() {
 std::string_view Name(Isa isa) {
   if (isa == Isa::kBaseline) return "x86-64";
   return isa == Isa::kAvx2 ? "AVX2" : "VNNI";
+}
+
+bool HasAvx512() {
+  static const bool has = DetectIsa() >= Isa::kAvx2 && !CapName().starts_with("AVX2") &&
+                          __builtin_cpu_supports("avx512bw") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return has;
 }
 
 int AvailableCpus() {

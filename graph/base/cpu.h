@@ -14,6 +14,9 @@ enum class Isa { kBaseline, kAvx2, kVnni };
 Isa DetectIsa();
 std::string_view Name(Isa isa);
 
+// Whether 512-bit vectors of floats, words and bytes may be used, under the same cap.
+bool HasAvx512();
+
 // The CPUs that the affinity mask and the container's quota allow; at least 1.
 int AvailableCpus();
 

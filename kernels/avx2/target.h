@@ -2,7 +2,8 @@
 //
 // Put OCTET_AVX2_BEGIN after all includes, so that no inline function of a shared header gets AVX2
 // code, and enter the region only if the Isa is at least kAvx2. A region holds no variable with a
-// dynamic initializer, since that would run on every CPU.
+// dynamic initializer, since that would run on every CPU. OCTET_AVX512_BEGIN is the same for
+// where HasAvx512().
 #ifndef OCTET_KERNELS_AVX2_TARGET_H_
 #define OCTET_KERNELS_AVX2_TARGET_H_
 
@@ -11,11 +12,18 @@
 #ifdef __clang__
 #define OCTET_AVX2_BEGIN \
   _Pragma("clang attribute push(__attribute__((target(\"avx2,fma\"))), apply_to = function)")
+#define OCTET_AVX512_BEGIN                                                                 \
+  _Pragma(                                                                                 \
+      "clang attribute push(__attribute__((target(\"avx512bw,avx512dq,avx512vl,fma\"))), " \
+      "apply_to = function)")
 #define OCTET_AVX2_END _Pragma("clang attribute pop")
 #else
+#define OCTET_AVX512_BEGIN \
+  _Pragma("GCC push_options") _Pragma("GCC target(\"avx512bw,avx512dq,avx512vl,fma\")")
 #define OCTET_AVX2_BEGIN _Pragma("GCC push_options") _Pragma("GCC target(\"avx2,fma\")")
 #define OCTET_AVX2_END _Pragma("GCC pop_options")
 #endif
+#define OCTET_AVX512_END OCTET_AVX2_END
 
 // For the helpers of inner loops, whose vectors must stay in registers.
 #define OCTET_INLINE [[gnu::always_inline]] inline

@@ -32,7 +32,7 @@ class Accumulator {
       moments_.blocks.emplace_back(std::min(even_size, columns - first));
     patch_.resize(moments_.means.size());
     deviations_.resize(patch_.size());
-    waiting_.resize(RoundUp(columns, kPanelLanes) * kCapacity);
+    waiting_ = Tensor(DType::kFloat32, {RoundUp(columns, kPanelLanes) * kCapacity});
   }
 
   absl::Status Add(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
@@ -166,7 +166,7 @@ class Accumulator {
   void Append(std::span<const float> patch) {
     for (size_t first = 0; first < patch.size(); first += kPanelLanes)
       std::copy_n(&patch[first], std::min<size_t>(kPanelLanes, patch.size() - first),
-                  &waiting_[first * kCapacity + rows_ * kPanelLanes]);
+                  waiting_.data<float>() + first * kCapacity + rows_ * kPanelLanes);
     ++moments_.patches;
     if (++rows_ == kCapacity) Flush();
   }
@@ -174,7 +174,7 @@ class Accumulator {
   void Flush() {
     int64_t first = 0;
     for (Triangle& block : moments_.blocks) {
-      block.AddGram(&waiting_[first * kCapacity], kCapacity, rows_);
+      block.AddGram(waiting_.data<float>() + first * kCapacity, kCapacity, rows_);
       first += block.size();
     }
     rows_ = 0;
@@ -184,7 +184,7 @@ class Accumulator {
   InputMoments moments_;
   std::vector<float> patch_;
   std::vector<double> deviations_;
-  std::vector<float> waiting_;  // [panel, kCapacity, kPanelLanes]
+  Tensor waiting_;  // [panel, kCapacity, kPanelLanes], aligned for the widest vectors.
   int64_t rows_ = 0;
   int64_t windows_ = 0;
   std::vector<float> gains_;  // For a depthwise layer: they give its channels equal weight.

@@ -16,7 +16,7 @@ template <typename Vector>
 [[gnu::always_inline]] inline void AddProductsWith(const float* factors, int64_t factor_stride,
                                                    const float* panel, int64_t count, float* sums) {
   constexpr int kLanes = sizeof(Vector) / sizeof(float);
-  constexpr int kRegisters = 8;
+  constexpr int kRegisters = std::min<int>(8, kPanelLanes / kLanes);
   for (int first = 0; first < kPanelLanes; first += kRegisters * kLanes) {
     Vector totals[kRegisters] = {};
     for (int64_t i = 0; i < count; ++i) {
@@ -40,22 +40,30 @@ template <typename Vector>
 
 using FourFloats = float __attribute__((vector_size(16)));
 using EightFloats = float __attribute__((vector_size(32)));
+using SixteenFloats = float __attribute__((vector_size(64)));
 
 [[gnu::target("avx2")]] void AddProductsWithAvx2(const float* factors, int64_t factor_stride,
                                                  const float* panel, int64_t count, float* sums) {
   AddProductsWith<EightFloats>(factors, factor_stride, panel, count, sums);
 }
 
+[[gnu::target("avx512f")]] void AddProductsWithAvx512(const float* factors, int64_t factor_stride,
+                                                      const float* panel, int64_t count,
+                                                      float* sums) {
+  AddProductsWith<SixteenFloats>(factors, factor_stride, panel, count, sums);
+}
+
+auto* WidestAddProducts() {
+  if (HasAvx512()) return &AddProductsWithAvx512;
+  return DetectIsa() >= Isa::kAvx2 ? &AddProductsWithAvx2 : &AddProductsWith<FourFloats>;
+}
+
 }  // namespace
 
 void AddProducts(const float* factors, int64_t factor_stride, const float* panel, int64_t count,
                  float* sums) {
-  static const bool has_avx2 = DetectIsa() >= Isa::kAvx2;
-  if (has_avx2) {
-    AddProductsWithAvx2(factors, factor_stride, panel, count, sums);
-  } else {
-    AddProductsWith<FourFloats>(factors, factor_stride, panel, count, sums);
-  }
+  static auto* const widest = WidestAddProducts();
+  widest(factors, factor_stride, panel, count, sums);
 }
 
 Triangle::Triangle(int64_t size) : size_(size), values_(Offset(0, RoundUp(size, kPanelLanes))) {}

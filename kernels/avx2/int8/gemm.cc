@@ -1,7 +1,7 @@
 #include "kernels/avx2/int8/gemm.h"
 
-#include <algorithm>
-
+#include "graph/base/cpu.h"
+#include "kernels/avx2/int8/gemm_512.h"
 #include "kernels/avx2/int8/sinks.h"
 
 namespace octet::internal {
@@ -127,32 +127,21 @@ template <Summation kSummation, int kVectors, typename Destination>
 void MultiplyRows(const PanelProduct& product, const Destination& destination) {
   PanelProduct p = product;
   const SinkFor<Destination, kVectors> sink(destination, nullptr);
-
-  // The prefetches are spread evenly over all tiles.
-  const auto tiles = static_cast<uint32_t>(std::max<int64_t>(1, p.row_count / kTileRows));
-  const int64_t prefetch_step = std::min(64U, (kStepWeightBytes + tiles - 1) / tiles);
+  const int64_t prefetch_step = PrefetchStep(p.row_count / kTileRows);
   const int64_t row = MultiplyTiles<kSummation, kTileRows, kVectors>(p, 0, prefetch_step, sink);
   MultiplyTiles<kSummation, 1, kVectors>(p, row, 0, sink);
 }
 
 OCTET_AVX2_END
 
-template <Summation kSummation, typename Sink>
-void DispatchOnWidth(const PanelProduct& product, const Sink& sink) {
-  if (product.channels > kLanes) return MultiplyRows<kSummation, 2>(product, sink);
-  MultiplyRows<kSummation, 1>(product, sink);
-}
-
-template <typename Sink>
-void Dispatch(const PanelProduct& product, const Sink& sink) {
-  switch (product.summation) {
-    case Summation::kQuads:
-      return DispatchOnWidth<Summation::kQuads>(product, sink);
-    case Summation::kPairs:
-      return DispatchOnWidth<Summation::kPairs>(product, sink);
-    case Summation::kWide:
-      return DispatchOnWidth<Summation::kWide>(product, sink);
-  }
+template <typename Destination>
+void Dispatch(const PanelProduct& product, const Destination& destination) {
+  static const bool has_avx512 = HasAvx512();
+  if (has_avx512 && product.channels > kLanes) return MultiplyPanel512(product, destination);
+  WithSummation(product.summation, [&]<Summation kSummation>() {
+    if (product.channels > kLanes) return MultiplyRows<kSummation, 2>(product, destination);
+    MultiplyRows<kSummation, 1>(product, destination);
+  });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #ifndef OCTET_KERNELS_AVX2_INT8_GEMM_H_
 #define OCTET_KERNELS_AVX2_INT8_GEMM_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,6 +16,19 @@ enum class Summation {
   kPairs,  // uint8 x int8; two products in 16 bits. For weights with safe groups of 2.
   kWide,   // int16 x int16, for any weights.
 };
+
+// Calls a function template with the summation as its argument.
+template <typename Function>
+void WithSummation(Summation summation, const Function& function) {
+  switch (summation) {
+    case Summation::kQuads:
+      return function.template operator()<Summation::kQuads>();
+    case Summation::kPairs:
+      return function.template operator()<Summation::kPairs>();
+    case Summation::kWide:
+      return function.template operator()<Summation::kWide>();
+  }
+}
 
 // A step takes 8 bytes of each row, and the panel's weights for them: [2][kPanel][4 bytes].
 inline constexpr int kStepRowBytes = 8;
@@ -32,6 +46,12 @@ struct PanelProduct {
   // Weights of the same size, needed next, which are fetched into the cache meanwhile.
   const uint8_t* upcoming;
 };
+
+// How far `upcoming` moves with each step, so that the prefetches spread evenly over all tiles.
+inline int64_t PrefetchStep(int64_t tiles) {
+  const auto count = static_cast<uint32_t>(std::max<int64_t>(1, tiles));
+  return std::min(64U, (kStepWeightBytes + count - 1) / count);
+}
 
 // Writes kPanel entries for each row.
 void MultiplyPanel(const PanelProduct& product, int32_t* sums);
