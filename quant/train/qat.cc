@@ -6,25 +6,6 @@
 #include "quant/algorithms/freeze.h"
 
 namespace octet::internal {
-namespace {
-
-// Adds to the layer's bias what calibration added to make up for the mean error of its weights.
-void TakeBiasCorrection(const Layer& layer, const LayerScaling& scaling, const FrozenLayer& frozen,
-                        Variables& variables) {
-  Variable* bias =
-      variables.Find(layer.group.bias.empty() ? layer.node().input(2) : layer.group.bias);
-  const bool plain = scaling.input_shifts.empty() && layer.node().op.Float("beta", 1) == 1;
-  if (!plain || bias == nullptr || !bias->learned || bias->readers != 1 ||
-      bias->value.size() != std::ssize(frozen.bias))
-    return;
-  const std::vector<double> before = layer.Bias();
-  for (size_t c = 0; c < before.size(); ++c) {
-    const double gain = scaling.output_multipliers.empty() ? 1 : scaling.output_multipliers[c];
-    bias->value.data<float>()[c] += static_cast<float>(frozen.bias[c] / gain - before[c]);
-  }
-}
-
-}  // namespace
 
 // Gives insertion the calibrated numbers, and makes a fake quantizer from each.
 class Qat::Recorder : public Parameters {
@@ -57,18 +38,18 @@ class Qat::Recorder : public Parameters {
         nodes_.at(layer.name())->input(layer.kind == Layer::kEmbedding ? 0 : 1));
     if (weight == nullptr) return qat_.untrained_[layer.name()] = frozen;
     const LayerPlan& plan = calibration_.plan.Of(layer);
-    const auto norm = qat_.norms_.find(layer.name());
+    const auto folded = qat_.norms_.find(layer.name());
+    const Node* norm = folded == qat_.norms_.end() ? nullptr : &folded->second;
     WeightQuantizer& quantizer =
         qat_.weights_
-            .try_emplace(layer.name(), layer, plan, scaling, frozen.weights[0],
-                         norm == qat_.norms_.end() ? nullptr : &norm->second, *weight, names_,
-                         qat_.variables_)
+            .try_emplace(layer.name(), layer, plan, scaling, frozen.weights[0], norm, *weight,
+                         names_, qat_.variables_)
             .first->second;
     qat_.least_bits_ = std::min(qat_.least_bits_, plan.weight.bits);
     if (StartsAsCalibrated() && plan.is_static() && weight->learned && weight->readers == 1) {
       OCTET_RETURN_IF_ERROR(quantizer.MoveTo(frozen.weights[0].levels));
       weight->ApplyMask();
-      TakeBiasCorrection(layer, scaling, frozen, qat_.variables_);
+      if (layer.kind != Layer::kEmbedding) TakeBiasCorrection(layer, scaling, frozen, norm);
     }
     return frozen;
   }
@@ -79,6 +60,14 @@ class Qat::Recorder : public Parameters {
     const QatOptions& options = qat_.options_;
     return options.method == QatMethod::kLsq && !options.scales_from_first_batch &&
            Clock{}.HasReached(options.start);
+  }
+
+  void TakeBiasCorrection(const Layer& layer, const LayerScaling& scaling,
+                          const FrozenLayer& frozen, const Node* norm) {
+    const std::vector<float> correction = BiasCorrection(layer, scaling, frozen);
+    if (std::ranges::any_of(correction, [](float value) { return value != 0; }) &&
+        !AbsorbCorrection(correction, layer, norm, qat_.variables_))
+      qat_.corrections_.try_emplace(layer.name(), correction, layer);
   }
 
   Qat& qat_;
@@ -102,7 +91,10 @@ class Qat::Writer : public Parameters {
     const auto found = qat_.weights_.find(layer.name());
     if (found == qat_.weights_.end()) return qat_.untrained_.at(layer.name());
     const FrozenTensor grid = found->second.TrainedGrid(snapshot_);
-    return FreezeLayer(layer, model_, qat_.plan_, scaling, nullptr, &grid).frozen;
+    FrozenLayer frozen = FreezeLayer(layer, model_, qat_.plan_, scaling, nullptr, &grid).frozen;
+    if (const auto fixed = qat_.corrections_.find(layer.name()); fixed != qat_.corrections_.end())
+      fixed->second.AddTo(frozen, scaling);
+    return frozen;
   }
 
  private:
@@ -181,7 +173,11 @@ Graph Qat::FakeQuantized() const {
     }
     if (const auto found = weights_.find(node.name); found != weights_.end())
       node.inputs[found->second.input()] = found->second.Append(builder);
-    graph.nodes.push_back(std::move(node));
+    if (const auto fixed = corrections_.find(node.name); fixed != corrections_.end()) {
+      fixed->second.Append(std::move(node), builder);
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
   }
   return graph;
 }

@@ -12,6 +12,7 @@
 #include "quant/algorithms/calibration.h"
 #include "quant/train/activation_quantizer.h"
 #include "quant/train/batch_norm.h"
+#include "quant/train/bias_correction.h"
 #include "quant/train/checkpoint.h"
 #include "quant/train/schedule.h"
 #include "quant/train/weight_quantizer.h"
@@ -67,7 +68,8 @@ class Qat {
   QuantPlan plan_;
   std::map<std::string, ActivationQuantizer> activations_;  // By the site's first value.
   std::map<std::string, WeightQuantizer> weights_;          // By layer.
-  std::map<std::string, FrozenLayer> untrained_;            // Layers whose weight is no variable.
+  std::map<std::string, FixedCorrection> corrections_;
+  std::map<std::string, FrozenLayer> untrained_;  // Layers whose weight is no variable.
   int least_bits_ = 8;
   Tensor started_ = MakeScalar<uint8_t>(0);  // Whether LSQ has had its first batch.
 };

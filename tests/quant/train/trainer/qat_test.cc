@@ -63,6 +63,11 @@ std::vector<bool> Changes(const std::vector<float>& values) {
   return changes;
 }
 
+int64_t AdditionsIn(const std::string& model) {
+  return std::ranges::count_if(Must(ImportModelFile(model)).nodes,
+                               [](const Node& node) { return node.Is("Add"); });
+}
+
 QuantizeOptions AllAt(int bits) {
   return {.effort = Effort::kFast,
           .rules = {{.precision = Precision::kInt8Static,
@@ -78,11 +83,50 @@ TEST_F(QatTest, TheWrittenModelComputesWhatWasTrainedOnCentredChannels) {
   qat.quantize.effort = Effort::kDefault;
   Trainer trainer = Resting(qat, 1);
   const std::string written = Finish(trainer);
-  ASSERT_TRUE(std::ranges::any_of(Must(ImportModelFile(written)).nodes, [](const Node& node) {
-    return node.Is("Add");
-  })) << "the input is not centred";
+  ASSERT_GT(AdditionsIn(written), 0) << "the input is not centred";
   const double loss = trainer.report().losses[0];
   EXPECT_NEAR(LossOf(written), loss, 0.01 * loss);
+}
+
+TEST_F(QatTest, LsqStartsFromTheCalibratedModelWhereverTheBiasIs) {
+  const std::vector<std::string> layers = {
+      "float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm(x, w, b) }",
+      "float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm<beta=0.5>(x, w, b) }",
+      "float[32,4] w, float[1] b) => (float[N,4] y) { y = Gemm(x, w, b) }",
+      "float[32,4] w) => (float[N,4] y) { y = MatMul(x, w) }",
+      "float[32,4] w, float[4] b) => (float[N,4] y) { p = MatMul(x, w) y = Add(p, b) }",
+      R"(float[4,32,1] w) => (float[N,4] y) <int64[1] last = {2}> {
+           u = Unsqueeze(x, last)
+           v = Abs(u)
+           p = Conv(v, w)
+           y = Flatten(p) })",
+      R"(float[32,4] w, float[4] gamma, float[4] beta, float[4] mean, float[4] var)
+           => (float[N,4] y) {
+           p = Gemm(x, w)
+           y = BatchNormalization(p, gamma, beta, mean, var) })"};
+  QatOptions qat{.method = QatMethod::kLsq, .quantize = AllAt(4)};
+  qat.quantize.effort = Effort::kDefault;
+  qat.quantize.target = Target::kTensorRt;  // Its biases are float, as in training.
+  for (const std::string& layer : layers) {
+    model_ = WriteModel("g (float[N,32] x, " + layer);
+    for (const double lowest : {0, 20}) {
+      SCOPED_TRACE(testing::Message() << layer << " from " << lowest);
+      images_ = RandomTensor(random_, {16, 32}, lowest, lowest + 1);
+      Data data = Images();
+      data.batch = 16;
+      const std::string calibrated = folder_.Path("calibrated.onnx");
+      Must(Quantize(model_, data, calibrated, qat.quantize));
+      if (lowest > 0) {
+        EXPECT_GT(AdditionsIn(calibrated), AdditionsIn(model_)) << "the input is not centred";
+      }
+      Trainer trainer = Resting(qat, 1);
+      const std::string written = Finish(trainer);
+      EXPECT_THAT(
+          ToFloats(Predict(written, images_)),
+          testing::Pointwise(testing::FloatNear(2e-3), ToFloats(Predict(calibrated, images_))));
+      EXPECT_NEAR(trainer.report().losses[0], LossOf(calibrated), 2e-3);
+    }
+  }
 }
 
 TEST_F(QatTest, TheWrittenModelComputesWhatWasTrained) {
