@@ -182,7 +182,7 @@ def compare_qat(args: argparse.Namespace, scratch: Path) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     workspace.add_arguments(parser)
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--threads", type=int, help="default: 1 for steps, else every CPU")
     parser.add_argument("--steps", type=int, default=4, help="QAT steps to time (default: 4)")
     tasks = parser.add_subparsers(dest="task", required=True)
     tasks.add_parser("steps", help=f"{STEPS} steps on the example network, with each optimizer")
@@ -191,6 +191,8 @@ def main() -> None:
     child.add_argument("model", type=Path)
     child.add_argument("data", type=Path)
     args = parser.parse_args()
+    # The order of the sums depends on the threads, and decides a ReLU input that is nearly zero.
+    args.threads = args.threads or (1 if args.task == "steps" else len(os.sched_getaffinity(0)))
     torch.set_num_threads(args.threads)
     if args.task == "pytorch-qat":
         time_pytorch_qat(args.model, args.data, args.steps)
