@@ -9,20 +9,18 @@
 
 #include <immintrin.h>
 
+#define OCTET_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
-#define OCTET_AVX2_BEGIN \
-  _Pragma("clang attribute push(__attribute__((target(\"avx2,fma\"))), apply_to = function)")
-#define OCTET_AVX512_BEGIN                                                                 \
-  _Pragma(                                                                                 \
-      "clang attribute push(__attribute__((target(\"avx512bw,avx512dq,avx512vl,fma\"))), " \
-      "apply_to = function)")
-#define OCTET_AVX2_END _Pragma("clang attribute pop")
+#define OCTET_TARGET_BEGIN(features) \
+  OCTET_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define OCTET_AVX2_END OCTET_PRAGMA(clang attribute pop)
 #else
-#define OCTET_AVX512_BEGIN \
-  _Pragma("GCC push_options") _Pragma("GCC target(\"avx512bw,avx512dq,avx512vl,fma\")")
-#define OCTET_AVX2_BEGIN _Pragma("GCC push_options") _Pragma("GCC target(\"avx2,fma\")")
-#define OCTET_AVX2_END _Pragma("GCC pop_options")
+#define OCTET_TARGET_BEGIN(features) \
+  OCTET_PRAGMA(GCC push_options) OCTET_PRAGMA(GCC target(features))
+#define OCTET_AVX2_END OCTET_PRAGMA(GCC pop_options)
 #endif
+#define OCTET_AVX2_BEGIN OCTET_TARGET_BEGIN("avx2,fma")
+#define OCTET_AVX512_BEGIN OCTET_TARGET_BEGIN("avx512bw,avx512dq,avx512vl,fma")
 #define OCTET_AVX512_END OCTET_AVX2_END
 
 // For the helpers of inner loops, whose vectors must stay in registers.
