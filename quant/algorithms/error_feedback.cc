@@ -7,6 +7,7 @@
 
 #include "kernels/parallel.h"
 #include "quant/algorithms/clipping.h"
+#include "quant/algorithms/pruned.h"
 
 namespace octet::internal {
 namespace {
@@ -73,6 +74,7 @@ struct Panel {
   std::array<float, kPanelLanes> scales{};
   std::array<double, kPanelLanes> noise{};  // In each row's output; only with clipping.
   std::vector<float> levels;                // [column, row], less the zero points.
+  std::vector<uint8_t> pruned;  // [column, row]: these stay zero. Empty for dense weights.
 };
 
 // Brings the block's weights into the grid's range. Returns their pressures as [position, row].
@@ -112,6 +114,9 @@ void RoundBlock(const Feedback& block, std::span<const float> pressures, Bounded
     std::copy_n(steps, kPanelLanes, wanted.begin());
     for (int64_t r = 0; r < kPanelLanes && !pressures.empty(); ++r)
       steps[r] += pressures[i * kPanelLanes + r] / static_cast<float>(block.costs[i]);
+    for (int64_t r = 0; r < kPanelLanes && !panel.pruned.empty(); ++r) {
+      if (panel.pruned[block.columns[i] * kPanelLanes + r] != 0) steps[r] = 0;
+    }
     rounder.Round(block.columns[i], steps);
     for (int64_t r = 0; r < kPanelLanes; ++r) error[r] -= steps[r];
     for (int64_t r = 0; r < kPanelLanes && !pressures.empty(); ++r) {
@@ -122,7 +127,7 @@ void RoundBlock(const Feedback& block, std::span<const float> pressures, Bounded
   }
 }
 
-Panel RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
+Panel RoundPanel(const WeightMatrix& matrix, bool is_pruned, const WeightGrid& grid,
                  const std::vector<Feedback>& blocks, int64_t first_row, float scale_factor,
                  BoundedRounder& rounder) {
   Panel panel{.first_row = first_row,
@@ -134,6 +139,11 @@ Panel RoundPanel(const WeightMatrix& matrix, const WeightGrid& grid,
     const float inverse = 1 / panel.scales[r];
     for (int64_t k = 0; k < matrix.columns; ++k)
       panel.levels[k * kPanelLanes + r] = row[k] * inverse;
+  }
+  if (is_pruned) {
+    panel.pruned.resize(panel.levels.size());
+    std::ranges::transform(panel.levels, panel.pruned.begin(),
+                           [](float step) { return step == 0; });
   }
   rounder.Start(first_row, panel.count);
   for (const Feedback& block : blocks) {
@@ -187,18 +197,19 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMom
     for (int64_t b = begin; b < end; ++b)
       blocks[b] = Prepare(moments.blocks[b], b * block_size, moments, column_gains, fit_scales);
   });
+  const bool is_pruned = IsPruned(matrix.values);
   std::vector<int8_t> levels(matrix.values.size());
-  ParallelFor(CeilDiv(matrix.rows, kPanelLanes), 2.0 * matrix.columns * block_size,
-              [&](int64_t begin, int64_t end, int) {
-                BoundedRounder rounder(grid, matrix.columns);
-                for (int64_t row = begin * kPanelLanes; row < end * kPanelLanes;
-                     row += kPanelLanes) {
-                  Panel best = RoundPanel(matrix, grid, blocks, row, 1, rounder);
-                  for (const float factor : other_scales)
-                    TakeBetterRows(RoundPanel(matrix, grid, blocks, row, factor, rounder), best);
-                  Store(best, matrix, grid, levels);
-                }
-              });
+  ParallelFor(
+      CeilDiv(matrix.rows, kPanelLanes), 2.0 * matrix.columns * block_size,
+      [&](int64_t begin, int64_t end, int) {
+        BoundedRounder rounder(grid, matrix.columns);
+        for (int64_t row = begin * kPanelLanes; row < end * kPanelLanes; row += kPanelLanes) {
+          Panel best = RoundPanel(matrix, is_pruned, grid, blocks, row, 1, rounder);
+          for (const float factor : other_scales)
+            TakeBetterRows(RoundPanel(matrix, is_pruned, grid, blocks, row, factor, rounder), best);
+          Store(best, matrix, grid, levels);
+        }
+      });
   return levels;
 }
 

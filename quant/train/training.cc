@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "graph/base/cpu.h"
 #include "kernels/parallel.h"
+#include "quant/algorithms/pruned.h"
 #include "quant/train/gradients/differentiate.h"
 #include "quant/train/options.h"
 
@@ -16,8 +17,6 @@ namespace {
 constexpr int64_t kDefaultSteps = 1000;
 constexpr int64_t kMostDefaultEpochs = 30;
 constexpr int64_t kCalibrationSamples = 128;
-// A weight with this share of zeros has been pruned, and they stay.
-constexpr double kPrunedShare = 0.25;
 
 // The share of its own size by which Adam moves a weight when no learning rate is given. A model
 // that loses little should only be nudged; one that loses much has to learn anew. Only batch
@@ -30,14 +29,6 @@ double RelativeRate(int bits, bool prunes, bool batch_statistics, bool may_drift
   if (prunes) return batch_statistics ? kStrong : kModerate;
   if (!batch_statistics) return may_drift && bits > 4 ? std::ldexp(kGentle, 4 - bits) : kGentle;
   return std::min(kStrong, kGentle * std::pow(kStrong / kGentle, (8 - bits) / 4.0));
-}
-
-void KeepExistingZeros(Variable& weight) {
-  const std::span<const float> values = std::as_const(weight.value).values<float>();
-  const int64_t zeros = std::ranges::count(values, 0.0F);
-  if (zeros < weight.value.size() &&
-      static_cast<double>(zeros) >= kPrunedShare * static_cast<double>(values.size()))
-    weight.mask = Cast(weight.value, DType::kBool);
 }
 
 }  // namespace
@@ -94,7 +85,9 @@ absl::Status Training::PrepareVariables() {
   for (Variable& variable : variables_) {
     OCTET_REQUIRE(IsFinite(variable.value), "the weight '", variable.name,
                   "' is not finite; export the model again");
-    if (variable.role == Variable::kWeight) KeepExistingZeros(variable);
+    if (variable.role == Variable::kWeight &&
+        IsPruned(std::as_const(variable.value).values<float>()))
+      variable.mask = Cast(variable.value, DType::kBool);
   }
   const bool has_norms = std::ranges::count(variables_, Variable::kStatistic, &Variable::role) > 0;
   if (has_norms && sampler_->samples_per_call() == 1 &&

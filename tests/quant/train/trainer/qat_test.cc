@@ -5,6 +5,7 @@
 
 #include "engine/session.h"
 #include "engine/simplify.h"
+#include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
 #include "quant/data/array.h"
 #include "quant/qdq/weights.h"
@@ -126,6 +127,30 @@ TEST_F(QatTest, LsqStartsFromTheCalibratedModelWhereverTheBiasIs) {
           testing::Pointwise(testing::FloatNear(2e-3), ToFloats(Predict(calibrated, images_))));
       EXPECT_NEAR(trainer.report().losses[0], LossOf(calibrated), 2e-3);
     }
+  }
+}
+
+TEST_F(QatTest, CalibrationKeepsPrunedZerosAndLsqStartsFromIt) {
+  Graph graph = Must(ImportModelFile(WriteModel(
+      "g (float[N,32] x, float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm(x, w, b) }")));
+  const std::span<float> weights = graph.constants.at("w").values<float>();
+  for (size_t i = 0; i < weights.size(); i += 3) weights[i] = 0;
+  model_ = folder_.Write("pruned.onnx", Must(ExportModel(graph)));
+  // Inputs that move together, so that one weight can make up for another.
+  images_ = RandomTensor(random_, {16, 32}, 20, 20.1);
+  for (int i = 0; i < images_.size(); ++i) images_.data<float>()[i] += static_cast<float>(i >> 5);
+  Data data = Images();
+  data.batch = 16;
+  for (const int bits : {4, 8}) {
+    QatOptions qat{.method = QatMethod::kLsq, .quantize = AllAt(bits)};
+    qat.quantize.effort = Effort::kDefault;
+    const std::string calibrated = folder_.Path("calibrated.onnx");
+    Must(Quantize(model_, data, calibrated, qat.quantize));
+    const std::vector<float> levels =
+        ToFloats(*Must(ImportModelFile(calibrated)).Constant("w/quantized"));
+    for (size_t i = 0; i < levels.size(); i += 3) EXPECT_EQ(levels[i], 0) << bits << " bits, " << i;
+    Trainer trainer = Resting(qat, 1);
+    EXPECT_EQ(ToFloats(*Must(ImportModelFile(Finish(trainer))).Constant("w/quantized")), levels);
   }
 }
 
