@@ -132,13 +132,18 @@ TEST_F(QatTest, LsqStartsFromTheCalibratedModelWhereverTheBiasIs) {
 
 TEST_F(QatTest, CalibrationKeepsPrunedZerosAndLsqStartsFromIt) {
   Graph graph = Must(ImportModelFile(WriteModel(
-      "g (float[N,32] x, float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm(x, w, b) }")));
+      "g (float[N,32] x, float[32,32] w, float[32] b) => (float[N,32] y) { y = Gemm(x, w, b) }")));
   const std::span<float> weights = graph.constants.at("w").values<float>();
   for (size_t i = 0; i < weights.size(); i += 3) weights[i] = 0;
   model_ = folder_.Write("pruned.onnx", Must(ExportModel(graph)));
-  // Inputs that move together, so that one weight can make up for another.
-  images_ = RandomTensor(random_, {16, 32}, 20, 20.1);
-  for (int i = 0; i < images_.size(); ++i) images_.data<float>()[i] += static_cast<float>(i >> 5);
+  // Each of the last inputs is the sum of four others, so its weight can make up for theirs.
+  images_ = RandomTensor(random_, {128, 32});
+  classes_ = RandomTensor(random_, {128}, 0, 3, DType::kInt64);
+  for (int64_t row = 0; row < 128; ++row) {
+    float* x = images_.data<float>() + row * 32;
+    for (int64_t i = 16; i < 32; ++i)
+      x[i] = (x[i - 16] + x[(i + 1) % 16] + x[(i + 3) % 16] + x[(i + 7) % 16]) / 8;
+  }
   Data data = Images();
   data.batch = 16;
   for (const int bits : {4, 8}) {
