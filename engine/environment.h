@@ -14,7 +14,7 @@ struct Environment {
   ArenaPool arenas;
 
   KernelContext kernel_context() {
-    return {options.threads, options.isa, options.own_int8_kernels, options.winograd, &weights};
+    return {options.threads, options.isa, options.prefer_onednn, options.winograd, &weights};
   }
 };
 

@@ -42,7 +42,6 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(Graph graph, SessionOpt
   OCTET_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads, "the thread count is ",
                 options.threads, "; choose 1 to ", kMaxThreads, ", or 0 for all CPUs");
   if (options.threads == 0) options.threads = AvailableCpus();
-  options.isa = std::min(options.isa, DetectIsa());
   OCTET_RETURN_IF_ERROR(Verify(graph));
   return std::unique_ptr<Session>(
       new Session(std::make_unique<State>(std::move(graph), std::move(options))));

@@ -41,7 +41,7 @@ using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;
 struct KernelContext {
   int threads = 1;
   Isa isa = DetectIsa();
-  bool own_int8_kernels = true;    // False leaves int8 convolutions to oneDNN.
+  bool prefer_onednn = false;      // Gives oneDNN every layer that it computes rightly.
   bool winograd = true;            // Faster 3x3 layers, whose packed weights are 8 times larger.
   WeightCache* weights = nullptr;  // Never null in use.
 };

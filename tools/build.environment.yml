@@ -16,7 +16,7 @@ dependencies:
   - libwebp-base=1.6.0=hd42ef1d_1
   - libzip=1.12.1=h6008cf6_0
   - nlohmann_json=3.12.0=h54a6638_2
-  - onednn=3.13.4=omp_h64ed1e9_0
+  - onednn=3.13.4=threadpool_h2b436bf_0
   - patchelf=0.19.2=hee9eb32_0
   - sysroot_linux-64=2.28
   - yaml-cpp=0.8.0=h54a6638_1

@@ -45,7 +45,7 @@ environment() {
 
 # precompile PREFIX HEADER FLAGS...: with the flags that all of Bazel's compilations share.
 precompile() {
-  "$1/bin/x86_64-conda-linux-gnu-g++" -x c++-header -std=c++20 -fPIC -fopenmp -fstack-protector \
+  "$1/bin/x86_64-conda-linux-gnu-g++" -x c++-header -std=c++20 -fPIC -fopenmp-simd -fstack-protector \
     -fno-omit-frame-pointer -ffp-contract=off -DNDEBUG -isystem "$1/include" \
     "$1/x86_64-conda-linux-gnu/sysroot/usr/include/$2" "${@:3}"
 }

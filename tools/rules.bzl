@@ -2,7 +2,7 @@
 
 COPTS = [
     "-std=c++20",
-    "-fopenmp",
+    "-fopenmp-simd",
     # The same float results on every CPU: a fused multiply-add is always written out.
     "-ffp-contract=off",
     "-Wall",

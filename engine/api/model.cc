@@ -49,6 +49,7 @@ struct Model::State {
         std::make_shared<State>(source, nullptr, InfoOf(graph->inputs), InfoOf(graph->outputs));
     internal::SessionOptions settings{.threads = options.threads,
                                       .max_cached_plans = options.max_cached_plans,
+                                      .prefer_onednn = options.backend == Backend::kOneDnn,
                                       .winograd = !options.low_memory};
     if (options.log) {
       settings.log = [log = options.log, source](bool warning, std::string_view message) {

@@ -17,10 +17,20 @@
 namespace octet::internal {
 namespace {
 
-Isa HardwareIsa() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kBaseline;
-  const bool vnni = __builtin_cpu_supports("avx512vnni") || __builtin_cpu_supports("avxvnni");
-  return vnni ? Isa::kVnni : Isa::kAvx2;
+bool CpuHas(Isa isa) {
+  switch (isa) {
+    case Isa::kAvx2:
+      return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    case Isa::kAvxVnni:
+      return CpuHas(Isa::kAvx2) && __builtin_cpu_supports("avxvnni");
+    case Isa::kAvx512:
+      return CpuHas(Isa::kAvx2) && __builtin_cpu_supports("avx512bw") &&
+             __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    case Isa::kAvx512Vnni:
+      return CpuHas(Isa::kAvx512) && __builtin_cpu_supports("avx512vnni");
+    default:
+      return true;
+  }
 }
 
 std::string CapName() {
@@ -29,10 +39,13 @@ std::string CapName() {
   return absl::AsciiStrToUpper(setting == nullptr ? "" : setting);
 }
 
-Isa IsaCap() {
-  const std::string cap = CapName();
-  if (cap == "SSE41" || cap == "AVX") return Isa::kBaseline;
-  return cap == "AVX2" || cap == "AVX512_CORE" ? Isa::kAvx2 : Isa::kVnni;
+bool CapAllows(Isa isa) {
+  static const std::string cap = CapName();
+  if (isa == Isa::kBaseline || isa == Isa::kEmulated) return true;
+  if (cap == "SSE41" || cap == "AVX") return false;
+  if (cap == "AVX2") return isa == Isa::kAvx2;
+  if (cap == "AVX2_VNNI" || cap == "AVX2_VNNI_2") return isa == Isa::kAvx2 || isa == Isa::kAvxVnni;
+  return cap != "AVX512_CORE" || isa == Isa::kAvx2 || isa == Isa::kAvx512;
 }
 
 // The quota of one cgroup folder, version 1 or 2, in CPUs.
@@ -68,21 +81,19 @@ int64_t ContainerQuota() {
 
 }  // namespace
 
+bool CanRun(Isa isa) { return CpuHas(isa) && CapAllows(isa); }
+
 Isa DetectIsa() {
-  static const Isa isa = std::min(HardwareIsa(), IsaCap());
-  return isa;
+  for (const Isa isa : {Isa::kAvx512Vnni, Isa::kAvxVnni, Isa::kAvx512, Isa::kAvx2}) {
+    if (CanRun(isa)) return isa;
+  }
+  return Isa::kBaseline;
 }
 
 std::string_view Name(Isa isa) {
-  if (isa == Isa::kBaseline) return "x86-64";
-  return isa == Isa::kAvx2 ? "AVX2" : "VNNI";
-}
-
-bool HasAvx512() {
-  static const bool has = DetectIsa() >= Isa::kAvx2 && !CapName().starts_with("AVX2") &&
-                          __builtin_cpu_supports("avx512bw") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  return has;
+  constexpr std::array<std::string_view, 6> kNames = {"portable", "avx2",        "avx_vnni",
+                                                      "avx512",   "avx512_vnni", "emulated"};
+  return kNames[static_cast<size_t>(isa)];
 }
 
 int AvailableCpus() {

@@ -7,15 +7,14 @@
 
 namespace octet::internal {
 
-// Instruction sets that change how int8 runs, weakest first. kVnni stands for every later one too.
-enum class Isa { kBaseline, kAvx2, kVnni };
+// What Octet's own kernels are compiled for. kEmulated is kAvx512Vnni in plain C++, for tests.
+enum class Isa { kBaseline, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kEmulated };
 
-// The CPU's level, lowered by the ONEDNN_MAX_CPU_ISA environment variable as oneDNN's own is.
+// Whether the CPU has `isa` and the ONEDNN_MAX_CPU_ISA environment variable allows it.
+bool CanRun(Isa isa);
+// The fastest that can run.
 Isa DetectIsa();
 std::string_view Name(Isa isa);
-
-// Whether 512-bit vectors of floats, words and bytes may be used, under the same cap.
-bool HasAvx512();
 
 // The CPUs that the affinity mask and the container's quota allow; at least 1.
 int AvailableCpus();

@@ -22,6 +22,12 @@ namespace octet {
 
 enum class LogLevel { kInfo = 0, kWarning = 1 };
 
+// What runs convolutions and linear layers. Integer sums are exact with either.
+enum class Backend {
+  kAuto,    // The fastest kernel for each layer.
+  kOneDnn,  // oneDNN, for every layer that it computes rightly.
+};
+
 struct ModelOptions {
   // Threads per run, the caller's included. 0 takes what the CPU mask and the container's quota
   // allow. Runs with several threads take turns, across all models, so that together they stay
@@ -36,6 +42,8 @@ struct ModelOptions {
 
   // May be called from any thread, but only during a call on the model.
   std::function<void(LogLevel, std::string_view)> log;
+
+  Backend backend = Backend::kAuto;
 };
 
 // A declared input or output.

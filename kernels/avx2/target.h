@@ -3,7 +3,7 @@
 // Put OCTET_AVX2_BEGIN after all includes, so that no inline function of a shared header gets AVX2
 // code, and enter the region only if the Isa is at least kAvx2. A region holds no variable with a
 // dynamic initializer, since that would run on every CPU. OCTET_AVX512_BEGIN is the same for
-// where HasAvx512().
+// where CanRun(Isa::kAvx512).
 #ifndef OCTET_KERNELS_AVX2_TARGET_H_
 #define OCTET_KERNELS_AVX2_TARGET_H_
 

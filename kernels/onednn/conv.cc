@@ -15,6 +15,11 @@ using Algorithm = dnnl::algorithm;
 
 enum Input : size_t { kInput, kResidual, kWeights, kBias };
 
+bool Uses(dnnl::cpu_isa isa) {
+  const auto needed = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
 Layout PixelLayout(const Format& format) {
   return DescriptorOf(format, ChannelsLastOrder(format.rank()));
 }
@@ -40,7 +45,7 @@ Layout SourceWeightLayout(const ConvSpec& spec) {
 
 // Without VNNI, oneDNN adds pairs of products in 16 bits and lets them saturate.
 bool HasExactSums(const ConvSpec& spec) {
-  if (DetectIsa() == Isa::kVnni) return true;
+  if (Uses(dnnl::cpu_isa::avx512_core_vnni) || Uses(dnnl::cpu_isa::avx2_vnni)) return true;
   const WeightLayout layout(spec);
   const auto pairs =
       SaturationGroups({layout.inputs, layout.outputs, spec.groups, spec.window.kernel}, 2);
@@ -240,11 +245,6 @@ KernelOr MakeConv(const ConvSpec& spec, const KernelContext& context) {
   if (spec.is_int8()) BindQuantization(spec, *kernel);
   epilogue.Bind(*kernel);
   return kernel;
-}
-
-bool Uses(dnnl::cpu_isa isa) {
-  const auto needed = static_cast<unsigned>(isa);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
 }
 
 }  // namespace

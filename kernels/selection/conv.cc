@@ -23,11 +23,7 @@ std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& 
     if (HasWideVectors()) return {MakeDensifiedOneDnnConv};
     return {MakeAvx2FloatDepthwise, MakeAvx2FloatGemm, MakeDensifiedOneDnnConv};
   }
-  if (!context.own_int8_kernels) return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
-  // VNNI sums across channels, which a depthwise layer does not do.
-  if (context.isa == Isa::kVnni && !spec.is_depthwise()) {
-    return {MakeDensifiedOneDnnConv, MakeAvx2Int8Conv, MakePortableInt8Conv};
-  }
+  if (context.prefer_onednn) return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
   return {MakeAvx2Int8Conv, MakeDensifiedOneDnnConv, MakePortableInt8Conv};
 }
 

@@ -54,7 +54,7 @@ using SixteenFloats = float __attribute__((vector_size(64)));
 }
 
 auto* WidestAddProducts() {
-  if (HasAvx512()) return &AddProductsWithAvx512;
+  if (CanRun(Isa::kAvx512)) return &AddProductsWithAvx512;
   return DetectIsa() >= Isa::kAvx2 ? &AddProductsWithAvx2 : &AddProductsWith<FourFloats>;
 }
 

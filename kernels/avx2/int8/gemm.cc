@@ -136,7 +136,7 @@ OCTET_AVX2_END
 
 template <typename Destination>
 void Dispatch(const PanelProduct& product, const Destination& destination) {
-  static const bool has_avx512 = HasAvx512();
+  static const bool has_avx512 = CanRun(Isa::kAvx512);
   if (has_avx512 && product.channels > kLanes) return MultiplyPanel512(product, destination);
   WithSummation(product.summation, [&]<Summation kSummation>() {
     if (product.channels > kLanes) return MultiplyRows<kSummation, 2>(product, destination);

@@ -41,7 +41,7 @@ void ExpectRightOnBothPaths(const Layer& layer, bool has_safe_pairs) {
   if (DetectIsa() == Isa::kAvx2) {
     EXPECT_THAT(own.kernel, testing::StartsWith("avx2:"));
   }
-  const Outcome other = RunLayer(layer, MakeSelected, {.threads = 2, .own_int8_kernels = false});
+  const Outcome other = RunLayer(layer, MakeSelected, {.threads = 2, .prefer_onednn = true});
   EXPECT_TRUE(MatchesPlainLoop(layer, other.outputs)) << other.kernel;
   EXPECT_THAT(other.kernel, testing::Not(testing::StartsWith("avx2:")));
   if (has_safe_pairs && DetectIsa() >= Isa::kAvx2) {
@@ -74,7 +74,7 @@ std::vector<double> UniformSum(const LayerShape& shape, int level, int zero_poin
   layer.spec.input.quantization.zero_point = {zero_point};
   std::ranges::fill(layer.input.values<uint8_t>(), level);
   std::ranges::fill(layer.spec.weights.values<int8_t>(), weight);
-  return RunLayer(layer, MakeSelected, {.own_int8_kernels = own_int8_kernels}).outputs;
+  return RunLayer(layer, MakeSelected, {.prefer_onednn = !own_int8_kernels}).outputs;
 }
 
 TEST(SelectedKernel, GivesTheKnownSums) {
