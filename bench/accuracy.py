@@ -37,9 +37,13 @@ class Accuracy:
         return f"{', '.join(parts)}; {self.samples} samples"
 
 
-def infer(runtime: Runtime, path: Path, calls: list[Tensors], threads: int) -> list[Tensors]:
-    """Runs calls of one shape in this process."""
-    session = backend(runtime).load(path, threads, shapes_of(calls[0]))
+def infer(
+    runtime: Runtime, path: Path, calls: list[Tensors], threads: int, mode: str = ""
+) -> list[Tensors]:
+    """Runs the calls in this process."""
+    shapes = shapes_of(calls[0])
+    alike = all(shapes_of(call) == shapes for call in calls)
+    session = backend(runtime).load(path, threads, shapes if alike else None, mode)
     return [{name: array.copy() for name, array in session.run(call).items()} for call in calls]
 
 
@@ -69,15 +73,17 @@ class Evaluator:
     def _cached(self, model: Path, file: Path) -> list[Tensors]:
         if not file.exists():
             outputs = infer(Runtime.ORT, model, self._calls, self._threads)
+            if any(shapes_of(output) != shapes_of(outputs[0]) for output in outputs):
+                return outputs
             arrays.save(file, {name: np.stack([o[name] for o in outputs]) for name in outputs[0]})
         stacked = arrays.load(file)
         return [dict(zip(stacked, row, strict=True)) for row in zip(*stacked.values(), strict=True)]
 
-    def __call__(self, runtime: Runtime, path: Path) -> Accuracy:
+    def __call__(self, runtime: Runtime, path: Path, mode: str = "") -> Accuracy:
         if runtime is Runtime.OCTET:
-            outputs = self._octet.run(path, self._calls, self._threads)
+            outputs = self._octet.run(path, self._calls, self._threads, mode)
         else:
-            outputs = infer(runtime, path, self._calls, self._threads)
+            outputs = infer(runtime, path, self._calls, self._threads, mode)
         sqnr = min(metrics.output_sqnr_db(self._reference, outputs).values())
         if self._metric is Metric.SQNR:
             return Accuracy(len(outputs), sqnr)

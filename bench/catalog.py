@@ -21,6 +21,8 @@ class Data(Enum):
     FILE_BYTES = auto()
     SPEECH_SPECTRA = auto()
     SPEECH_SAMPLES = auto()
+    SPEECH_CLIPS = auto()
+    SENTENCES_TO_SPEAK = auto()
 
 
 class Metric(Enum):
@@ -39,33 +41,42 @@ class Model:
     preprocessing: Preprocessing | None = None
     metric: Metric = Metric.SQNR
     transformer: bool = False
+    cased: bool = False  # Its vocabulary has capital letters.
     quantized: bool = False  # Already int8, by another tool.
     other_sizes: tuple[tuple[int, ...], ...] = ()  # Trailing input dimensions that also work.
 
     @property
     def calibration_samples(self) -> int:
         """Every quantizer gets the same samples: fewer where calibration is slow."""
-        return {"resnet50": 32, "distilbert": 32, "minilm": 32, "vit": 8}.get(self.name, 64)
+        if self.name in ("vit", "piper", "wav2vec2"):
+            return 8
+        return 32 if self.transformer or self.name == "resnet50" else 64
 
 
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 _IMAGENET = Preprocessing(224, 224, Fit.CROP, _MEAN, _STD, short_side=256)
 _IMAGENET_A1 = Preprocessing(224, 224, Fit.CROP, _MEAN, _STD, short_side=235, bicubic=True)
+_IMAGENET_RA = Preprocessing(224, 224, Fit.CROP, _MEAN, _STD, short_side=256, bicubic=True)
 _TOKENS = ((7,), (33,))
 
 # fmt: off
 MODELS = {model.name: model for model in [
     Model("resnet18", "timm/resnet18.a1_in1k", Data.IMAGENET, _IMAGENET_A1, Metric.TOP1),
     Model("resnet50", "timm/resnet50.a1_in1k", Data.IMAGENET, _IMAGENET_A1, Metric.TOP1),
-    Model("mobilenetv2", "timm/mobilenetv2_100.ra_in1k", Data.IMAGENET,
-          Preprocessing(224, 224, Fit.CROP, _MEAN, _STD, short_side=256, bicubic=True),
+    Model("mobilenetv2", "timm/mobilenetv2_100.ra_in1k", Data.IMAGENET, _IMAGENET_RA, Metric.TOP1),
+    Model("mobilenetv3", "timm/mobilenetv3_large_100.ra_in1k", Data.IMAGENET, _IMAGENET_RA,
           Metric.TOP1),
+    Model("efficientnet", "timm/efficientnet_b0.ra_in1k", Data.IMAGENET, _IMAGENET_RA, Metric.TOP1),
     Model("vit", "google/vit-base-patch16-224", Data.IMAGENET,
           Preprocessing(224, 224, mean=127.5, std=127.5), Metric.TOP1, transformer=True),
     Model("distilbert", "distilbert/distilbert-base-uncased-finetuned-sst-2-english", Data.SST2,
           metric=Metric.ACCURACY, transformer=True, other_sizes=_TOKENS),
     Model("minilm", "Xenova/all-MiniLM-L6-v2", Data.STSB,
           metric=Metric.SPEARMAN, transformer=True, other_sizes=_TOKENS),
+    Model("bert_ner", "dslim/bert-base-NER", Data.STSB,
+          transformer=True, cased=True, other_sizes=_TOKENS),
+    Model("wav2vec2", "facebook/wav2vec2-base-960h", Data.SPEECH_CLIPS, transformer=True),
+    Model("piper", "rhasspy/piper-voices", Data.SENTENCES_TO_SPEAK),
     Model("yolox", "yolox-nano/yolox_nano.onnx", Data.COCO,
           Preprocessing(416, 416, Fit.LETTERBOX, fill=114, bgr=True), Metric.MAP50),
     Model("ultraface", "ultraface/version-RFB-320.onnx", Data.COCO,
@@ -98,6 +109,8 @@ MODELS = {model.name: model for model in [
 BENCHMARK = ["resnet18", "resnet50", "mobilenetv2", "yolox", "ultraface", "deeplabv3", "ppocr_det",
              "vit", "distilbert", "minilm"]
 # fmt: on
+
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 # The same networks from PyTorch's other exporter; they share the data of the plain name.
 VARIANTS = ["vit.dynamo", "distilbert.dynamo"]

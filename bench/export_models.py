@@ -12,7 +12,12 @@ import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from torch import Tensor, nn
-from transformers import AutoModelForImageClassification, AutoModelForSequenceClassification
+from transformers import (
+    AutoModelForCTC,
+    AutoModelForImageClassification,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+)
 
 import catalog
 from cache import atomic_write
@@ -42,6 +47,7 @@ def export(
     *,
     dynamo: bool = False,
     fold: bool = True,
+    output_axes: dict[int, str] = BATCH,
 ) -> None:
     write = partial(
         torch.onnx.export,
@@ -56,7 +62,7 @@ def export(
     if dynamo:
         write(dynamic_shapes=(tuple(axes for _ in inputs),))
     else:
-        dynamic_axes = dict.fromkeys(inputs, axes) | {"logits": BATCH}
+        dynamic_axes = dict.fromkeys(inputs, axes) | {"logits": output_axes}
         write(dynamic_axes=dynamic_axes, opset_version=17, do_constant_folding=fold)
 
 
@@ -78,7 +84,7 @@ def export_timm(model: catalog.Model, path: Path) -> None:
         network = timm.create_model(model.source.removeprefix("timm/"), pretrained=True)
         marker.unlink(missing_ok=True)
     except (HfHubHTTPError, LocalEntryNotFoundError):
-        if model.name != "mobilenetv2":
+        if model.name.startswith("resnet"):
             raise
         note = f"{model.source} could not be downloaded: random weights, good for speed only.\n"
         sys.stderr.write(note)
@@ -94,23 +100,47 @@ def export_vit(model: catalog.Model, path: Path, *, dynamo: bool = False) -> Non
     export(Logits(network, list(inputs)), inputs, BATCH, path, dynamo=dynamo)
 
 
-def export_distilbert(model: catalog.Model, path: Path, *, dynamo: bool = False) -> None:
-    network = AutoModelForSequenceClassification.from_pretrained(model.source)
+def text_inputs() -> dict[str, Tensor]:
     mask = torch.ones(2, 16, dtype=torch.int64)
     mask[1, 8:] = 0  # Without padding, tracing could drop the mask.
-    inputs = {"input_ids": mask * 1000, "attention_mask": mask}
+    return {"input_ids": mask * 1000, "attention_mask": mask}
+
+
+def export_distilbert(model: catalog.Model, path: Path, *, dynamo: bool = False) -> None:
+    network = AutoModelForSequenceClassification.from_pretrained(model.source)
+    inputs = text_inputs()
     export(Logits(network, list(inputs)), inputs, BATCH_AND_SEQUENCE, path, dynamo=dynamo)
 
 
-def download(model: catalog.Model, path: Path) -> None:
-    shutil.copyfile(hf_hub_download(model.source, "onnx/model.onnx"), path)
+def export_tagger(model: catalog.Model, path: Path) -> None:
+    network = AutoModelForTokenClassification.from_pretrained(model.source)
+    inputs = text_inputs()
+    inputs["token_type_ids"] = torch.zeros_like(inputs["input_ids"])
+    axes = BATCH_AND_SEQUENCE
+    export(Logits(network, list(inputs)), inputs, axes, path, output_axes=axes)
+
+
+def export_wav2vec2(model: catalog.Model, path: Path) -> None:
+    network = AutoModelForCTC.from_pretrained(model.source, attn_implementation="eager")
+    inputs = {"input_values": torch.zeros(1, 4000)}
+    frames = BATCH | {1: "frames"}
+    export(Logits(network, list(inputs)), inputs, BATCH_AND_SEQUENCE, path, output_axes=frames)
+
+
+def download(model: catalog.Model, path: Path, *, file: str = "onnx/model.onnx") -> None:
+    shutil.copyfile(hf_hub_download(model.source, file), path)
 
 
 EXPORTERS: dict[str, Callable[[catalog.Model, Path], None]] = {
     "resnet18": export_timm,
     "resnet50": export_timm,
     "mobilenetv2": export_timm,
+    "mobilenetv3": export_timm,
+    "efficientnet": export_timm,
     "minilm": download,
+    "bert_ner": export_tagger,
+    "wav2vec2": export_wav2vec2,
+    "piper": partial(download, file=catalog.PIPER_VOICE),
     "distilbert": export_distilbert,
     "vit": export_vit,
     "distilbert.dynamo": partial(export_distilbert, dynamo=True),
@@ -121,7 +151,8 @@ EXPORTERS: dict[str, Callable[[catalog.Model, Path], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, metavar="OUT_DIR", help="files already there are kept")
-    parser.add_argument("--models", nargs="+", choices=EXPORTERS, default=list(EXPORTERS))
+    names = [*catalog.MODELS, *catalog.VARIANTS]
+    parser.add_argument("--models", nargs="+", choices=names, default=list(EXPORTERS))
     parser.add_argument(
         "--shared", type=Path, metavar="SHARED_DIR", help="also link the other models from there"
     )
@@ -134,7 +165,7 @@ def main() -> None:
             if model.name not in EXPORTERS and not link.exists():
                 link.unlink(missing_ok=True)
                 link.symlink_to((args.shared / "models" / model.source).resolve(strict=True))
-    for name in args.models:
+    for name in filter(EXPORTERS.__contains__, args.models):
         path = args.out / f"{name}.onnx"
         if not path.exists():
             with atomic_write(path) as temporary:

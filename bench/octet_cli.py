@@ -29,12 +29,15 @@ class OctetCli:
             raise OctetError(f"octet {command[1]} exited {done.returncode}: {done.stderr.strip()}")
         return done.stdout
 
-    def run(self, model: Path, calls: list[Tensors], threads: int) -> list[Tensors]:
+    def run(
+        self, model: Path, calls: list[Tensors], threads: int, backend: str = ""
+    ) -> list[Tensors]:
         """The outputs of each call."""
         with tempfile.TemporaryDirectory() as scratch:
             data, out = Path(scratch, "data"), Path(scratch, "out")
             arrays.save_calls(data, calls)
-            self("run", model, "--data", data, "-o", out, "--threads", threads)
+            flags = ("--backend", backend) if backend else ()
+            self("run", model, "--data", data, "-o", out, "--threads", threads, *flags)
             return [arrays.load(out / file.name) for file in sorted(data.iterdir())]
 
     def run_samples(self, model: Path, samples: Tensors, threads: int) -> Tensors:

@@ -32,8 +32,16 @@ SOURCES: dict[Data, Callable[[Request], Samples]] = {
     Data.FILE_BYTES: files.file_bytes,
     Data.SPEECH_SPECTRA: speech.spectra,
     Data.SPEECH_SAMPLES: speech.waveforms,
+    Data.SPEECH_CLIPS: speech.clips,
+    Data.SENTENCES_TO_SPEAK: text.sentences_to_speak,
 }
-WHOLE_CALLS = {Data.FILE_BYTES, Data.SPEECH_SPECTRA, Data.SPEECH_SAMPLES}
+WHOLE_CALLS = {
+    Data.FILE_BYTES,
+    Data.SPEECH_SPECTRA,
+    Data.SPEECH_SAMPLES,
+    Data.SPEECH_CLIPS,
+    Data.SENTENCES_TO_SPEAK,
+}
 
 
 def write(request: Request, names: list[str], count: int | None, stem: Path) -> None:

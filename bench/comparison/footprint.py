@@ -1,34 +1,39 @@
-"""Load time and peak memory, measured in a fresh process."""
+"""Load time and memory, measured in a fresh process."""
 
-import json
+import multiprocessing
 import re
-import subprocess
-import sys
-import tempfile
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-import arrays
 from arrays import Tensors
-from runtimes import Runtime, backend, shapes_of
+from runtimes import Runtime, Shapes, backend
 
-CALLS = 3  # Some runtimes settle their memory plan only on the second.
+type Calls = Callable[[], Iterable[Tensors]]
 
 
 @dataclass(frozen=True)
 class Footprint:
     load_ms: float  # From the file to the first result, with the library already imported.
     peak_mb: float  # Resident, library included, above what Python and the input need.
+    kept_mb: float  # Resident once the model is freed, above what the library alone needed.
 
 
-def measure(runtime: Runtime, model: Path, inputs: Tensors, threads: int) -> Footprint:
-    with tempfile.TemporaryDirectory() as scratch:
-        data = Path(scratch, "inputs.npz")
-        arrays.save(data, inputs)
-        command = [sys.executable, "-m", __name__, runtime, model.absolute(), data, threads]
-        output = subprocess.check_output(list(map(str, command)), cwd=Path(__file__).parents[1])
-    return Footprint(**json.loads(output.splitlines()[-1]))
+@dataclass(frozen=True)
+class Subject:
+    runtime: Runtime
+    mode: str
+    model: Path
+    threads: int
+    shapes: Shapes | None
+
+
+def measure(subject: Subject, calls: Calls) -> Footprint:
+    """`calls` must be fit for pickling."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure_here, subject, calls).result()
 
 
 def _status_mb(field: str) -> float:
@@ -36,18 +41,18 @@ def _status_mb(field: str) -> float:
     return int(kibibytes) * 1024 / 1e6
 
 
-def _measure_here(runtime: str, model: str, data: str, threads: str) -> Footprint:
-    inputs = arrays.load(Path(data))
+def _measure_here(subject: Subject, make_calls: Calls) -> Footprint:
+    calls = iter(make_calls())
+    first = next(calls)
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     baseline = _status_mb("VmRSS")
-    library = backend(Runtime(runtime))
+    library = backend(subject.runtime)
+    imported = _status_mb("VmRSS")
     start = time.perf_counter()
-    session = library.load(Path(model), int(threads), shapes_of(inputs))
-    session.run(inputs)
+    session = library.load(subject.model, subject.threads, subject.shapes, subject.mode)
+    session.run(first)
     seconds = time.perf_counter() - start
-    for _ in range(CALLS - 1):
-        session.run(inputs)
-    return Footprint(1e3 * seconds, _status_mb("VmHWM") - baseline)
-
-
-if __name__ == "__main__":
-    print(json.dumps(asdict(_measure_here(*sys.argv[1:]))))
+    for call in calls:
+        session.run(call)
+    del session
+    return Footprint(1e3 * seconds, _status_mb("VmHWM") - baseline, _status_mb("VmRSS") - imported)

@@ -1,5 +1,6 @@
 """What a quantizer is given."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from accuracy import infer
 from arrays import Tensors
 from catalog import Model
 from octet_cli import OctetCli
-from runtimes import Runtime
+from runtimes import Runtime, shapes_of
 
 TRIAL_SAMPLES = 4
 
@@ -30,4 +31,6 @@ class Job:
         calls = self.calls()[:TRIAL_SAMPLES]
         expected = infer(Runtime.ORT, self.source, calls, threads=1)
         actual = infer(runtime, candidate, calls, threads=1)
+        if list(map(shapes_of, expected)) != list(map(shapes_of, actual)):
+            return -math.inf  # Such as speech of another length.
         return min(metrics.output_sqnr_db(expected, actual).values())

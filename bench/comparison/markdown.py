@@ -2,53 +2,80 @@
 
 from collections.abc import Iterable, Sequence
 
-from comparison.results import Entry, Race
+from comparison.results import Row, Table
 
 LEGEND = """\
-Speed is the baseline's time over the contestant's: the median of that ratio over the rounds, with
-its quartiles. The baseline is the fastest peer in any precision. Load time runs from the file to
-the first result; peak memory includes the runtime's library; each is one run in a fresh process.
-SQNR is that of the worst output, against fp32 in ONNX Runtime. p99 needs 100 calls or more."""
+Speed is the baseline's time over the contestant's, with the quartiles of that ratio over the
+rounds. The baseline is the fastest peer in any precision."""
+
+# A row's keys, with their headings and formats.
+COLUMNS = {
+    "median_ms": ("Median ms", ".3f"),
+    "mean_ms": ("Mean ms", ".2f"),
+    "p99_ms": ("p99 ms", ".2f"),
+    "calls": ("Calls", "d"),
+    "new_shape": ("New shape over repeat", ".2f"),
+    "gmacs": ("GMAC/s", ".1f"),
+    "load_ms": ("Load ms", ".0f"),
+    "peak_mb": ("Peak MB", ".0f"),
+    "kept_mb": ("MB kept when freed", ".0f"),
+    "accuracy": ("Accuracy", "s"),
+}
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---", *["--:"] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
-def _cells(race: Race, entry: Entry) -> dict[str, str]:
-    timings, footprint = entry.timings, entry.footprint
-    cells = {
-        "Contestant": entry.contestant.name,
-        "Speed": "baseline" if entry is race.baseline else str(race.speed(entry)),
-        "Median ms": f"{1e3 * timings.median:.3f}",
-        "p99 ms": f"{1e3 * timings.percentile(99):.3f}" if timings.calls >= 100 else "-",
-        "Calls": str(timings.calls),
-    }
-    if race.macs:
-        cells["GMAC/s"] = f"{race.macs / timings.median / 1e9:.1f}"
-    if footprint:
-        cells |= {"Load ms": f"{footprint.load_ms:.0f}", "Peak MB": f"{footprint.peak_mb:.0f}"}
-    if entry.accuracy:
-        cells["Accuracy"] = str(entry.accuracy)
-    return cells
+def _cell(row: Row, key: str, form: str) -> str:
+    return format(row[key], form) if key in row else "-"
 
 
-def details(race: Race) -> str:
-    rows = [_cells(race, entry) for entry in race.entries]
-    table = _table(list(rows[0]), (list(row.values()) for row in rows))
-    return "\n\n".join([f"### {race.title}", table, *race.notes])
+def _speed(row: Row) -> str:
+    quartiles = f" ({row['low']:.2f}-{row['high']:.2f})" if "low" in row else ""
+    return _cell(row, "speed", ".2f") + quartiles
 
 
-def summary(races: list[Race]) -> str:
-    ours = {e.contestant.name for r in races for e in r.entries if not e.contestant.is_peer}
-    columns = sorted(ours, reverse=True)
-    rows = []
-    for race in races:
-        speeds = {entry.contestant.name: str(race.speed(entry)) for entry in race.entries}
-        baseline = [race.baseline.contestant.name, f"{1e3 * race.baseline.timings.median:.2f}"]
-        rows.append([race.title, *baseline, *(speeds.get(name, "-") for name in columns)])
-    return _table(["Model", "Baseline", "Baseline ms", *(f"{c} speed" for c in columns)], rows)
+def details(table: Table) -> str:
+    keys = [key for key in COLUMNS if any(key in row for row in table.rows.values())]
+    lines = [
+        [
+            name,
+            "baseline" if name == table.baseline else _speed(row),
+            *(_cell(row, key, COLUMNS[key][1]) for key in keys),
+        ]
+        for name, row in table.rows.items()
+    ]
+    header = ["Contestant", "Speed", *(COLUMNS[key][0] for key in keys)]
+    return "\n\n".join([f"### {table.title}", grid(header, lines), *table.notes])
 
 
-def report(setting: str, races: list[Race]) -> str:
-    return "\n\n".join([setting, summary(races), LEGEND, *map(details, races)]) + "\n"
+def summary(tables: list[Table]) -> str:
+    lines = [
+        [
+            table.title,
+            table.baseline or "-",
+            *(_speed(table.rows.get(name, {})) for name in ("octet-int8", "octet-onednn")),
+            _cell(table.rows.get("octet-fp32", {}), "over_fp32", ".2f"),
+        ]
+        for table in tables
+    ]
+    header = [
+        "Model",
+        "Baseline",
+        "Octet int8",
+        "Octet int8 on oneDNN",
+        "fp32 over the peers' fp32",
+    ]
+    return grid(header, lines)
+
+
+def report(tables: list[Table]) -> str:
+    """One part for each setting."""
+    parts = [LEGEND]
+    for commit, setting in dict.fromkeys((table.commit, table.setting) for table in tables):
+        alike = [table for table in tables if (table.commit, table.setting) == (commit, setting)]
+        parts += [f"## Commit {commit}", setting, summary(alike)]
+        parts += [details(table) for table in alike if len(table.rows) > 1]
+    return "\n\n".join(parts) + "\n"

@@ -13,6 +13,7 @@ from onnxruntime.quantization import QuantFormat, QuantType
 from onnxruntime.transformers.optimizer import optimize_model
 
 from arrays import Tensors
+from catalog import Data
 from comparison.job import Job
 from runtimes import Runtime
 
@@ -73,6 +74,13 @@ def _best_weight_range(
         shutil.move(max(quality, key=quality.__getitem__), out)
 
 
+def _operators(job: Job) -> list[str] | None:
+    """Quantizing the other operators of a transformer or a voice ruins it."""
+    if job.model.data in (Data.SPEECH_CLIPS, Data.SENTENCES_TO_SPEAK):
+        return ["Conv", "MatMul", "Gemm"]
+    return ["MatMul", "Gemm"] if job.model.transformer else None
+
+
 def _static(job: Job, out: Path, form: QuantFormat, per_channel: bool = True) -> None:
     def quantize(source: Path, target: Path, reduce_range: bool) -> None:
         quantization.quantize_static(
@@ -80,8 +88,7 @@ def _static(job: Job, out: Path, form: QuantFormat, per_channel: bool = True) ->
             target,
             _Reader(job.calls()),
             quant_format=form,
-            # Quantizing a transformer's other operators ruins it.
-            op_types_to_quantize=["MatMul", "Gemm"] if job.model.transformer else None,
+            op_types_to_quantize=_operators(job),
             per_channel=per_channel,
             reduce_range=reduce_range,
             activation_type=QuantType.QUInt8,

@@ -35,18 +35,16 @@ class Timings:
 
 @dataclass(frozen=True)
 class Ratio:
-    """The quartiles, over the rounds, of a ratio of times."""
+    """A ratio of times, between its quartiles over the rounds."""
 
     low: float
-    median: float
+    middle: float
     high: float
 
-    def __str__(self) -> str:
-        return f"{self.median:.2f} ({self.low:.2f}-{self.high:.2f})"
 
-
-def speed_up(timings: Timings, over: Timings) -> Ratio:
-    rounds = zip(timings.turns, over.turns, strict=True)
+def speed_up(timings: Mapping[str, Timings], name: str, over: str) -> Ratio:
+    """The median over the rounds."""
+    rounds = zip(timings[name].turns, timings[over].turns, strict=True)
     ratios = [np.median(theirs) / np.median(ours) for ours, theirs in rounds]
     return Ratio(*np.percentile(ratios, [25, 50, 75]).tolist())
 
@@ -60,7 +58,7 @@ def _other_thread_runs() -> bool:
     return False
 
 
-def _wait_for_spinning_threads() -> None:
+def wait_for_spinning_threads() -> None:
     """Every runtime keeps its spin-waiting; the next one just starts when that has stopped."""
     deadline = time.perf_counter() + MAX_SPIN_SECONDS
     while _other_thread_runs():
@@ -89,7 +87,7 @@ def alternate(calls: Mapping[str, Callable[[], object]], seconds: float) -> dict
     try:
         while rounds < MIN_ROUNDS or time.perf_counter() < deadline:
             for name in rng.sample(list(calls), len(calls)):
-                _wait_for_spinning_threads()
+                wait_for_spinning_threads()
                 if latest[name][-1] < LONG_CALL_SECONDS:
                     _turn(calls[name])
                 latest[name] = _turn(calls[name])

@@ -29,8 +29,10 @@ class Backend(Protocol):
 
     def version(self) -> str: ...
 
-    def load(self, path: Path, threads: int, shapes: Shapes | None = None) -> Session:
-        """`shapes`, if given, promises that every call has those input shapes."""
+    def load(
+        self, path: Path, threads: int, shapes: Shapes | None = None, mode: str = ""
+    ) -> Session:
+        """`shapes` promises that every call has those input shapes. Each module names its modes."""
 
 
 def backend(runtime: Runtime) -> Backend:

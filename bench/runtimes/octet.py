@@ -11,6 +11,7 @@ from runtimes import Shapes
 
 # By ONNX's type numbers.
 TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 11: "float64"}
+BACKEND_ONEDNN = 1
 NUMBERS = {np.dtype(name): number for number, name in TYPES.items()}
 
 
@@ -65,13 +66,15 @@ def copy_of(tensor: Tensor) -> Tensors:
 class Session:
     """With fixed shapes, calls after the first write into the first one's arrays."""
 
-    def __init__(self, path: Path, threads: int, *, fixed_shapes: bool) -> None:
+    def __init__(self, path: Path, threads: int, *, fixed_shapes: bool, onednn: bool) -> None:
         self._model = Handle()
         self._fixed_shapes = fixed_shapes
         self._outputs: Tensors = {}
         self._buffers = describe({})
         options = library.octet_options_new()
         library.octet_options_set_threads(options, threads)
+        if onednn:
+            library.octet_options_set_backend(options, BACKEND_ONEDNN)
         error = library.octet_model_load(bytes(path), options, ctypes.byref(self._model))
         library.octet_options_free(options)
         check(error)
@@ -93,7 +96,8 @@ class Session:
         for tensor in tensors[: count.value]:
             self._outputs |= copy_of(tensor)
         library.octet_outputs_free(results)
-        self._buffers = describe(self._outputs)
+        if self._fixed_shapes:
+            self._buffers = describe(self._outputs)
         return self._outputs
 
 
@@ -101,5 +105,6 @@ def version() -> str:
     return f"Octet {library.octet_version().decode()}"
 
 
-def load(path: Path, threads: int, shapes: Shapes | None = None) -> Session:
-    return Session(path, threads, fixed_shapes=shapes is not None)
+def load(path: Path, threads: int, shapes: Shapes | None = None, mode: str = "") -> Session:
+    """The mode "onednn" chooses that back end."""
+    return Session(path, threads, fixed_shapes=shapes is not None, onednn=mode == "onednn")

@@ -23,7 +23,7 @@ def version() -> str:
     return f"ONNX Runtime {onnxruntime.__version__}"
 
 
-def load(path: Path, threads: int, shapes: Shapes | None = None) -> Session:
+def load(path: Path, threads: int, shapes: Shapes | None = None, mode: str = "") -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     return Session(path, options)

@@ -22,7 +22,13 @@ def version() -> str:
     return f"OpenVINO {openvino.get_version().partition('-')[0]}"
 
 
-def load(path: Path, threads: int, shapes: Shapes | None = None) -> Session:
+def defaults_to_fp32() -> bool:
+    precision = openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    return bool(precision == openvino.Type.f32)
+
+
+def load(path: Path, threads: int, shapes: Shapes | None = None, mode: str = "") -> Session:
+    """Computes floats in fp32, unless `mode` is "default": that is bf16 where the CPU has it."""
     core = openvino.Core()
     model = core.read_model(path)
     if shapes:  # Static shapes are faster.
@@ -30,8 +36,9 @@ def load(path: Path, threads: int, shapes: Shapes | None = None) -> Session:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is bf16 where the CPU has it.
         "ENABLE_CPU_PINNING": False,  # No other runtime is pinned.
     }
+    if mode != "default":
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     names = [output.any_name for output in model.outputs]
     return Session(core.compile_model(model, "CPU", settings), names)

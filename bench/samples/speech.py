@@ -1,5 +1,6 @@
-"""Consecutive blocks of a recording, each with the state that the fp32 model has at that point."""
+"""Parts of a recording. A model with state gets the one that it has in fp32 at that point."""
 
+import random
 import wave
 from collections.abc import Iterable
 
@@ -13,12 +14,15 @@ from samples import Request, Sample, Samples
 RATE = 16000
 
 
-def _blocks(request: Request, length: int, hop: int) -> Array:
+def _signal(request: Request) -> Array:
     """Calibration takes the first half of the recording, and evaluation the second."""
     with wave.open(str(request.shared / "models/silero-vad/test.wav")) as file:
         signal = np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)
-    half = np.array_split(signal, 2)[0 if request.calibration else 1]
-    return np.lib.stride_tricks.sliding_window_view(half, length)[::hop]
+    return np.array_split(signal, 2)[0 if request.calibration else 1]
+
+
+def _blocks(request: Request, length: int, hop: int) -> Array:
+    return np.lib.stride_tricks.sliding_window_view(_signal(request), length)[::hop]
 
 
 def _with_state(request: Request, blocks: Iterable[Array], state: Array, *rest: Array) -> Samples:
@@ -38,3 +42,12 @@ def spectra(request: Request) -> Samples:
 def waveforms(request: Request) -> Samples:
     blocks = _blocks(request, 576, hop=512)[:, None].copy()
     return _with_state(request, blocks, np.zeros((2, 1, 128), np.float32), np.array(RATE))
+
+
+def clips(request: Request) -> Samples:
+    """Of one to three seconds, each with a mean of 0 and a variance of 1."""
+    rng, signal = random.Random(0), _signal(request)
+    while True:
+        length = rng.randrange(RATE, 3 * RATE)
+        clip = signal[rng.randrange(len(signal) - length) :][:length]
+        yield Sample([((clip - clip.mean()) / clip.std())[None]])
