@@ -40,6 +40,12 @@ std::string DescribeWeights(const ConvSpec& spec) {
                       symmetric ? "0" : absl::StrJoin(zero_points, ","));
 }
 
+Tensor DerivedWeights(const ConvSpec& spec, const std::string& layout, WeightCache& cache,
+                      const std::function<Tensor()>& derive) {
+  const auto entry = std::const_pointer_cast<Tensor>(cache.Get(spec.weights, layout, derive));
+  return {entry->dtype(), entry->shape(), entry->data(), entry};
+}
+
 DynamicQuantization DynamicQuantization::OfRange(float low, float high) {
   const float scale = (high - low) / 255;
   if (scale == 0) return {};

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "kernels/conv_spec.h"
+#include "kernels/weight_cache.h"
 
 namespace octet::internal {
 
@@ -17,6 +18,12 @@ struct WindowAxis {
   int64_t pad = 0;  // At the beginning.
   int64_t input = 1;
   int64_t output = 1;
+
+  // The input coordinate that a tap reads; it may lie in the padding.
+  int64_t SourceOf(int64_t index, int64_t tap) const {
+    return index * stride - pad + tap * dilation;
+  }
+  bool Contains(int64_t source) const { return source >= 0 && source < input; }
 };
 
 // Depth, height and width. The axes that the layer lacks have extent 1.
@@ -54,6 +61,11 @@ inline int32_t ZeroPointOrZero(const Quantization& quantization, int64_t index) 
 
 // Names all that packed weights depend on but the tensor and the packing, for the WeightCache.
 std::string DescribeWeights(const ConvSpec& spec);
+
+// Weights that `derive` makes of the layer's own, once for all shapes. They keep their entry in the
+// cache alive, so that other shapes find the same address.
+Tensor DerivedWeights(const ConvSpec& spec, const std::string& layout, WeightCache& cache,
+                      const std::function<Tensor()>& derive);
 
 // How DynamicQuantizeLinear maps a range that includes 0 to uint8.
 struct DynamicQuantization {

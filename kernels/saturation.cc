@@ -4,32 +4,23 @@
 #include <utility>
 
 namespace octet::internal {
-namespace {
 
-// Cycles on one AVX2 core, for each pair of an input and an output channel.
-constexpr double kDirectCyclesPerPixel = 9.0 / 40;
-constexpr double kWinogradCyclesPerTile = 36.0 / 27;
-constexpr double kWinogradCyclesToLoadWeights = 13;
-// Winograd's transforms, for each tile and channel.
-constexpr double kTransformCycles = 6;
-
-}  // namespace
-
-bool SuitsWinograd(const LayerGeometry& layer, int64_t batch) {
+bool SuitsWinograd(const LayerGeometry& layer, int64_t batch, const WinogradCosts& costs) {
   if (layer.kernel != Shape{3, 3} || !layer.unit_steps || layer.groups != 1) return false;
   if (layer.input_channels < 8 || layer.output_channels < 8) return false;
   if (layer.output.size() != 2) return true;
   const double pixels = batch * Product(layer.output);
   const double tiles = batch * CeilDiv(layer.output[0], 4) * CeilDiv(layer.output[1], 4);
+  const double padding = static_cast<double>(RoundUp(layer.input_channels, costs.input_multiple)) /
+                         layer.input_channels;
   const double transforms =
-      tiles * kTransformCycles * (1.0 / layer.input_channels + 1.0 / layer.output_channels);
-  return std::max(tiles * kWinogradCyclesPerTile, kWinogradCyclesToLoadWeights) + transforms <
-         pixels * kDirectCyclesPerPixel;
+      tiles * costs.transform * (1.0 / layer.input_channels + padding / layer.output_channels);
+  return std::max(tiles * costs.product, costs.loading) + transforms < pixels * costs.direct;
 }
 
 int FastestGroupSize(const LayerGeometry& layer) {
   if (layer.is_depthwise()) return layer.kernel == Shape{3, 3} ? 4 : 1;
-  return SuitsWinograd(layer) ? 2 : 4;
+  return SuitsWinograd(layer, 1, {}) ? 2 : 4;
 }
 
 std::vector<WeightGroup> SaturationGroups(const LayerGeometry& layer, int size) {

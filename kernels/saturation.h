@@ -28,10 +28,20 @@ struct LayerGeometry {
   bool is_depthwise() const { return groups > 1 && input_channels == 1 && output_channels == 1; }
 };
 
-// Whether Winograd's algorithm, which is exact for any weights, is the fastest way to run a layer.
-bool SuitsWinograd(const LayerGeometry& layer, int64_t batch = 1);
+// Cycles on one core, for each pair of an input and an output channel. These are AVX2's.
+struct WinogradCosts {
+  double direct = 9.0 / 40;    // For a pixel.
+  double product = 36.0 / 27;  // For a tile.
+  double loading = 13;         // Of the weights, which goes on during the products.
+  double transform = 6;        // For a tile, and for each channel rather than each pair.
+  int input_multiple = 1;      // The input channels that are transformed together.
+};
 
-// The group size at which Octet's kernels run the layer at full speed: 1 (no bound), 2 or 4.
+// Whether Winograd's algorithm, which is exact for any weights, is the fastest way to run a layer.
+bool SuitsWinograd(const LayerGeometry& layer, int64_t batch, const WinogradCosts& costs);
+
+// The group size at which Octet's kernels run the layer at full speed without VNNI: 1 (no bound), 2
+// or 4. It does not depend on this CPU, since a file must not.
 int FastestGroupSize(const LayerGeometry& layer);
 
 // Indices into one output channel's weights, in ONNX's order [input channel, kernel...].

@@ -139,6 +139,10 @@ class AttentionKernel : public GlueKernel {
     ops_.multiply(queries, Get(task, packed_keys_), depth_, scores, extent);
     if (!spec_.mask.defined()) return;
     Block<const float> mask = Rows(task, kMask, spec_.mask, task.first_query);
+    const auto is_zero = [](float value) { return value == 0; };
+    if (mask.row_stride == 0 && mask.column_stride == 1 &&
+        std::all_of(mask.data, mask.data + keys, is_zero))
+      return;
     if (mask.column_stride != 0 && mask.column_stride != 1) {
       ops_.move(sizeof(float), mask, Get(task, packed_mask_), extent);
       mask = Get(task, packed_mask_);

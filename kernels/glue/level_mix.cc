@@ -55,16 +55,22 @@ class LevelMixKernel : public GlueKernel {
   }
 
   absl::Status Run(const KernelArgs& args) const override {
-    const auto* const a = static_cast<const uint8_t*>(args.inputs[swapped_ ? 1 : 0]);
+    const void* const a = args.inputs[swapped_ ? 1 : 0];
     const void* const b = args.inputs[swapped_ ? 0 : 1];
     auto* const output = static_cast<uint8_t*>(args.outputs[0]);
     tiling_.ForEach(0.12, [&](const Tiling::PerOperand& offsets, Extent extent) {
       const void* const first_b = codecs_[kB].At(b, offsets[kB]);
       Coefficients coefficients;
       const LevelMix mix = Prepare(first_b, offsets, per_column_ ? extent.width : 1, coefficients);
-      ops_.mix_levels(tiling_.BlockOf(kA, a + offsets[kA]),
+      const Block<uint8_t> to = tiling_.BlockOf(kOutput, output + offsets[kOutput]);
+      if (!codecs_[kA].quantized()) {
+        const Levels gated{mix.a_factor, mix.a_zero, mix.shift, true, 0, per_column_};
+        return ops_.quantize(tiling_.BlockOf(kA, static_cast<const float*>(a) + offsets[kA]), gated,
+                             to, extent);
+      }
+      ops_.mix_levels(tiling_.BlockOf(kA, static_cast<const uint8_t*>(a) + offsets[kA]),
                       tiling_.BlockOf(kB, gates() ? nullptr : static_cast<const uint8_t*>(first_b)),
-                      mix, tiling_.BlockOf(kOutput, output + offsets[kOutput]), extent);
+                      mix, to, extent);
     });
     return absl::OkStatus();
   }
@@ -82,7 +88,11 @@ class LevelMixKernel : public GlueKernel {
   LevelMix Prepare(const void* b, const Tiling::PerOperand& offsets, int64_t columns,
                    Coefficients& c) const {
     const Levels of_output = codecs_[kOutput].LevelsAt(ChannelsOf(tiling_, kOutput, offsets));
-    const Levels of_a = codecs_[kA].LevelsAt(ChannelsOf(tiling_, kA, offsets));
+    static constexpr float kOne = 1;
+    static constexpr int32_t kZero = 0;
+    const Levels of_a = codecs_[kA].quantized()
+                            ? codecs_[kA].LevelsAt(ChannelsOf(tiling_, kA, offsets))
+                            : Levels{&kOne, &kZero};
     for (int64_t i = 0; i < columns; ++i) {
       const int64_t out = i * of_output.column_stride;
       c.a_zero[i] = of_a.zero_point[i * of_a.column_stride];
@@ -119,7 +129,9 @@ class LevelMixKernel : public GlueKernel {
 };
 
 bool IsLinear(const ElementwiseSpec& spec) {
-  if (!spec.a.quantized() || !spec.output.quantized()) return false;
+  if (!spec.output.quantized()) return false;
+  if (!spec.a.quantized())
+    return spec.op == ElementwiseSpec::kMul && spec.activation.kind == Activation::kNone;
   const bool clips =
       spec.activation.kind == Activation::kClip && spec.output.quantization.per_tensor();
   if (spec.activation.kind != Activation::kNone && !clips) return false;

@@ -1,5 +1,5 @@
-// The elementwise operations that are linear in their inputs' levels, in one pass from uint8 to
-// uint8: sums, differences, and products with a gate that all pixels share.
+// The elementwise operations that are linear in their inputs, in one pass to uint8: sums and
+// differences of levels, and products of levels or floats with a gate that all pixels share.
 #ifndef OCTET_KERNELS_GLUE_LEVEL_MIX_H_
 #define OCTET_KERNELS_GLUE_LEVEL_MIX_H_
 

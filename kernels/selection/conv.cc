@@ -1,7 +1,7 @@
 // The back ends for layers, in order of preference.
-#include "kernels/avx2/float/conv.h"
+#include "kernels/float/conv.h"
 
-#include "kernels/avx2/int8/conv.h"
+#include "kernels/int8/conv.h"
 #include "kernels/onednn/onednn.h"
 #include "kernels/portable/int8_conv.h"
 #include "kernels/selection/densify.h"
@@ -21,10 +21,10 @@ KernelOr MakeDensifiedOneDnnConv(const ConvSpec& spec, const KernelContext& cont
 std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& context) {
   if (!spec.is_int8()) {
     if (HasWideVectors()) return {MakeDensifiedOneDnnConv};
-    return {MakeAvx2FloatDepthwise, MakeAvx2FloatGemm, MakeDensifiedOneDnnConv};
+    return {MakeFloatDepthwise, MakeFloatGemm, MakeDensifiedOneDnnConv};
   }
   if (context.prefer_onednn) return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
-  return {MakeAvx2Int8Conv, MakeDensifiedOneDnnConv, MakePortableInt8Conv};
+  return {MakeInt8Conv, MakeDensifiedOneDnnConv, MakePortableInt8Conv};
 }
 
 }  // namespace

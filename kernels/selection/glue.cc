@@ -1,14 +1,15 @@
 #include "kernels/glue/glue.h"
 
-#include "kernels/avx2/rows/row_ops.h"
 #include "kernels/glue/recurrent.h"
 #include "kernels/selection/selection.h"
+#include "kernels/targets/targets.h"
 
 namespace octet::internal {
 namespace {
 
 const RowOps& RowOpsFor(const KernelContext& context) {
-  return context.isa >= Isa::kAvx2 ? Avx2RowOps() : PortableRowOps();
+  const Target* const target = TargetOf(context.isa);
+  return target != nullptr ? target->rows : PortableRowOps();
 }
 
 }  // namespace

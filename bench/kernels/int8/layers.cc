@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include "kernels/avx2/int8/conv.h"
+#include "kernels/int8/conv.h"
 #include "kernels/parallel.h"
 
 namespace octet::internal {
@@ -127,7 +127,7 @@ void RunLayer(benchmark::State& state, const Layer& layer) {
   const int threads = state.range(0);
   const ConvSpec spec = SpecOf(layer);
   WeightCache cache;
-  const KernelOr made = MakeAvx2Int8Conv(spec, {.threads = threads, .weights = &cache});
+  const KernelOr made = MakeInt8Conv(spec, {.threads = threads, .weights = &cache});
   if (!made.ok() || *made == nullptr) return state.SkipWithError("needs AVX2");
   const Kernel& kernel = **made;
   const Tensor input = BufferFor(spec.input);
@@ -148,7 +148,7 @@ void PackLayer(benchmark::State& state, const Layer& layer) {
   const ConvSpec spec = SpecOf(layer);
   while (state.KeepRunning()) {
     WeightCache cache;
-    benchmark::DoNotOptimize(MakeAvx2Int8Conv(spec, {.weights = &cache}));
+    benchmark::DoNotOptimize(MakeInt8Conv(spec, {.weights = &cache}));
   }
   state.SetItemsProcessed(state.iterations() * spec.weights.size());
 }

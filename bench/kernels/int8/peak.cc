@@ -1,8 +1,9 @@
 // One core's rate of multiply-adds on registers alone, for each way of summing that AVX2 offers.
 #include <benchmark/benchmark.h>
+#include <immintrin.h>
 
 #include "graph/base/cpu.h"
-#include "kernels/avx2/target.h"
+#include "kernels/simd/region.h"
 
 namespace octet::internal {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 constexpr int kRounds = 10000;
 constexpr int kSums = 10;
 
-OCTET_AVX2_BEGIN
+OCTET_PUSH_FEATURES("avx2,fma")
 
 // Repeats `code` on independent sums. In it, %0 is the sum, %1 and %2 are free, and %3 is zero.
 // No instruction waits for a product, so that only the execution units set the pace.
@@ -34,7 +35,7 @@ OCTET_DEFINE_LOOP(Quads,
                   "vpmaddubsw %3, %3, %1; vpmaddubsw %3, %3, %2; vpmaddwd %3, %3, %1;"
                   "vpaddw %3, %3, %2; vpaddd %3, %0, %0")
 
-OCTET_AVX2_END
+OCTET_POP_FEATURES
 
 void Peak(benchmark::State& state, void (*loop)(), int multiply_adds) {
   if (DetectIsa() < Isa::kAvx2) return state.SkipWithError("needs AVX2");

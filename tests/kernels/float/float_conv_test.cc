@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/avx2/float/conv.h"
+#include "kernels/float/conv.h"
 #include "kernels/selection/unfold.h"
 #include "tests/kernels/glue/harness.h"
 
@@ -121,12 +121,20 @@ void CheckLayer(const ConvSpec& spec, Dice& dice, bool unfolds = false) {
   WeightCache cache;
   const auto make = [&](KernelContext context) {
     context.weights = &cache;
-    if (unfolds) return MakeUnfoldedConvTranspose(spec, context, MakeAvx2FloatGemm);
-    return (spec.is_depthwise() ? MakeAvx2FloatDepthwise : MakeAvx2FloatGemm)(spec, context);
+    if (unfolds) return MakeUnfoldedConvTranspose(spec, context, MakeFloatGemm);
+    return (spec.is_depthwise() ? MakeFloatDepthwise : MakeFloatGemm)(spec, context);
   };
-  const std::string name = spec.is_depthwise() ? "avx2:float_depthwise" : "avx2:float_gemm";
-  const std::vector<Operand> outputs = RunOnAnyThreads(
-      make, Isa::kAvx2, unfolds ? name + "+unfold" : name, {&input, &residual}, {spec.output});
+  const int64_t width = spec.is_depthwise() ? spec.groups
+                        : unfolds           ? spec.output_channels() * Product(spec.window.kernel)
+                                            : spec.output_channels() / spec.groups;
+  const auto name = [&](Isa isa) {
+    const bool narrow = isa >= Isa::kAvx512 && width < (spec.is_depthwise() ? 16 : 9);
+    return absl::StrCat(Name(narrow ? Isa::kAvx2 : isa),
+                        spec.is_depthwise() ? ":float_depthwise" : ":float_gemm",
+                        unfolds ? "+unfold" : "");
+  };
+  const std::vector<Operand> outputs =
+      RunOnAllTargets(make, name, {&input, &residual}, {spec.output});
   EXPECT_TRUE(
       outputs[0].Holds([&](const Shape& at) { return OutputAt(spec, input, residual, at); }, 2e-5));
 }
@@ -136,7 +144,7 @@ TEST(FloatConv, MatchesThePlainLoop) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     Geometry g{dice.Int(1, 2), dice.OneOf({1, 1, 3}), dice.OneOf({1, 3, 4, 17})};
-    g.outputs = g.groups > 1 ? dice.OneOf({4, 8, 19}) : dice.OneOf({1, 8, 16, 21, 40});
+    g.outputs = g.groups > 1 ? dice.OneOf({4, 8, 19}) : dice.OneOf({1, 8, 16, 21, 40, 48, 75});
     const int rank = seed % 10 == 0 ? 3 : 2;
     for (int axis = 0; axis < rank; ++axis) {
       g.AddAxis(dice, dice.Int(1, axis + 1 == rank ? 9 : 3), dice.OneOf({1, 2, 3, 3, 5 - rank}),
@@ -150,9 +158,10 @@ TEST(FloatConv, TransposedLayersMatchThePlainLoop) {
   for (int seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    Geometry g{dice.Int(1, 2), dice.Int(1, 2), dice.OneOf({2, 17}), dice.OneOf({5, 8}), true};
+    Geometry g{dice.Int(1, 2), dice.Int(1, 2), dice.OneOf({2, 17}), dice.OneOf({5, 8, 19}), true};
+    if (seed % 3 == 2) g = {dice.Int(1, 2), dice.OneOf({8, 21, 32}), 1, 1, true};
     for (int axis = 0; axis < 2; ++axis)
-      g.AddAxis(dice, seed < 2 ? 14 : dice.Int(2, 4), dice.Int(2, 4), seed < 2 ? 2 : dice.Int(1, 2),
+      g.AddAxis(dice, seed < 2 ? 14 : dice.Int(2, 4), dice.Int(2, 6), seed < 2 ? 2 : dice.Int(1, 3),
                 1);
     CheckLayer(RandomLayer(g, dice), dice);
   }

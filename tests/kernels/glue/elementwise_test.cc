@@ -177,6 +177,10 @@ TEST(Elementwise, MixesLevelsInOnePass) {
     if (spec.output.quantization.per_tensor()) spec.activation = kActivations[dice.Int(0, 2)];
     if (spec.op == ElementwiseSpec::kMul) {
       spec.b = dice.Encoded({DType::kFloat32, shape, {shape[1], 1, 0, 0}}, 1, false);
+      if (seed % 2 == 0) {
+        spec.a = Format::ChannelsLast(DType::kFloat32, shape);
+        spec.activation = {};
+      }
       if (dice.Chance(0.5F)) std::swap(spec.a, spec.b);
     }
     EXPECT_EQ(Must(MakeKernel(spec, {.isa = Isa::kBaseline}))->name(),

@@ -6,6 +6,7 @@
 
 #include "graph/base/rounding.h"
 #include "kernels/parallel.h"
+#include "tests/kernels/targets/runnable.h"
 #include "tests/support/status.h"
 
 namespace octet::internal {
@@ -202,15 +203,36 @@ std::vector<Operand> RunOnAnyThreads(const KernelMaker& make, Isa isa, const std
   return serial;
 }
 
+std::vector<Operand> RunOnAllTargets(const KernelMaker& make,
+                                     const std::function<std::string(Isa)>& name,
+                                     const std::vector<const Operand*>& inputs,
+                                     const std::vector<Format>& outputs) {
+  // Which NaN an operation gives is not defined.
+  const auto bits = [&](std::vector<Operand>& operands, size_t i) {
+    std::vector<uint8_t> bytes = operands[i].bytes();
+    for (size_t at = 0; outputs[i].dtype == DType::kFloat32 && at + 4 <= bytes.size(); at += 4) {
+      float value = 0;
+      std::memcpy(&value, &bytes[at], sizeof(value));
+      if (std::isnan(value)) std::memset(&bytes[at], 0xff, sizeof(value));
+    }
+    return bytes;
+  };
+  std::vector<Operand> first;
+  for (const Isa isa : RunnableTargets()) {
+    SCOPED_TRACE(Name(isa));
+    std::vector<Operand> results = RunOnAnyThreads(make, isa, name(isa), inputs, outputs);
+    for (size_t i = 0; i < first.size(); ++i) EXPECT_TRUE(bits(results, i) == bits(first, i));
+    if (first.empty()) first = std::move(results);
+  }
+  return first;
+}
+
 void CheckKernel(const KernelMaker& make, const std::string& variant,
                  const std::vector<const Operand*>& inputs, const std::vector<Format>& outputs,
                  const std::function<void(const std::vector<Operand>&)>& check) {
-  for (const Isa isa : {Isa::kBaseline, Isa::kAvx2}) {
-    if (isa > DetectIsa()) continue;
-    const std::string name = (isa == Isa::kAvx2 ? "avx2:" : "portable:") + variant;
-    SCOPED_TRACE(name);
-    check(RunOnAnyThreads(make, isa, name, inputs, outputs));
-  }
+  check(RunOnAnyThreads(make, Isa::kBaseline, "portable:" + variant, inputs, outputs));
+  const auto name = [&](Isa isa) { return absl::StrCat(Name(isa), ":", variant); };
+  check(RunOnAllTargets(make, name, inputs, outputs));
 }
 
 }  // namespace octet::internal

@@ -83,7 +83,13 @@ std::vector<Operand> RunOnAnyThreads(const KernelMaker& make, Isa isa, const std
                                      const std::vector<const Operand*>& inputs,
                                      const std::vector<Format>& outputs);
 
-// Does that for each instruction set, and passes the outputs to `check`.
+// Does that on every target that runs here, and expects the same bits of all.
+std::vector<Operand> RunOnAllTargets(const KernelMaker& make,
+                                     const std::function<std::string(Isa)>& name,
+                                     const std::vector<const Operand*>& inputs,
+                                     const std::vector<Format>& outputs);
+
+// Passes the outputs of the portable loops, and those of the targets, to `check`.
 void CheckKernel(const KernelMaker& make, const std::string& variant,
                  const std::vector<const Operand*>& inputs, const std::vector<Format>& outputs,
                  const std::function<void(const std::vector<Operand>&)>& check);

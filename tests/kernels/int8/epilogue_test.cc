@@ -1,9 +1,10 @@
 // Everything that follows the sums in Octet's own kernels, against the plain loop.
 #include <limits>
 
-#include "kernels/avx2/int8/conv.h"
-#include "kernels/avx2/int8/merged_columns.h"
+#include "kernels/int8/conv.h"
+#include "kernels/int8/merged_columns.h"
 #include "kernels/portable/int8_conv.h"
+#include "tests/kernels/int8/all_targets.h"
 #include "tests/kernels/int8/layers.h"
 #include "tests/support/status.h"
 #include "tests/support/tensors.h"
@@ -24,11 +25,7 @@ constexpr Activation kActivations[] = {
 
 void ExpectRight(const Layer& layer, const std::string& name) {
   EXPECT_TRUE(MatchesPlainLoop(layer, RunLayer(layer, MakePortableInt8Conv).outputs));
-  if (DetectIsa() < Isa::kAvx2) return;
-  const Outcome outcome = RunLayer(layer, MakeAvx2Int8Conv);
-  EXPECT_THAT(outcome.kernel, testing::StartsWith(name));
-  EXPECT_TRUE(MatchesPlainLoop(layer, outcome.outputs));
-  EXPECT_TRUE(RunLayer(layer, MakeAvx2Int8Conv, {.threads = 3}).outputs == outcome.outputs);
+  EXPECT_TRUE(MatchesPlainLoop(layer, RunOnAllTargets(layer, name)));
 }
 
 void AddPerChannelSteps(std::mt19937& random, ConvSpec& spec) {
@@ -51,7 +48,7 @@ TEST(Epilogue, EveryCombination) {
           SCOPED_TRACE(testing::Message()
                        << "activation " << activation.kind << ", " << Name(output) << ", residual "
                        << Name(residual) << ", " << variant);
-          const LayerShape shape{.outputs = static_cast<int64_t>(17 + random() % 16),
+          const LayerShape shape{.outputs = static_cast<int64_t>(17 + random() % 48),
                                  .image = {11, 1},
                                  .gap = variant};
           Layer layer = RandomLayer(random, shape, WeightKind::kSafeQuads);
@@ -59,7 +56,7 @@ TEST(Epilogue, EveryCombination) {
           layer.spec.activation = activation;
           layer.spec.residual_last = variant % 2 == 1;
           if (variant >= 2) AddPerChannelSteps(random, layer.spec);
-          ExpectRight(layer, "avx2:gemm_quads");
+          ExpectRight(layer, "gemm_quads");
         }
       }
     }
@@ -68,17 +65,16 @@ TEST(Epilogue, EveryCombination) {
 
 TEST(Epilogue, FollowsEveryKernel) {
   const std::pair<LayerShape, std::string> cases[] = {
-      {{.inputs = 16, .outputs = 24, .image = {31, 33}}, "avx2:gemm_wide"},
+      {{.inputs = 16, .outputs = 24, .image = {31, 33}}, "gemm_wide|gemm_dot"},
       {{.outputs = 24, .image = {3, 7}, .kernel = {2, 2}, .stride = 2, .transposed = true},
-       "avx2:gemm_wide"},
+       "gemm_wide|gemm_dot"},
       {{.outputs = 1, .image = {3, 7}, .kernel = {2, 2}, .stride = 2, .transposed = true},
-       "avx2:gemm_wide"},
-      {{.inputs = 16, .outputs = 28, .image = {13, 15}, .kernel = {3, 3}, .pad = 1},
-       "avx2:winograd"},
+       "gemm_wide|gemm_dot"},
+      {{.inputs = 16, .outputs = 28, .image = {13, 15}, .kernel = {3, 3}, .pad = 1}, "winograd|"},
       {{.inputs = 1, .outputs = 1, .image = {9, 7}, .kernel = {5, 5}, .pad = 2, .groups = 21},
-       "avx2:depthwise"},
+       "depthwise"},
       {{.inputs = 1, .outputs = 1, .image = {18, 47}, .kernel = {3, 3}, .pad = 1, .groups = 24},
-       "avx2:depthwise"},
+       "depthwise"},
   };
   std::mt19937 random(2);
   for (const auto& [shape, name] : cases) {
@@ -112,7 +108,7 @@ TEST(Epilogue, FollowsMergedColumnsChannelByChannel) {
     layer.spec.activation = {Activation::kTanh};
     WeightCache cache;
     EXPECT_EQ(MergeOutputColumns(layer.spec, cache).value().output_channels(), 3 * outputs);
-    ExpectRight(layer, "avx2:gemm_wide");
+    ExpectRight(layer, "gemm_wide");
   }
 }
 
@@ -133,7 +129,7 @@ TEST(Epilogue, FollowsDepthwiseWithSafeWeights) {
       AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
       AddPerChannelSteps(random, layer.spec);
       layer.spec.activation = {kind, 1};
-      ExpectRight(layer, "avx2:depthwise_quads");
+      ExpectRight(layer, "depthwise_quads");
     }
   }
 }
@@ -148,7 +144,7 @@ TEST(Epilogue, QuickActivationsHoldAtTheFinestStepThatTheyServe) {
       layer.spec.activation = {kind, 1};
       layer.spec.input.quantization.scale[0] *= gain;
       layer.spec.output.quantization = {{kind == Activation::kSwish ? 0.0107F : 0.00115F}, {150}};
-      ExpectRight(layer, "avx2:gemm_quads");
+      ExpectRight(layer, "gemm_quads");
     }
   }
 }
@@ -162,9 +158,8 @@ TEST(Epilogue, RoundsHalvesToEvenBeforeAddingTheZeroPoint) {
   layer.spec.output.dtype = DType::kUint8;
   for (const int32_t zero_point : {2, 3}) {
     layer.spec.output.quantization = {{1}, {zero_point}};
-    for (const auto make : {MakePortableInt8Conv, MakeAvx2Int8Conv}) {
-      EXPECT_THAT(RunLayer(layer, make).outputs, testing::Each(2 + zero_point));
-    }
+    EXPECT_THAT(RunLayer(layer, MakePortableInt8Conv).outputs, testing::Each(2 + zero_point));
+    EXPECT_THAT(RunOnAllTargets(layer, "gemm_quads"), testing::Each(2 + zero_point));
   }
 }
 
@@ -175,8 +170,19 @@ TEST(Epilogue, SaturatesBeyondTheRangeOfInt32) {
     AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
     layer.spec.activation = activation;
     layer.spec.weight_quantization.scale = {1e12};
-    ExpectRight(layer, "avx2:gemm_quads");
+    ExpectRight(layer, "gemm_quads");
   }
+}
+
+TEST(Epilogue, LayersThatShareWeightsKeepTheirOwnConstants) {
+  std::mt19937 random(9);
+  Layer layer = RandomLayer(random, {.image = {5, 1}}, WeightKind::kSafeQuads);
+  AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
+  WeightCache cache;
+  const KernelContext context{.isa = Isa::kEmulated, .weights = &cache};
+  const auto first = Must(MakeInt8Conv(layer.spec, context));
+  layer.spec.bias[3] += 1;
+  EXPECT_TRUE(MatchesPlainLoop(layer, RunLayer(layer, MakeInt8Conv, context).outputs));
 }
 
 TEST(Epilogue, DynamicRows) {
@@ -193,7 +199,7 @@ TEST(Epilogue, DynamicRows) {
       // One row of zeros, and one much smaller than the others.
       std::fill_n(layer.input.data<float>(), 77, 0);
       for (int i = 77; i < 2 * 77; ++i) layer.input.data<float>()[i] /= 100;
-      ExpectRight(layer, "avx2:gemm");
+      ExpectRight(layer, "gemm");
     }
   }
 }

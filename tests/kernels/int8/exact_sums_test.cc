@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/avx2/int8/conv.h"
+#include "kernels/int8/conv.h"
 #include "kernels/portable/int8_conv.h"
+#include "tests/kernels/int8/all_targets.h"
 #include "tests/kernels/int8/layers.h"
 #include "tests/support/status.h"
 
@@ -13,18 +14,13 @@ namespace {
 constexpr WeightKind kAllKinds[] = {WeightKind::kSafeQuads, WeightKind::kSafePairs,
                                     WeightKind::kFullRange, WeightKind::kUnsignedWithZeroPoints};
 
-// Checks the portable kernel, and the AVX2 one that bears the name at 1 to 3 threads.
-void ExpectExact(const Layer& layer, const std::string& name, KernelContext context = {}) {
+// Checks the portable kernel, and on every target the one that bears the name.
+void ExpectExact(const Layer& layer, const std::string& name, const KernelContext& context = {}) {
   const Outcome portable = RunLayer(layer, MakePortableInt8Conv, {.threads = 2});
   EXPECT_EQ(portable.kernel, "portable:int8_conv");
   ASSERT_TRUE(MatchesPlainLoop(layer, portable.outputs));
-  if (context.isa < Isa::kAvx2) return;
-  for (context.threads = 1; context.threads <= 3; ++context.threads) {
-    const Outcome outcome = RunLayer(layer, MakeAvx2Int8Conv, context);
-    EXPECT_THAT(outcome.kernel, testing::StartsWith(name));
-    ASSERT_TRUE(outcome.outputs == portable.outputs)
-        << context.threads << " threads: " << MatchesPlainLoop(layer, outcome.outputs).message();
-  }
+  const std::vector<double> outputs = RunOnAllTargets(layer, name, context);
+  ASSERT_TRUE(outputs == portable.outputs) << MatchesPlainLoop(layer, outputs).message();
 }
 
 // With random input, and with the input that comes nearest to saturating.
@@ -36,8 +32,9 @@ void ExpectExactAtExtremes(Layer layer, const std::string& name,
 }
 
 std::string GemmName(WeightKind kind) {
-  if (kind == WeightKind::kSafeQuads) return "avx2:gemm_quads";
-  return kind == WeightKind::kSafePairs ? "avx2:gemm_pairs" : "avx2:gemm_wide";
+  if (kind == WeightKind::kSafeQuads) return "gemm_quads";
+  if (kind == WeightKind::kSafePairs) return "gemm_pairs";
+  return kind == WeightKind::kFullRange ? "gemm_wide|gemm_dot" : "gemm_wide";
 }
 
 int64_t Between(std::mt19937& random, int64_t low, int64_t high) {
@@ -91,17 +88,19 @@ TEST(ExactSums, LayersLargeEnoughForBlocksAndThreads) {
   const auto check = [&](const LayerShape& shape, WeightKind kind, const std::string& name) {
     ExpectExact(RandomLayer(random, shape, kind), name);
   };
-  check({.inputs = 520, .outputs = 410, .image = {7, 1}}, WeightKind::kSafeQuads,
-        "avx2:gemm_quads");
-  check({.inputs = 24, .outputs = 40, .image = {45, 41}}, WeightKind::kFullRange, "avx2:gemm_wide");
+  check({.inputs = 520, .outputs = 410, .image = {7, 1}}, WeightKind::kSafeQuads, "gemm_quads");
+  check({.inputs = 24, .outputs = 40, .image = {45, 41}}, WeightKind::kFullRange,
+        "gemm_wide|gemm_dot");
   check({.inputs = 3, .outputs = 16, .image = {90, 85}, .kernel = {3, 3}, .stride = 2, .pad = 1},
-        WeightKind::kSafePairs, "avx2:gemm_pairs");
+        WeightKind::kSafePairs, "gemm_pairs");
   check({.inputs = 1, .outputs = 1, .image = {23, 91}, .kernel = {3, 3}, .pad = 1, .groups = 24},
-        WeightKind::kFullRange, "avx2:depthwise");
-  check({.inputs = 70, .outputs = 66, .image = {12, 12}, .kernel = {3, 3}, .pad = 1},
-        WeightKind::kFullRange, "avx2:winograd");
-  check({.inputs = 9, .outputs = 17, .image = {22, 27}, .kernel = {3, 3}, .pad = 1, .batch = 2},
-        WeightKind::kFullRange, "avx2:winograd");
+        WeightKind::kFullRange, "depthwise");
+  check({.inputs = 70, .outputs = 66, .image = {24, 20}, .kernel = {3, 3}, .pad = 1},
+        WeightKind::kFullRange, "winograd");
+  check({.inputs = 112, .outputs = 100, .image = {24, 20}, .kernel = {3, 3}, .pad = 1},
+        WeightKind::kFullRange, "winograd");
+  check({.inputs = 29, .outputs = 33, .image = {22, 27}, .kernel = {3, 3}, .pad = 1, .batch = 2},
+        WeightKind::kFullRange, "winograd");
 }
 
 TEST(ExactSums, RandomConvolutions) {
@@ -110,10 +109,10 @@ TEST(ExactSums, RandomConvolutions) {
     SCOPED_TRACE(i);
     LayerShape shape = RandomWindow(random, i % 8 == 7 ? 3 : 2);
     shape.inputs = Between(random, 1, 19);
-    shape.outputs = Between(random, 2, 19);
+    shape.outputs = Between(random, 2, i % 2 == 0 ? 19 : 70);
     shape.groups = i % 3 == 0 ? 2 : 1;
-    ExpectExact(RandomLayer(random, shape, kAllKinds[random() % 4]), "avx2:gemm",
-                {.winograd = false});
+    if (i % 6 == 0) std::tie(shape.groups, shape.outputs) = std::pair(2 + i % 11, 2 + i % 5);
+    ExpectExact(RandomLayer(random, shape, kAllKinds[random() % 4]), "gemm", {.winograd = false});
   }
 }
 
@@ -122,28 +121,48 @@ TEST(ExactSums, RandomTransposedConvolutions) {
   for (int i = 0; i < 40; ++i) {
     SCOPED_TRACE(i);
     const int64_t stride = Between(random, 1, 3);
-    const LayerShape shape{
-        .inputs = Between(random, 1, 10),
-        .outputs = Between(random, 1, 18),
-        .image = {Between(random, 3, 5), Between(random, 3, 7)},
-        .kernel = {stride + Between(random, 0, 2), stride + Between(random, 0, 2)},
-        .stride = stride,
-        .dilation = i % 2 == 0 ? 1 : stride + 1,
-        .pad = Between(random, -1, 1),
-        .groups = Between(random, 1, 2),
-        .batch = Between(random, 1, 2),
-        .transposed = true,
-        .gap = i % 3};
-    ExpectExact(RandomLayer(random, shape, kAllKinds[random() % 4]), "avx2:gemm");
+    const LayerShape shape{.inputs = Between(random, 1, 10),
+                           .outputs = Between(random, 1, 18),
+                           .image = {Between(random, 3, 5), Between(random, 3, 7)},
+                           .kernel = {stride + Between(random, 0, 2), Between(random, 1, 5)},
+                           .stride = stride,
+                           .dilation = i % 2 == 0 ? 1 : stride + 1,
+                           .pad = Between(random, -1, 1),
+                           .groups = Between(random, 1, 2),
+                           .batch = Between(random, 1, 2),
+                           .transposed = true,
+                           .gap = i % 3};
+    ExpectExact(RandomLayer(random, shape, kAllKinds[random() % 4]), "gemm");
   }
 }
 
-TEST(ExactSums, TransposedLayerWithUnreachedOutputsIsLeftToThePortableKernel) {
+TEST(ExactSums, RandomTransposedDepthwise) {
   std::mt19937 random(5);
-  const Layer layer = RandomLayer(random, {.image = {3, 3}, .stride = 2, .transposed = true},
-                                  WeightKind::kFullRange);
-  EXPECT_EQ(RunLayer(layer, MakeAvx2Int8Conv).kernel, "none");
-  EXPECT_TRUE(MatchesPlainLoop(layer, RunLayer(layer, MakePortableInt8Conv).outputs));
+  for (int i = 0; i < 30; ++i) {
+    SCOPED_TRACE(i);
+    const LayerShape shape{.inputs = 1,
+                           .outputs = 1,
+                           .image = {Between(random, 3, 9), Between(random, 3, 24)},
+                           .kernel = {Between(random, 1, 5), Between(random, 1, 9)},
+                           .stride = Between(random, 1, 3),
+                           .dilation = Between(random, 1, 2),
+                           .pad = Between(random, -1, 1),
+                           .groups = Between(random, 2, 41),
+                           .batch = Between(random, 1, 2),
+                           .transposed = true,
+                           .gap = i % 3};
+    ExpectExact(RandomLayer(random, shape, kAllKinds[2 + random() % 2]), "depthwise");
+  }
+}
+
+TEST(ExactSums, EveryCountOfRows) {
+  std::mt19937 random(14);
+  for (int64_t rows = 1; rows <= 26; ++rows) {
+    SCOPED_TRACE(rows);
+    const WeightKind kind = kAllKinds[rows % 4];
+    ExpectExact(RandomLayer(random, {.inputs = 27, .outputs = 40, .image = {rows, 1}}, kind),
+                GemmName(kind));
+  }
 }
 
 TEST(ExactSums, RandomDepthwiseWithZeroPointsPerChannel) {
@@ -153,12 +172,16 @@ TEST(ExactSums, RandomDepthwiseWithZeroPointsPerChannel) {
     LayerShape shape = RandomWindow(random, 2);
     if (i % 2 == 0)
       shape = {.image = {7, 3 + i / 2}, .kernel = {3, 3}, .stride = 1 + i / 2 % 2, .pad = 1};
+    if (i % 4 == 1) {
+      shape.kernel[1] = Between(random, 1, 11);
+      shape.image[1] = shape.kernel[1] * shape.dilation + Between(random, 0, 60);
+    }
     shape.inputs = shape.outputs = 1;
     shape.groups = Between(random, 2, 41);
     Layer layer = RandomLayer(random, shape, kAllKinds[2 + random() % 2]);
     std::vector<int32_t>& zero_points = layer.spec.input.quantization.zero_point;
     while (std::ssize(zero_points) < shape.groups) zero_points.push_back(random() % 256);
-    ExpectExactAtExtremes(layer, "avx2:depthwise");
+    ExpectExactAtExtremes(layer, "depthwise");
   }
 }
 
@@ -183,12 +206,26 @@ TEST(ExactSums, RandomDepthwise3x3WithSafeWeights) {
     Layer layer = RandomLayer(random, shape, WeightKind::kSafeQuads);
     std::vector<int32_t>& zero_points = layer.spec.input.quantization.zero_point;
     while (std::ssize(zero_points) < shape.groups) zero_points.push_back(random() % 256);
-    ExpectExactAtExtremes(layer, "avx2:depthwise_quads");
+    ExpectExactAtExtremes(layer, "depthwise_quads");
   }
 }
 
 TEST(ExactSums, RandomWinograd) {
   std::mt19937 random(7);
+  for (int i = 0; i < 4; ++i) {
+    SCOPED_TRACE(i);
+    const LayerShape shape{.inputs = Between(random, 29, 37),
+                           .outputs = Between(random, 40, 57),
+                           .image = {Between(random, 22, 25), Between(random, 22, 25)},
+                           .kernel = {3, 3},
+                           .pad = i % 3,
+                           .gap = i % 2};
+    ExpectExactAtExtremes(RandomLayer(random, shape, WeightKind::kFullRange), "winograd");
+  }
+}
+
+TEST(ExactSums, NarrowLayersOnWinogradOrNot) {
+  std::mt19937 random(15);
   for (int i = 0; i < 10; ++i) {
     SCOPED_TRACE(i);
     const LayerShape shape{.inputs = Between(random, 12, 21),
@@ -197,17 +234,17 @@ TEST(ExactSums, RandomWinograd) {
                            .kernel = {3, 3},
                            .pad = i % 3,
                            .gap = i % 2};
-    ExpectExactAtExtremes(RandomLayer(random, shape, WeightKind::kFullRange), "avx2:winograd");
+    ExpectExactAtExtremes(RandomLayer(random, shape, WeightKind::kFullRange), "winograd|");
   }
 }
 
 TEST(ExactSums, WinogradGivesWayWhereItsSumsWouldWrap) {
   std::mt19937 random(8);
   // 255 * 9 * 127 * 115 is just under 2^25.
-  for (const auto& [inputs, name] : {std::pair(115, "avx2:winograd"), {116, "avx2:gemm_wide"}}) {
-    Layer layer =
-        RandomLayer(random, {.inputs = inputs, .image = {12, 12}, .kernel = {3, 3}, .pad = 1},
-                    WeightKind::kFullRange);
+  for (const auto& [inputs, name] : {std::pair(115, "winograd"), {116, "gemm_wide|gemm_dot"}}) {
+    Layer layer = RandomLayer(
+        random, {.inputs = inputs, .outputs = 16, .image = {24, 20}, .kernel = {3, 3}, .pad = 1},
+        WeightKind::kFullRange);
     std::ranges::fill(layer.spec.weights.values<int8_t>(), 127);
     std::ranges::fill(layer.input.values<uint8_t>(), 255);
     ExpectExact(layer, name);
@@ -225,10 +262,10 @@ TEST(ExactSums, OneWeightPastTheBoundChangesTheSummation) {
     ExpectExactAtExtremes(layer, name);
   };
   for (const int sign : {1, -1}) {
-    check(10, 15, sign * 64, "avx2:gemm_quads");
-    check(10, 15, sign * 65, "avx2:gemm_pairs");
-    check(10, 11, sign * 65, "avx2:gemm_wide");
-    check(9, 10, sign * 127, "avx2:gemm_quads");
+    check(10, 15, sign * 64, "gemm_quads");
+    check(10, 15, sign * 65, "gemm_pairs");
+    check(10, 11, sign * 65, "gemm_wide|gemm_dot");
+    check(9, 10, sign * 127, "gemm_quads");
   }
 }
 
@@ -238,7 +275,7 @@ TEST(ExactSums, InputMajorWeights) {
       RandomLayer(random, {.inputs = 35, .outputs = 35, .image = {6, 1}}, WeightKind::kFullRange);
   layer.spec.weights = layer.spec.weights.Reshaped({35, 35});
   layer.spec.weights_input_major = true;
-  ExpectExact(layer, "avx2:gemm_wide");
+  ExpectExact(layer, "gemm_wide|gemm_dot");
 }
 
 TEST(ExactSums, PortableKernelTakesWeightsAtRunTime) {
@@ -261,9 +298,9 @@ TEST(PackedWeights, ServeEveryRowCount) {
     ConvSpec many = RandomLayer(random, shape, WeightKind::kSafeQuads).spec;
     many.weights = one.weights;
     WeightCache cache;
-    const auto first = Must(MakeAvx2Int8Conv(one, {.weights = &cache}));
+    const auto first = Must(MakeInt8Conv(one, {.weights = &cache}));
     const int64_t packed = cache.pack_count();
-    const auto second = Must(MakeAvx2Int8Conv(many, {.threads = 2, .weights = &cache}));
+    const auto second = Must(MakeInt8Conv(many, {.threads = 2, .weights = &cache}));
     EXPECT_GT(packed, 0);
     EXPECT_EQ(cache.pack_count(), packed);
   }

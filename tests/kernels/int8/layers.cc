@@ -69,6 +69,9 @@ void AddWeights(std::mt19937& random, const LayerShape& shape, WeightKind kind, 
   if (kind == WeightKind::kUnsignedWithZeroPoints) {
     spec.weights = RandomTensor(random, extents, 0, 255, DType::kUint8);
     spec.weight_quantization.zero_point = RandomZeroPoints(random, spec.output_channels());
+    // Less its zero point, the first weight does not fit int8.
+    spec.weight_quantization.zero_point[0] %= 128;
+    spec.weights.data<uint8_t>()[0] = 255;
     return;
   }
   const int group_size = kind == WeightKind::kSafeQuads   ? 4

@@ -1,0 +1,20 @@
+// Float32 layers with constant weights, with the same bits on every target.
+#ifndef OCTET_KERNELS_FLOAT_CONV_H_
+#define OCTET_KERNELS_FLOAT_CONV_H_
+
+#include "kernels/conv_spec.h"
+#include "kernels/kernel.h"
+
+namespace octet::internal {
+
+// Each of these is null for a layer that it does not take, and on a CPU without AVX2.
+
+// Depthwise layers of up to two spatial axes, transposed ones too, with at least 8 channels.
+KernelOr MakeFloatDepthwise(const ConvSpec& spec, const KernelContext& context);
+
+// Linear layers and convolutions, transposed ones too, unless their groups have under 4 outputs.
+KernelOr MakeFloatGemm(const ConvSpec& spec, const KernelContext& context);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_KERNELS_FLOAT_CONV_H_

@@ -1,0 +1,69 @@
+// The inner loops of float32 layers, as the drivers see them. Each target has one table of them.
+#ifndef OCTET_KERNELS_MICRO_FLOAT_LOOPS_H_
+#define OCTET_KERNELS_MICRO_FLOAT_LOOPS_H_
+
+#include <cstdint>
+
+#include "graph/ops/activation.h"
+#include "kernels/glue/row_ops.h"
+
+namespace octet::internal {
+
+// Where the tiles of a block of pixels start from and go to. Rows and columns count within it.
+struct FloatSink {
+  const float* bias;
+  Block<const float> residual;  // May have no data.
+  Activation clip;              // Or kNone.
+  Block<float> to;
+};
+
+// Some pixels times one panel of weights, which is two vectors wide.
+struct FloatPanelProduct {
+  // A pixel's window is `segments` runs of `depth` floats. pointers[segment][pixel] is a run.
+  Block<const float* const> pointers;
+  int64_t pixels;
+  int64_t segments;
+  int64_t depth;
+  const float* weights;   // [segments * depth][panel]
+  const float* upcoming;  // A panel to fetch into the cache meanwhile.
+  int64_t column;         // The panel's first channel in the sink.
+  // Its channels. They may include half of the next panel, which would be slow on its own.
+  int64_t width;
+};
+
+// One output row of a depthwise layer. Each of its `lines` has `taps` weights, and pixel x
+// multiplies tap t of a line with pointers[line][x * stride + t].
+struct FloatRowProduct {
+  Block<const float* const> pointers;
+  int64_t lines;
+  const float* weights;  // [line][tap][channel]
+  Extent extent;         // At least a vector wide.
+};
+
+// The pixels of one line of an image, `stride` floats apart. A line in the padding is null.
+struct PixelLine {
+  const float* pixels;
+  int64_t width;
+  int64_t stride;
+};
+
+struct FloatLoops {
+  using RowLoop = void (*)(const FloatRowProduct&, const FloatSink&);
+
+  int lanes;
+  int tile_rows;
+
+  int64_t panel() const { return 2 * lanes; }
+
+  // Layers read their input through tables of pointers, so that no window is copied and the loops
+  // know no borders. table[i] points at pixel first + i * step of the line, or else at `zeros`.
+  void (*point_at_pixels)(const PixelLine& line, int64_t first, int64_t step, int64_t count,
+                          const float* zeros, const float** table);
+  void (*multiply)(const FloatPanelProduct& product, const FloatSink& sink);
+  // For 1 tap at stride 1, or for 3 or 5 at stride 1 or 2.
+  RowLoop (*choose_row_loop)(int64_t taps, int64_t stride, int64_t pixels);
+};
+
+}  // namespace octet::internal
+
+#endif  // OCTET_KERNELS_MICRO_FLOAT_LOOPS_H_

@@ -1,0 +1,263 @@
+// EpilogueSteps on a tile of sums that is still in registers.
+#ifndef OCTET_KERNELS_MICRO_INT8_EPILOGUE_H_
+#define OCTET_KERNELS_MICRO_INT8_EPILOGUE_H_
+
+#include <cstring>
+
+#include "kernels/micro/micro.h"
+#include "kernels/simd/vector_math.h"
+
+OCTET_SIMD_BEGIN
+
+// Int8Loops::finish.
+void Finish(const int32_t* sums, int64_t rows, const Destination& to);
+
+template <int kCount>
+OCTET_INLINE void ActivateQuickly(const QuickActivation& quick, Floats (&y)[kCount]) {
+  // Floats that are not negative compare as integers, which leaves the multipliers free.
+  const Ints limit = As<Ints>(Splat(quick.limit));
+  Floats a[kCount];
+  Floats relu[kCount];
+  OCTET_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    a[i] = As<Floats>(MinOfIntegers(As<Ints>(Abs(y[i])), limit));
+    relu[i] = As<Floats>(MaxOfIntegers(As<Ints>(y[i]), Ints{}));
+  }
+  // With few registers both stay in memory, so that the registers go to the polynomial.
+  const auto stored = [](const Floats(&values)[kCount]) -> const Floats(&)[kCount] {
+    return kRegisters < 4 * kCount ? FromMemory(values) : values;
+  };
+  const auto& stored_relu = stored(relu);
+  OCTET_STAGE(y, i, MulAdd(a[i], Splat(quick.polynomial[4]), Splat(quick.polynomial[3])));
+  OCTET_UNROLL
+  for (int power = 2; power >= 0; --power) {
+    const auto& stored_a = stored(a);
+    OCTET_STAGE(y, i, MulAdd(y[i], stored_a[i], Splat(quick.polynomial[power])));
+  }
+  OCTET_UNROLL
+  for (int squarings = 0; squarings < 3; ++squarings) OCTET_STAGE(y, i, y[i] * y[i]);
+  const auto& stored_a = stored(a);
+  OCTET_STAGE(y, i, NegMulAdd(y[i], stored_a[i], stored_relu[i]));
+}
+
+// Takes tiles of kVectors vectors a row, as sums[row * kVectors + vector]. Layers with few input
+// channels feel every instruction, so there is a form for steps that only requantize whole vectors.
+template <int kVectors, bool kOnlyRequantizes = false>
+class EpilogueSink {
+ public:
+  OCTET_INLINE explicit EpilogueSink(const Destination& to) : to_(to) {}
+
+  // Starts to fetch the residual of a tile whose sums are about to be made.
+  template <int kRows>
+  OCTET_INLINE void Expect(int64_t pixel) const {
+    if (kOnlyRequantizes) return;
+    const Destination& to = FromMemory(to_);
+    if (to.residual == nullptr) return;
+    const uint8_t* const first = to.residual + pixel * to.residual_stride;
+    OCTET_UNROLL
+    for (int row = 0; row < kRows; ++row) __builtin_prefetch(first + row * to.residual_step);
+  }
+
+  // The tile's rows are the pixels `pixel`, `pixel + pixel_step` and so on.
+  template <int kCount>
+  OCTET_INLINE void Put(Ints (&sums)[kCount], int64_t pixel) const {
+    const Destination& to = FromMemory(to_);
+    const EpilogueSteps& steps = *to.steps;
+    Floats y[kCount];
+    if constexpr (kOnlyRequantizes) {
+      OCTET_STAGE(y, i, ToFloats(sums[i]));
+      Affine(to, EpilogueSteps::kScale, EpilogueSteps::kShift, y);
+      if (steps.has_high) LimitAbove(to, y);
+      OCTET_STAGE(sums, i, Round(y[i]));
+      return StoreLevelRows<kVectors>(sums, to.output + pixel * to.output_stride, to.output_step,
+                                      AllLanes{});
+    }
+    if (to.pixel_scales != nullptr) SubtractZeroPoints(to, pixel, sums);
+    if (steps.output == DType::kInt32) return StoreWide(to, pixel, sums);
+    OCTET_STAGE(y, i, ToFloats(sums[i]));
+    if (to.pixel_scales != nullptr)
+      OCTET_STAGE(y, i, y[i] * Splat(to.pixel_scales[pixel + i / kVectors]));
+    Affine(to, EpilogueSteps::kScale, EpilogueSteps::kShift, y);
+    AddResidual(to, steps.residual_first, pixel, y);
+    if (steps.activation.kind != Activation::kNone) {
+      ApplyActivation(steps, y);
+      Affine(to, EpilogueSteps::kPostScale, EpilogueSteps::kPostShift, y);
+    } else {
+      if (steps.has_low) LimitBelow(to, y);
+      if (steps.has_high) LimitAbove(to, y);
+    }
+    AddResidual(to, steps.residual_last, pixel, y);
+    if (steps.output == DType::kFloat32) return StoreWide(to, pixel, y);
+    if (steps.rounds_with_care) {
+      // What is too large for int32 would come out as its lowest value.
+      OCTET_STAGE(sums, i,
+                  Round(Max(Min(Splat(1e9), y[i]), Splat(-1e9))) +
+                      As<Ints>(Constant(to, EpilogueSteps::kZeroPoint, i % kVectors)));
+    } else {
+      OCTET_STAGE(sums, i, Round(y[i]));
+    }
+    StoreLevels(to, pixel, sums);
+  }
+
+ private:
+  OCTET_INLINE static int LastLanes(const Destination& to) {
+    return to.channels - (kVectors - 1) * kLanes;
+  }
+
+  OCTET_INLINE static Floats Constant(const Destination& to, EpilogueSteps::List list, int v) {
+    return LoadFloats(to.constants + list * kWidestPanel + v * kLanes);
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void Affine(const Destination& to, EpilogueSteps::List scales,
+                                  EpilogueSteps::List shifts, Floats (&y)[kCount]) {
+    Floats scale[kVectors];
+    Floats shift[kVectors];
+    OCTET_STAGE(scale, v, Constant(to, scales, v));
+    OCTET_STAGE(shift, v, Constant(to, shifts, v));
+    OCTET_STAGE(y, i, MulAdd(y[i], scale[i % kVectors], shift[i % kVectors]));
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void LimitBelow(const Destination& to, Floats (&y)[kCount]) {
+    Floats low[kVectors];
+    OCTET_STAGE(low, v, Constant(to, EpilogueSteps::kLow, v));
+    OCTET_STAGE(y, i, Max(low[i % kVectors], y[i]));
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void LimitAbove(const Destination& to, Floats (&y)[kCount]) {
+    Floats high[kVectors];
+    OCTET_STAGE(high, v, Constant(to, EpilogueSteps::kHigh, v));
+    OCTET_STAGE(y, i, Min(high[i % kVectors], y[i]));
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void SubtractZeroPoints(const Destination& to, int64_t pixel,
+                                              Ints (&sums)[kCount]) {
+    OCTET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const auto weights = As<WrappingInts>(LoadInts(to.weight_sums + i % kVectors * kLanes));
+      const auto factor = static_cast<uint32_t>(-to.pixel_zero_points[pixel + i / kVectors]);
+      Accumulate(sums[i], As<Ints>(weights * factor));
+    }
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void AddResidual(const Destination& to, DType dtype, int64_t pixel,
+                                       Floats (&y)[kCount]) {
+    if (dtype == DType::kUndefined) return;
+    const uint8_t* const first = to.residual + pixel * to.residual_stride;
+    const int64_t step = to.residual_step;
+    Floats scale[kVectors];
+    OCTET_STAGE(scale, v, Constant(to, EpilogueSteps::kResidualScale, v));
+    if (dtype == DType::kUint8) {
+      OCTET_STAGE(y, i,
+                  MulAdd(ToFloats(WidenToInts(first + i / kVectors * step + i % kVectors * kLanes)),
+                         scale[i % kVectors], y[i]));
+      return;
+    }
+    const int lanes = LastLanes(to);
+    OCTET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const uint8_t* const from = first + i / kVectors * step + i % kVectors * kVectorBytes;
+      const Ints bits = (i + 1) % kVectors == 0 ? LoadInts(from, lanes) : LoadInts(from);
+      Pin(y[i] = MulAdd(As<Floats>(bits), scale[i % kVectors], y[i]));
+    }
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void ApplyActivation(const EpilogueSteps& steps, Floats (&y)[kCount]) {
+    if (steps.quick.limit > 0) {
+      // A group is as many as leave registers for their temporaries.
+      constexpr int kGroup = kCount > 8 || (kRegisters > 16 && kCount > 4) ? 4 : kCount;
+      OCTET_UNROLL
+      for (int first = 0; first < kCount; first += kGroup) {
+        Floats group[kGroup];
+        OCTET_STAGE(group, i, y[first + i]);
+        ActivateQuickly(steps.quick, group);
+        OCTET_UNROLL
+        for (int i = 0; i < kGroup; ++i) y[first + i] = group[i];
+      }
+    } else if (steps.activation.kind == Activation::kHardSwish) {
+      Activate<Activation::kHardSwish>(y, 0, 0);
+    } else {
+      // The others are too rare to have their code in every loop.
+      alignas(kVectorBytes) float stored[kCount * kLanes];
+      OCTET_UNROLL
+      for (int i = 0; i < kCount; ++i) StoreFloats(stored + i * kLanes, y[i]);
+      steps.activate(steps.activation, {stored}, {stored}, {1, kCount * kLanes});
+      OCTET_STAGE(y, i, LoadFloats(stored + i * kLanes));
+    }
+  }
+
+  template <int kCount>
+  OCTET_INLINE static void StoreLevels(const Destination& to, int64_t pixel,
+                                       const Ints (&levels)[kCount]) {
+    uint8_t* const first = to.output + pixel * to.output_stride;
+    const int64_t step = to.output_step;
+    if (LastLanes(to) == kLanes) return StoreLevelRows<kVectors>(levels, first, step, AllLanes{});
+    StoreLevelRows<kVectors>(levels, first, step, LastLanes(to));
+  }
+
+  template <typename Vector, int kCount>
+  OCTET_INLINE static void StoreWide(const Destination& to, int64_t pixel,
+                                     const Vector (&values)[kCount]) {
+    uint8_t* const first = to.output + pixel * to.output_stride;
+    const int64_t step = to.output_step;
+    const int lanes = LastLanes(to);
+    OCTET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      uint8_t* const address = first + i / kVectors * step + i % kVectors * kVectorBytes;
+      if ((i + 1) % kVectors != 0 || lanes == kLanes) [[likely]] {
+        StoreInts(address, As<Ints>(values[i]));
+      } else {
+        StoreInts(address, As<Ints>(values[i]), lanes);
+      }
+    }
+  }
+
+  const Destination& to_;
+};
+
+// Calls body.template operator()<kVectors, Sink>() with the fastest sink for `to`.
+template <typename Body>
+OCTET_INLINE void WithSink(const Destination& to, const Body& body) {
+  if (to.steps->only_requantizes) {
+    if (to.channels == kPanel) return body.template operator()<2, EpilogueSink<2, true>>();
+    if (to.channels == kLanes) return body.template operator()<1, EpilogueSink<1, true>>();
+  }
+  if (to.channels > kLanes) return body.template operator()<2, EpilogueSink<2>>();
+  body.template operator()<1, EpilogueSink<1>>();
+}
+
+// Leaves the sums as they are, in rows of a whole panel.
+template <int kVectors>
+struct SumSink {
+  template <int kRows>
+  OCTET_INLINE void Expect(int64_t /*row*/) const {}
+
+  template <int kCount>
+  OCTET_INLINE void Put(const Ints (&tile)[kCount], int64_t row) const {
+    OCTET_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      StoreInts(sums + (row + i / kVectors) * kPanel + i % kVectors * kLanes, tile[i]);
+  }
+
+  int32_t* sums;
+};
+
+// The destination of the rows from `pixel` on.
+OCTET_INLINE Destination Advanced(Destination to, int64_t pixel) {
+  to.output += pixel * to.output_stride;
+  if (to.residual != nullptr) to.residual += pixel * to.residual_stride;
+  if (to.pixel_scales != nullptr) {
+    to.pixel_scales += pixel;
+    to.pixel_zero_points += pixel;
+  }
+  return to;
+}
+
+OCTET_SIMD_END
+
+#endif  // OCTET_KERNELS_MICRO_INT8_EPILOGUE_H_

@@ -1,0 +1,48 @@
+// Each file of this package is compiled once for each target, and puts its loops into the table.
+// They may be called only on a CPU that runs the target.
+#ifndef OCTET_KERNELS_MICRO_MICRO_H_
+#define OCTET_KERNELS_MICRO_MICRO_H_
+
+#include "kernels/micro/target.h"
+#include "kernels/simd/simd.h"
+
+OCTET_SIMD_BEGIN
+
+inline constexpr int kPanel = 2 * kLanes;
+static_assert(kPanel <= kWidestPanel);
+
+void AddInt8Gemm(Int8Loops& loops);
+void AddInt8Depthwise(Int8Loops& loops);
+void AddInt8Epilogue(Int8Loops& loops);
+
+void AddPatches(Int8Loops& loops);
+void AddPacking(Int8Loops& loops);
+void AddWinograd(Int8Loops& loops);
+void AddFloatGemm(FloatLoops& loops);
+void AddFloatDepthwise(FloatLoops& loops);
+void AddArithmetic(RowOps& ops);
+void AddReductions(Target& target);
+void AddRowProduct(RowOps& ops);
+
+// The loops that VNNI changes.
+inline void AddIntegerProducts(Target& target) {
+  AddInt8Gemm(target.int8);
+  AddInt8Depthwise(target.int8);
+  AddInt8Epilogue(target.int8);
+}
+
+// The loops that depend on the width alone: all others, but for the rows' moves.
+inline void AddWidthLoops(Target& target) {
+  AddPatches(target.int8);
+  AddPacking(target.int8);
+  AddWinograd(target.int8);
+  AddFloatGemm(target.floats);
+  AddFloatDepthwise(target.floats);
+  AddArithmetic(target.rows);
+  AddReductions(target);
+  AddRowProduct(target.rows);
+}
+
+OCTET_SIMD_END
+
+#endif  // OCTET_KERNELS_MICRO_MICRO_H_
