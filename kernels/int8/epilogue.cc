@@ -143,7 +143,10 @@ void FoldRounding(const ConvSpec& spec, EpilogueSteps& steps, Channels& channels
     for (float* value : {linear ? &c.shift : &c.post_shift, &c.low, &c.high})
       *value += c.zero_point;
   }
-  steps.only_requantizes = linear && !steps.has_low && !spec.residual.defined();
+  if (linear || steps.quick.limit > 0 || steps.activation.kind == Activation::kHardSwish)
+    steps.form = EpilogueSteps::kCommon;
+  if (linear && !steps.has_low && !spec.residual.defined())
+    steps.form = EpilogueSteps::kRequantizes;
 }
 
 Tensor ListByPanels(const Channels& channels, const PanelLayout& layout) {

@@ -16,7 +16,7 @@
 namespace octet::internal {
 namespace {
 
-constexpr int64_t kSmallBlockBytes = 16 << 10;
+constexpr int64_t kSmallBlockBytes = 10 << 10;
 constexpr int64_t kMinBlockRows = 24;
 constexpr int64_t kMaxBlockRows = 256;
 

@@ -157,7 +157,7 @@ class WinogradConv final : public Kernel {
 
   void MultiplyPoints(const Buffers& buffers, int64_t tiles, int64_t panel) const {
     const int64_t point_bytes = weights_->steps * loops_.step_bytes();
-    PanelProduct product{
+    const PanelProduct product{
         .summation = Summation::kWide,
         .rows = buffers.input_points,
         .row_stride = tile_bytes_,
@@ -166,12 +166,7 @@ class WinogradConv final : public Kernel {
         .steps = weights_->steps,
         .channels = ChannelsOf(panel),
         .initial = kZeros};
-    for (int point = 0; point < kTilePoints; ++point) {
-      product.upcoming = product.weights + point_bytes;
-      loops_.multiply_to_sums(product, buffers.output_points + point * output_point_size());
-      product.rows += input_point_bytes_;
-      product.weights += point_bytes;
-    }
+    loops_.multiply_points(product, input_point_bytes_, buffers.output_points, output_point_size());
   }
 
   void WriteTiles(const KernelArgs& args, const Buffers& buffers, int64_t first, int64_t count,

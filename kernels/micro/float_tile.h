@@ -43,7 +43,13 @@ struct FloatTile {
     ForEach([&](int, int vector, Floats& sum) { sum = LoadFloats(bias + vector * kLanes); });
   }
 
+  OCTET_INLINE void Settle() {
+    OCTET_UNROLL
+    for (auto& row : sums) OCTET_TARGET::Settle(row);
+  }
+
   OCTET_INLINE void Store(const FloatSink& sink, int64_t first_row, int64_t column) {
+    Settle();
     if (sink.residual.data != nullptr) {
       const Block<const float> residual{sink.residual[first_row] + column,
                                         sink.residual.row_stride};

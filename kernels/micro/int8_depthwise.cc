@@ -85,6 +85,7 @@ OCTET_INLINE void SumPixels(const DepthwiseTile& t, const uint8_t* entries, Ints
     }
     weights += kEntryBytes;
   } while (++offset != end);
+  Settle(tile);
 }
 
 template <int kTapBits, int kVectors, typename Sink>

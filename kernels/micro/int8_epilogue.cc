@@ -7,10 +7,11 @@ namespace {
 template <int kRows, int kVectors, typename Sink>
 OCTET_INLINE int64_t FinishTiles(const int32_t* sums, int64_t row, int64_t rows,
                                  const Destination& to) {
+  const Sink sink(to);
   for (; row + kRows <= rows; row += kRows) {
     Ints tile[kRows * kVectors];
     OCTET_STAGE(tile, i, LoadInts(sums + (row + i / kVectors) * kPanel + i % kVectors * kLanes));
-    Sink(to).Put(tile, row * to.pixel_step);
+    sink.Put(tile, row * to.pixel_step);
   }
   return row;
 }

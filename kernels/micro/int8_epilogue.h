@@ -40,17 +40,26 @@ OCTET_INLINE void ActivateQuickly(const QuickActivation& quick, Floats (&y)[kCou
   OCTET_STAGE(y, i, NegMulAdd(y[i], stored_a[i], stored_relu[i]));
 }
 
-// Takes tiles of kVectors vectors a row, as sums[row * kVectors + vector]. Layers with few input
-// channels feel every instruction, so there is a form for steps that only requantize whole vectors.
-template <int kVectors, bool kOnlyRequantizes = false>
+// The sinks take tiles of kVectors vectors a row, as sums[row * kVectors + vector]. A tile's rows
+// are the pixels `pixel`, `pixel + pixel_step` and so on.
+//
+// Layers with few input channels feel every instruction, so each Form has its own code. All but
+// kAny need whole vectors.
+template <int kVectors, EpilogueSteps::Form kForm = EpilogueSteps::kAny>
 class EpilogueSink {
  public:
-  OCTET_INLINE explicit EpilogueSink(const Destination& to) : to_(to) {}
+  OCTET_INLINE explicit EpilogueSink(const Destination& to)
+      : to_(to),
+        constants_(to.constants),
+        output_(to.output),
+        output_stride_(to.output_stride),
+        output_step_(to.output_step),
+        has_high_(to.steps->has_high) {}
 
   // Starts to fetch the residual of a tile whose sums are about to be made.
   template <int kRows>
   OCTET_INLINE void Expect(int64_t pixel) const {
-    if (kOnlyRequantizes) return;
+    if (kForm == EpilogueSteps::kRequantizes) return;
     const Destination& to = FromMemory(to_);
     if (to.residual == nullptr) return;
     const uint8_t* const first = to.residual + pixel * to.residual_stride;
@@ -58,77 +67,93 @@ class EpilogueSink {
     for (int row = 0; row < kRows; ++row) __builtin_prefetch(first + row * to.residual_step);
   }
 
-  // The tile's rows are the pixels `pixel`, `pixel + pixel_step` and so on.
   template <int kCount>
   OCTET_INLINE void Put(Ints (&sums)[kCount], int64_t pixel) const {
+    if constexpr (kForm == EpilogueSteps::kAny) return PutAny(sums, pixel);
+    Floats y[kCount];
+    OCTET_STAGE(y, i, ToFloats(sums[i]));
+    Affine(EpilogueSteps::kScale, EpilogueSteps::kShift, y);
+    if constexpr (kForm == EpilogueSteps::kCommon) {
+      ActivateBetweenResiduals(FromMemory(to_), pixel, y);
+    } else if (has_high_) [[unlikely]] {
+      LimitAbove(y);
+    }
+    OCTET_STAGE(sums, i, Round(y[i]));
+    StoreLevelRows<kVectors>(sums, output_ + pixel * output_stride_, output_step_, AllLanes{});
+  }
+
+ private:
+  template <int kCount>
+  OCTET_INLINE void PutAny(Ints (&sums)[kCount], int64_t pixel) const {
     const Destination& to = FromMemory(to_);
     const EpilogueSteps& steps = *to.steps;
-    Floats y[kCount];
-    if constexpr (kOnlyRequantizes) {
-      OCTET_STAGE(y, i, ToFloats(sums[i]));
-      Affine(to, EpilogueSteps::kScale, EpilogueSteps::kShift, y);
-      if (steps.has_high) LimitAbove(to, y);
-      OCTET_STAGE(sums, i, Round(y[i]));
-      return StoreLevelRows<kVectors>(sums, to.output + pixel * to.output_stride, to.output_step,
-                                      AllLanes{});
-    }
     if (to.pixel_scales != nullptr) SubtractZeroPoints(to, pixel, sums);
     if (steps.output == DType::kInt32) return StoreWide(to, pixel, sums);
+    Floats y[kCount];
     OCTET_STAGE(y, i, ToFloats(sums[i]));
     if (to.pixel_scales != nullptr)
       OCTET_STAGE(y, i, y[i] * Splat(to.pixel_scales[pixel + i / kVectors]));
-    Affine(to, EpilogueSteps::kScale, EpilogueSteps::kShift, y);
-    AddResidual(to, steps.residual_first, pixel, y);
-    if (steps.activation.kind != Activation::kNone) {
-      ApplyActivation(steps, y);
-      Affine(to, EpilogueSteps::kPostScale, EpilogueSteps::kPostShift, y);
-    } else {
-      if (steps.has_low) LimitBelow(to, y);
-      if (steps.has_high) LimitAbove(to, y);
-    }
-    AddResidual(to, steps.residual_last, pixel, y);
+    Affine(EpilogueSteps::kScale, EpilogueSteps::kShift, y);
+    ActivateBetweenResiduals(to, pixel, y);
     if (steps.output == DType::kFloat32) return StoreWide(to, pixel, y);
     if (steps.rounds_with_care) {
       // What is too large for int32 would come out as its lowest value.
       OCTET_STAGE(sums, i,
                   Round(Max(Min(Splat(1e9), y[i]), Splat(-1e9))) +
-                      As<Ints>(Constant(to, EpilogueSteps::kZeroPoint, i % kVectors)));
+                      As<Ints>(Constant(EpilogueSteps::kZeroPoint, i % kVectors)));
     } else {
       OCTET_STAGE(sums, i, Round(y[i]));
     }
-    StoreLevels(to, pixel, sums);
+    uint8_t* const first = to.output + pixel * to.output_stride;
+    if (LastLanes(to) == kLanes)
+      return StoreLevelRows<kVectors>(sums, first, to.output_step, AllLanes{});
+    StoreLevelRows<kVectors>(sums, first, to.output_step, LastLanes(to));
   }
 
- private:
+  template <int kCount>
+  OCTET_INLINE void ActivateBetweenResiduals(const Destination& to, int64_t pixel,
+                                             Floats (&y)[kCount]) const {
+    const EpilogueSteps& steps = *to.steps;
+    AddResidual(to, steps.residual_first, pixel, y);
+    if (steps.activation.kind != Activation::kNone) {
+      ApplyActivation(steps, y);
+      Affine(EpilogueSteps::kPostScale, EpilogueSteps::kPostShift, y);
+    } else {
+      if (steps.has_low) LimitBelow(y);
+      if (steps.has_high) LimitAbove(y);
+    }
+    AddResidual(to, steps.residual_last, pixel, y);
+  }
+
   OCTET_INLINE static int LastLanes(const Destination& to) {
     return to.channels - (kVectors - 1) * kLanes;
   }
 
-  OCTET_INLINE static Floats Constant(const Destination& to, EpilogueSteps::List list, int v) {
-    return LoadFloats(to.constants + list * kWidestPanel + v * kLanes);
+  OCTET_INLINE Floats Constant(EpilogueSteps::List list, int v) const {
+    return LoadFloats(constants_ + list * kWidestPanel + v * kLanes);
   }
 
   template <int kCount>
-  OCTET_INLINE static void Affine(const Destination& to, EpilogueSteps::List scales,
-                                  EpilogueSteps::List shifts, Floats (&y)[kCount]) {
+  OCTET_INLINE void Affine(EpilogueSteps::List scales, EpilogueSteps::List shifts,
+                           Floats (&y)[kCount]) const {
     Floats scale[kVectors];
     Floats shift[kVectors];
-    OCTET_STAGE(scale, v, Constant(to, scales, v));
-    OCTET_STAGE(shift, v, Constant(to, shifts, v));
+    OCTET_STAGE(scale, v, Constant(scales, v));
+    OCTET_STAGE(shift, v, Constant(shifts, v));
     OCTET_STAGE(y, i, MulAdd(y[i], scale[i % kVectors], shift[i % kVectors]));
   }
 
   template <int kCount>
-  OCTET_INLINE static void LimitBelow(const Destination& to, Floats (&y)[kCount]) {
+  OCTET_INLINE void LimitBelow(Floats (&y)[kCount]) const {
     Floats low[kVectors];
-    OCTET_STAGE(low, v, Constant(to, EpilogueSteps::kLow, v));
+    OCTET_STAGE(low, v, Constant(EpilogueSteps::kLow, v));
     OCTET_STAGE(y, i, Max(low[i % kVectors], y[i]));
   }
 
   template <int kCount>
-  OCTET_INLINE static void LimitAbove(const Destination& to, Floats (&y)[kCount]) {
+  OCTET_INLINE void LimitAbove(Floats (&y)[kCount]) const {
     Floats high[kVectors];
-    OCTET_STAGE(high, v, Constant(to, EpilogueSteps::kHigh, v));
+    OCTET_STAGE(high, v, Constant(EpilogueSteps::kHigh, v));
     OCTET_STAGE(y, i, Min(high[i % kVectors], y[i]));
   }
 
@@ -144,14 +169,14 @@ class EpilogueSink {
   }
 
   template <int kCount>
-  OCTET_INLINE static void AddResidual(const Destination& to, DType dtype, int64_t pixel,
-                                       Floats (&y)[kCount]) {
+  OCTET_INLINE void AddResidual(const Destination& to, DType dtype, int64_t pixel,
+                                Floats (&y)[kCount]) const {
     if (dtype == DType::kUndefined) return;
     const uint8_t* const first = to.residual + pixel * to.residual_stride;
     const int64_t step = to.residual_step;
     Floats scale[kVectors];
-    OCTET_STAGE(scale, v, Constant(to, EpilogueSteps::kResidualScale, v));
-    if (dtype == DType::kUint8) {
+    OCTET_STAGE(scale, v, Constant(EpilogueSteps::kResidualScale, v));
+    if (kForm != EpilogueSteps::kAny || dtype == DType::kUint8) {
       OCTET_STAGE(y, i,
                   MulAdd(ToFloats(WidenToInts(first + i / kVectors * step + i % kVectors * kLanes)),
                          scale[i % kVectors], y[i]));
@@ -179,7 +204,7 @@ class EpilogueSink {
         OCTET_UNROLL
         for (int i = 0; i < kGroup; ++i) y[first + i] = group[i];
       }
-    } else if (steps.activation.kind == Activation::kHardSwish) {
+    } else if (kForm != EpilogueSteps::kAny || steps.activation.kind == Activation::kHardSwish) {
       Activate<Activation::kHardSwish>(y, 0, 0);
     } else {
       // The others are too rare to have their code in every loop.
@@ -189,15 +214,6 @@ class EpilogueSink {
       steps.activate(steps.activation, {stored}, {stored}, {1, kCount * kLanes});
       OCTET_STAGE(y, i, LoadFloats(stored + i * kLanes));
     }
-  }
-
-  template <int kCount>
-  OCTET_INLINE static void StoreLevels(const Destination& to, int64_t pixel,
-                                       const Ints (&levels)[kCount]) {
-    uint8_t* const first = to.output + pixel * to.output_stride;
-    const int64_t step = to.output_step;
-    if (LastLanes(to) == kLanes) return StoreLevelRows<kVectors>(levels, first, step, AllLanes{});
-    StoreLevelRows<kVectors>(levels, first, step, LastLanes(to));
   }
 
   template <typename Vector, int kCount>
@@ -218,17 +234,25 @@ class EpilogueSink {
   }
 
   const Destination& to_;
+  const float* constants_;
+  uint8_t* output_;
+  int64_t output_stride_;
+  int64_t output_step_;
+  bool has_high_;
 };
 
 // Calls body.template operator()<kVectors, Sink>() with the fastest sink for `to`.
 template <typename Body>
 OCTET_INLINE void WithSink(const Destination& to, const Body& body) {
-  if (to.steps->only_requantizes) {
-    if (to.channels == kPanel) return body.template operator()<2, EpilogueSink<2, true>>();
-    if (to.channels == kLanes) return body.template operator()<1, EpilogueSink<1, true>>();
-  }
-  if (to.channels > kLanes) return body.template operator()<2, EpilogueSink<2>>();
-  body.template operator()<1, EpilogueSink<1>>();
+  const auto call = [&]<EpilogueSteps::Form kForm>() {
+    if (to.channels > kLanes) return body.template operator()<2, EpilogueSink<2, kForm>>();
+    body.template operator()<1, EpilogueSink<1, kForm>>();
+  };
+  const EpilogueSteps::Form form = to.channels % kLanes == 0 ? to.steps->form : EpilogueSteps::kAny;
+  if (form == EpilogueSteps::kRequantizes)
+    return call.template operator()<EpilogueSteps::kRequantizes>();
+  if (form == EpilogueSteps::kCommon) return call.template operator()<EpilogueSteps::kCommon>();
+  call.template operator()<EpilogueSteps::kAny>();
 }
 
 // Leaves the sums as they are, in rows of a whole panel.

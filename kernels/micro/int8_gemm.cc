@@ -102,7 +102,7 @@ OCTET_INLINE void AddStep(const TileRows& rows, const Ints* weights, Ints ones,
 // What is left of a product, as its tiles are done.
 struct Progress {
   explicit Progress(const PanelProduct& whole)
-      : product(whole), rows(whole.rows), upcoming(whole.upcoming) {
+      : product(whole), rows(whole.rows), weights(whole.weights), upcoming(whole.upcoming) {
     // The prefetches spread evenly over all tiles.
     const auto tiles = static_cast<uint32_t>(std::max<int64_t>(1, whole.row_count / kTileRows));
     prefetch_step = std::min<uint32_t>(kStepBytes / 2, (kStepBytes + tiles - 1) / tiles);
@@ -110,21 +110,22 @@ struct Progress {
 
   const PanelProduct& product;
   const uint8_t* rows;
+  const uint8_t* weights;
   const uint8_t* upcoming;
   int64_t prefetch_step;
 };
 
 // The sink gets the rows as 0, row_step, 2 row_step and so on.
 template <Summation kSummation, int kRows, int kVectors, typename Sink>
-[[gnu::noinline]] void MultiplyTiles(Progress& progress, int64_t tiles, Sink sink,
-                                     int64_t row_step) {
+OCTET_INLINE void MultiplyTilesInline(Progress& progress, int64_t tiles, Sink sink,
+                                      int64_t row_step) {
   const PanelProduct& p = progress.product;
   const int64_t row_stride = p.row_stride;
   const int64_t prefetch_step = progress.prefetch_step;
-  const uint8_t* const end = p.weights + p.steps * kStepBytes;
+  const uint8_t* const end = progress.weights + p.steps * kStepBytes;
   const uint8_t* first_row = progress.rows;
   const uint8_t* upcoming = progress.upcoming;
-  const uint8_t* const weights = p.weights;
+  const uint8_t* const weights = progress.weights;
   const int32_t* const initial = p.initial;
   Ints ones = SplatInt(0x10001);
   if (!kHasDot && kSummation != Summation::kWide) Pin(ones);
@@ -142,11 +143,18 @@ template <Summation kSummation, int kRows, int kVectors, typename Sink>
       rows.Advance();
       step += kStepBytes;
     } while (step != end);
+    Settle(tile);
     sink.Put(tile, row);
     first_row += kRows * row_stride;
   }
   progress.rows = first_row;
   progress.upcoming = upcoming;
+}
+
+template <Summation kSummation, int kRows, int kVectors, typename Sink, typename Place>
+[[gnu::noinline]] void MultiplyTiles(Progress& progress, int64_t tiles, const Place& place,
+                                     int64_t row_step) {
+  MultiplyTilesInline<kSummation, kRows, kVectors>(progress, tiles, Sink{place}, row_step);
 }
 
 // One tile of 1 to kRows rows.
@@ -156,7 +164,7 @@ OCTET_INLINE void MultiplyShortTile(Progress& progress, int64_t rows, int32_t* s
     if (rows < kRows)
       return MultiplyShortTile<kSummation, kVectors, kRows - 1>(progress, rows, sums);
   }
-  MultiplyTiles<kSummation, kRows, kVectors>(progress, 1, SumSink<kVectors>{sums}, 1);
+  MultiplyTiles<kSummation, kRows, kVectors, SumSink<kVectors>>(progress, 1, sums, 1);
 }
 
 // With VNNI a very short tile waits for its own sums, so it shares the rows of the one before.
@@ -177,7 +185,8 @@ template <Summation kSummation, int kVectors, typename Sink>
 OCTET_INLINE void MultiplyRows(const PanelProduct& product, const Destination& to) {
   Progress progress(product);
   const int64_t tiles = WholeTiles(product.row_count);
-  MultiplyTiles<kSummation, kTileRows, kVectors>(progress, tiles, Sink(to), to.pixel_step);
+  if (tiles > 0)
+    MultiplyTiles<kSummation, kTileRows, kVectors, Sink>(progress, tiles, to, to.pixel_step);
   const int64_t rest = product.row_count - tiles * kTileRows;
   if (rest == 0) return;
   alignas(kVectorBytes) int32_t sums[2 * kTileRows * kPanel];
@@ -203,17 +212,28 @@ void Multiply(const PanelProduct& product, const Destination& to) {
 }
 
 template <int kVectors>
-OCTET_INLINE void MultiplyWordRows(const PanelProduct& product, int32_t* sums) {
-  Progress progress(product);
+void MultiplyEachPoint(const PanelProduct& first, int64_t row_point_bytes, int32_t* sums,
+                       int64_t point_sums) {
+  const PanelProduct product = first;
   const int64_t tiles = WholeTiles(product.row_count);
-  MultiplyTiles<Summation::kWide, kTileRows, kVectors>(progress, tiles, SumSink<kVectors>{sums}, 1);
-  if (const int64_t rest = product.row_count - tiles * kTileRows; rest > 0)
-    MultiplyRest<Summation::kWide, kVectors>(progress, rest, sums + tiles * kTileRows * kPanel);
+  const int64_t rest = product.row_count - tiles * kTileRows;
+  const int64_t point_bytes = product.steps * kStepBytes;
+  Progress progress(product);
+  for (int point = 0; point < kTilePoints; ++point, sums += point_sums) {
+    progress.rows = product.rows + point * row_point_bytes;
+    progress.upcoming = progress.weights + point_bytes;
+    MultiplyTilesInline<Summation::kWide, kTileRows, kVectors>(progress, tiles,
+                                                               SumSink<kVectors>{sums}, 1);
+    if (rest > 0)
+      MultiplyRest<Summation::kWide, kVectors>(progress, rest, sums + tiles * kTileRows * kPanel);
+    progress.weights += point_bytes;
+  }
 }
 
-void MultiplyToSums(const PanelProduct& product, int32_t* sums) {
-  if (product.channels > kLanes) return MultiplyWordRows<2>(product, sums);
-  MultiplyWordRows<1>(product, sums);
+void MultiplyPoints(const PanelProduct& first, int64_t row_point_bytes, int32_t* sums,
+                    int64_t point_sums) {
+  (first.channels > kLanes ? MultiplyEachPoint<2> : MultiplyEachPoint<1>)(first, row_point_bytes,
+                                                                          sums, point_sums);
 }
 
 }  // namespace
@@ -223,7 +243,7 @@ void AddInt8Gemm(Int8Loops& loops) {
   loops.tile_rows = kTileRows;
   loops.has_dot = kHasDot;
   loops.multiply = Multiply;
-  loops.multiply_to_sums = MultiplyToSums;
+  loops.multiply_points = MultiplyPoints;
 }
 
 OCTET_SIMD_END

@@ -52,6 +52,12 @@ struct EpilogueSteps {
     kLists
   };
 
+  enum Form {
+    kRequantizes,  // level = round(min(sum * scale + shift, high))
+    kCommon,       // Levels in and out, rounded without care; hard-swish or a quick activation.
+    kAny,
+  };
+
   DType output = DType::kUndefined;
   DType residual_first = DType::kUndefined;
   DType residual_last = DType::kUndefined;
@@ -62,8 +68,7 @@ struct EpilogueSteps {
   decltype(RowOps::activate) activate = nullptr;
   // Limits y, and adds the output's zero point after rounding. Otherwise a shift holds it.
   bool rounds_with_care = false;
-  // There is nothing to do but level = round(min(sum * scale + shift, high)).
-  bool only_requantizes = false;
+  Form form = kAny;
 };
 
 // Where the sums of one panel go. All pointers are at its first channel and its first pixel.
@@ -193,8 +198,10 @@ struct Int8Loops {
   int64_t step_bytes() const { return kStepRowBytes * panel; }
 
   void (*multiply)(const PanelProduct& product, const Destination& to);
-  // For kWide. Writes a panel of sums for each row.
-  void (*multiply_to_sums)(const PanelProduct& product, int32_t* sums);
+  // One kWide product for each of Winograd's points, whose weights follow each other. Writes
+  // [point][row][panel].
+  void (*multiply_points)(const PanelProduct& first, int64_t row_point_bytes, int32_t* sums,
+                          int64_t point_sums);
   void (*finish)(const int32_t* sums, int64_t rows, const Destination& to);
 
   void (*depthwise)(const DepthwiseTile& tile, const Destination& to);

@@ -13,6 +13,7 @@ void MultiplyTile(const Block<const float>& a, const Block<const float>& b, int6
   tile.ForEach([](int, int, Floats& sum) { sum = Floats{}; });
 #pragma GCC unroll 4
   for (int64_t k = 0; k < depth; ++k) tile.Step(rows, k, b[k]);
+  tile.Settle();
   tile.ForEach(
       [to = to](int row, int vector, Floats& sum) { StoreFloats(to[row] + vector * kLanes, sum); });
 }

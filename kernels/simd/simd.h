@@ -27,6 +27,14 @@
 
 OCTET_SIMD_BEGIN
 
+// Goes after the loop that makes `sums`. Otherwise GCC carries a second copy of each through the
+// loop, in the type that the code after it uses.
+template <typename Vector, int kCount>
+OCTET_INLINE void Settle(Vector (&sums)[kCount]) {
+  OCTET_UNROLL
+  for (Vector& sum : sums) Pin(sum);
+}
+
 OCTET_INLINE Floats Splat(float value) { return value - Floats{}; }
 OCTET_INLINE Ints SplatInt(int32_t value) { return value - Ints{}; }
 OCTET_INLINE Floats ToFloats(Ints x) { return __builtin_convertvector(x, Floats); }

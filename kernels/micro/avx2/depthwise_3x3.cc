@@ -65,7 +65,7 @@ OCTET_INLINE Ints Rearrange(__m256i first, __m256i second, int v) {
 }
 
 // Puts the channels in order for any epilogue.
-template <int kVectors>
+template <int kVectors, typename Sink>
 class OrderedSink {
  public:
   OCTET_INLINE OrderedSink(const Destination& to, const int32_t* initial)
@@ -85,7 +85,7 @@ class OrderedSink {
   }
 
  private:
-  EpilogueSink<kVectors> sink_;
+  Sink sink_;
   const int32_t* initial_;
 };
 
@@ -171,9 +171,11 @@ void FilterInto(const Strip& strip, const Destination& to) {
 }
 
 void Filter(const Strip& strip, const Destination& to) {
-  if (to.channels == kPanel && to.steps->only_requantizes && !to.steps->has_high)
+  if (to.channels == kPanel && to.steps->form == EpilogueSteps::kRequantizes && !to.steps->has_high)
     return FilterInto<UnpackedSink>(strip, to);
-  (to.channels > kLanes ? FilterInto<OrderedSink<2>> : FilterInto<OrderedSink<1>>)(strip, to);
+  WithSink(to, [&]<int kVectors, typename Sink>() {
+    FilterInto<OrderedSink<kVectors, Sink>>(strip, to);
+  });
 }
 
 }  // namespace
