@@ -80,7 +80,7 @@ void MergeAffineSteps(const EpilogueSteps& steps, Channels& channels) {
 }
 
 QuickActivation ChooseQuickActivation(const Activation& activation, float steps_per_unit) {
-  // Each polynomial minimizes the largest error of its function.
+  // Each polynomial minimizes the largest error of its function. The shortest come first.
   static constexpr struct {
     Activation::Kind kind;
     float error;
@@ -88,19 +88,36 @@ QuickActivation ChooseQuickActivation(const Activation& activation, float steps_
   } kFits[] = {
       {Activation::kSwish,
        5.3e-4,
-       {11, {0.91803908, -0.059361814, -0.012649918, 0.0025226812, -0.00013678283}}},
+       {11, 4, {0.91803908, -0.059361814, -0.012649918, 0.0025226812, -0.00013678283}}},
+      {Activation::kSwish,
+       2e-4,
+       {12,
+        5,
+        {0.916994333, -0.0560629889, -0.0157489292, 0.00369488937, -0.00032361527,
+         1.03564007e-05}}},
+      {Activation::kSwish,
+       6e-5,
+       {12,
+        7,
+        {0.916728914, -0.0556973889, -0.0155199328, 0.00320050097, -7.87861936e-05, -4.15943105e-05,
+         4.94265851e-06, -1.71284029e-07}}},
       {Activation::kGelu,
        5.7e-5,
-       {4.8, {0.91671181, -0.089509212, -0.035925275, 0.0025991092, 0.00052674974}}},
+       {4.8, 4, {0.91671181, -0.089509212, -0.035925275, 0.0025991092, 0.00052674974}}},
+      {Activation::kGelu,
+       2e-6,
+       {6.4,
+        5,
+        {0.917003453, -0.0914909765, -0.0317216553, -0.001108133, 0.0019396313, -0.000190942694}}},
       {Activation::kGeluTanh,
        3.7e-5,
-       {4.8, {0.91679958, -0.089922949, -0.035487695, 0.0027453074, 0.00037717414}}},
+       {4.8, 4, {0.91679958, -0.089922949, -0.035487695, 0.0027453074, 0.00037717414}}},
   };
   const float alpha = activation.kind == Activation::kSwish ? activation.alpha : 1;
   if (!(alpha >= 0.1F && alpha <= 10)) return {};
   for (auto [kind, error, quick] : kFits) {
     if (kind != activation.kind) continue;
-    if (error / alpha * steps_per_unit > kMaxApproximationSteps) break;
+    if (error / alpha * steps_per_unit > kMaxApproximationSteps) continue;
     quick.limit /= alpha;
     float power = 1;
     for (float& coefficient : quick.polynomial) {

@@ -28,16 +28,35 @@ OCTET_INLINE void ActivateQuickly(const QuickActivation& quick, Floats (&y)[kCou
     return kRegisters < 4 * kCount ? FromMemory(values) : values;
   };
   const auto& stored_relu = stored(relu);
-  OCTET_STAGE(y, i, MulAdd(a[i], Splat(quick.polynomial[4]), Splat(quick.polynomial[3])));
-  OCTET_UNROLL
-  for (int power = 2; power >= 0; --power) {
+  const float* coefficient = &quick.polynomial[quick.degree - 1];
+  const Floats highest = Splat(coefficient[1]);
+  const Floats next = Splat(coefficient[0]);
+  OCTET_STAGE(y, i, MulAdd(a[i], highest, next));
+  do {
+    const Floats constant = Splat(*--coefficient);
     const auto& stored_a = stored(a);
-    OCTET_STAGE(y, i, MulAdd(y[i], stored_a[i], Splat(quick.polynomial[power])));
-  }
+    OCTET_UNROLL
+    for (int i = 0; i < kCount; ++i) ScaleAndAdd(y[i], stored_a[i], constant);
+  } while (coefficient != quick.polynomial.data());
   OCTET_UNROLL
   for (int squarings = 0; squarings < 3; ++squarings) OCTET_STAGE(y, i, y[i] * y[i]);
   const auto& stored_a = stored(a);
   OCTET_STAGE(y, i, NegMulAdd(y[i], stored_a[i], stored_relu[i]));
+}
+
+// Applies `function` to as many vectors at a time as leave registers for its temporaries.
+template <int kMost, int kCount, typename Function>
+OCTET_INLINE void InGroups(Floats (&y)[kCount], const Function& function) {
+  constexpr int kGroup = kCount % kMost == 0 ? kMost : kCount;
+  OCTET_UNROLL
+  for (int first = 0; first < kCount; first += kGroup) {
+    Floats group[kGroup];
+    OCTET_UNROLL
+    for (int i = 0; i < kGroup; ++i) group[i] = y[first + i];
+    function(group);
+    OCTET_UNROLL
+    for (int i = 0; i < kGroup; ++i) y[first + i] = group[i];
+  }
 }
 
 // The sinks take tiles of kVectors vectors a row, as sums[row * kVectors + vector]. A tile's rows
@@ -193,18 +212,15 @@ class EpilogueSink {
 
   template <int kCount>
   OCTET_INLINE static void ApplyActivation(const EpilogueSteps& steps, Floats (&y)[kCount]) {
+    const Activation::Kind kind = steps.activation.kind;
     if (steps.quick.limit > 0) {
-      // A group is as many as leave registers for their temporaries.
-      constexpr int kGroup = kCount > 8 || (kRegisters > 16 && kCount > 4) ? 4 : kCount;
-      OCTET_UNROLL
-      for (int first = 0; first < kCount; first += kGroup) {
-        Floats group[kGroup];
-        OCTET_STAGE(group, i, y[first + i]);
-        ActivateQuickly(steps.quick, group);
-        OCTET_UNROLL
-        for (int i = 0; i < kGroup; ++i) y[first + i] = group[i];
-      }
-    } else if (kForm != EpilogueSteps::kAny || steps.activation.kind == Activation::kHardSwish) {
+      InGroups<(kCount > 8 || kRegisters > 16 ? 4 : 8)>(
+          y, [&](auto& group) OCTET_INLINE_LAMBDA { ActivateQuickly(steps.quick, group); });
+    } else if (kForm == EpilogueSteps::kAny && kind == Activation::kSwish) {
+      InGroups<(kRegisters > 16 ? 4 : 1)>(y, [&](auto& group) OCTET_INLINE_LAMBDA {
+        Activate<Activation::kSwish>(group, steps.activation.alpha, 0);
+      });
+    } else if (kForm != EpilogueSteps::kAny || kind == Activation::kHardSwish) {
       Activate<Activation::kHardSwish>(y, 0, 0);
     } else {
       // The others are too rare to have their code in every loop.

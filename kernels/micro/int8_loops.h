@@ -29,7 +29,8 @@ enum class Summation {
 // Swish or Gelu without a division: max(x, 0) - a p(a)^8, where a = min(|x|, limit).
 struct QuickActivation {
   float limit = 0;                    // 0 if there is none.
-  std::array<float, 5> polynomial{};  // The constant term first.
+  int degree = 0;                     // At least 4.
+  std::array<float, 8> polynomial{};  // The constant term first.
 };
 
 // What follows the sums of a layer, with scales and zero points folded together:

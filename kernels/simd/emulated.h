@@ -71,6 +71,8 @@ OCTET_PRIMITIVE Floats MulAdd(Floats a, Floats b, Floats c) {
 inline Floats NegMulAdd(Floats a, Floats b, Floats c) { return MulAdd(-a, b, c); }
 inline void AddProduct(Floats& sum, Floats a, Floats b) { sum = MulAdd(a, b, sum); }
 
+inline void ScaleAndAdd(Floats& y, Floats factor, Floats addend) { y = MulAdd(y, factor, addend); }
+
 // Halves go to even. NaN, and what int32 cannot hold, gives INT32_MIN.
 OCTET_PRIMITIVE Ints Round(Floats x) {
   return FromLanes<Ints>([&](int i) {

@@ -56,9 +56,11 @@
 // OCTET_UNROLL goes before a loop over registers. Emulated, both would only slow the build.
 #ifdef OCTET_FOR_EMULATED
 #define OCTET_INLINE inline
+#define OCTET_INLINE_LAMBDA
 #define OCTET_UNROLL
 #else
 #define OCTET_INLINE [[gnu::always_inline]] inline
+#define OCTET_INLINE_LAMBDA __attribute__((always_inline))
 #define OCTET_UNROLL OCTET_PRAGMA(GCC unroll 32)
 #endif
 

@@ -3,6 +3,8 @@
 #ifndef OCTET_KERNELS_SIMD_VECTOR_MATH_H_
 #define OCTET_KERNELS_SIMD_VECTOR_MATH_H_
 
+#include <numbers>
+
 #include "graph/ops/activation.h"
 #include "kernels/simd/simd.h"
 
@@ -29,32 +31,46 @@ OCTET_INLINE void Polynomial(const Floats (&x)[kCount], Floats (&y)[kCount], flo
   }
 }
 
-// exp(x) for x <= 89. Results below 8e-39 are 0, and those above 2.4e38 are infinity.
+// 2^x as a whole power and a factor, for x <= 128. Below -126.5 the power is 0, and from 127.5 on
+// it is infinity.
 template <int kCount>
-OCTET_INLINE void ExpOfSmall(Floats (&x)[kCount]) {
+OCTET_INLINE void SplitPowerOfTwo(Floats (&x)[kCount], Floats (&power)[kCount]) {
   // Adding 1.5 * 2^23 rounds to a whole number, and leaves it in the lowest bits with its bias.
   const Floats rounder = Splat(12582912.0F + 127);
-  Floats biased[kCount];
   Floats rest[kCount];
-  OCTET_STAGE(x, i, Max(Splat(-88), x[i]));
-  OCTET_STAGE(biased, i, MulAdd(x[i], Splat(1.44269504F), rounder));
-  OCTET_STAGE(rest, i, NegMulAdd(biased[i] - rounder, Splat(0.693147182F), x[i]));
-  Polynomial(rest, x, 1, 0.999999707F, 0.499991495F, 0.166676362F, 0.0418979294F, 0.00829031453F);
-  OCTET_STAGE(x, i, As<Floats>(As<WrappingInts>(biased[i]) << 23) * x[i]);
+  OCTET_STAGE(x, i, Max(Splat(-127), x[i]));
+  OCTET_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    const Floats biased = x[i] + rounder;
+    Pin(rest[i] = x[i] - (biased - rounder));
+    Pin(power[i] = As<Floats>(As<WrappingInts>(biased) << 23));
+  }
+  Polynomial(rest, x, 1, 0.693146977F, 0.240222421F, 0.0555073374F, 0.00967151266F, 0.00132647269F);
 }
 
+// exp(x) for x <= 0.
 template <int kCount>
-OCTET_INLINE void OnePlusExp(Floats (&x)[kCount]) {
-  OCTET_STAGE(x, i, Min(Splat(89), x[i]));
-  ExpOfSmall(x);
-  OCTET_STAGE(x, i, 1 + x[i]);
+OCTET_INLINE void ExpOfSmall(Floats (&x)[kCount]) {
+  Floats power[kCount];
+  OCTET_STAGE(x, i, x[i] * std::numbers::log2e_v<float>);
+  SplitPowerOfTwo(x, power);
+  OCTET_STAGE(x, i, power[i] * x[i]);
+}
+
+// 1 + exp(slope x)
+template <int kCount>
+OCTET_INLINE void OnePlusExp(Floats (&x)[kCount], float slope) {
+  Floats power[kCount];
+  OCTET_STAGE(x, i, Min(Splat(128), x[i] * (slope * std::numbers::log2e_v<float>)));
+  SplitPowerOfTwo(x, power);
+  OCTET_STAGE(x, i, MulAdd(power[i], x[i], Splat(1)));
 }
 
 template <int kCount>
 OCTET_INLINE void Tanh(Floats (&x)[kCount]) {
   Floats far[kCount];
-  OCTET_STAGE(far, i, x[i] + x[i]);
-  OnePlusExp(far);
+  OCTET_STAGE(far, i, x[i]);
+  OnePlusExp(far, 2);
   OCTET_STAGE(far, i, 1 - 2 / far[i]);
   // Near zero that difference would cancel, so the Taylor series takes over.
   Floats square[kCount];
@@ -87,8 +103,7 @@ OCTET_INLINE void Activate(Floats (&x)[kCount], [[maybe_unused]] float alpha,
   } else if constexpr (kKind == Activation::kLeakyRelu) {
     OCTET_STAGE(x, i, As<Ints>(x[i]) < 0 ? x[i] * alpha : x[i]);
   } else if constexpr (kKind == Activation::kSigmoid) {
-    OCTET_STAGE(x, i, -x[i]);
-    OnePlusExp(x);
+    OnePlusExp(x, -1);
     OCTET_STAGE(x, i, 1 / x[i]);
   } else if constexpr (kKind == Activation::kTanh) {
     Tanh(x);
@@ -99,13 +114,12 @@ OCTET_INLINE void Activate(Floats (&x)[kCount], [[maybe_unused]] float alpha,
   } else if constexpr (kKind == Activation::kGelu) {
     Gelu(x);
   } else if constexpr (kKind == Activation::kSwish || kKind == Activation::kGeluTanh) {
-    constexpr float kSlope = -2 * 0.7978845608F;
+    constexpr bool kIsSwish = kKind == Activation::kSwish;
     Floats divisor[kCount];
-    OCTET_STAGE(divisor, i,
-                x[i] * (kKind == Activation::kSwish
-                            ? Splat(-alpha)
-                            : MulAdd(x[i] * x[i], Splat(kSlope * 0.044715F), Splat(kSlope))));
-    OnePlusExp(divisor);
+    OCTET_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      divisor[i] = kIsSwish ? x[i] : x[i] * MulAdd(x[i] * x[i], Splat(0.044715F), Splat(1));
+    OnePlusExp(divisor, kIsSwish ? -alpha : -2 * 0.7978845608F);
     OCTET_STAGE(x, i, x[i] / divisor[i]);
   }
 }

@@ -38,6 +38,10 @@ OCTET_INLINE void AddProduct(Floats& sum, Floats a, Floats b) {
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 }
 
+OCTET_INLINE void ScaleAndAdd(Floats& y, const Floats& factor, Floats addend) {
+  asm volatile("vfmadd132ps %2, %1, %0" : "+v"(y) : "v"(addend), "vm"(factor));
+}
+
 OCTET_INLINE void Accumulate(Ints& sum, Ints addend) {
   asm volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(addend));
 }

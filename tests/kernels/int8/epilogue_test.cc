@@ -136,14 +136,17 @@ TEST(Epilogue, FollowsDepthwiseWithSafeWeights) {
 
 TEST(Epilogue, QuickActivationsHoldAtTheFinestStepThatTheyServe) {
   std::mt19937 random(6);
-  for (const Activation::Kind kind :
-       {Activation::kSwish, Activation::kGelu, Activation::kGeluTanh}) {
+  const std::pair<Activation::Kind, float> finest_steps[] = {
+      {Activation::kSwish, 0.0107F},  {Activation::kSwish, 0.0041F},
+      {Activation::kSwish, 0.00121F}, {Activation::kGelu, 0.00115F},
+      {Activation::kGelu, 0.000041F}, {Activation::kGeluTanh, 0.00115F}};
+  for (const auto& [kind, step] : finest_steps) {
     for (const float gain : {1.0F, 10.0F}) {
       Layer layer = RandomLayer(random, {.outputs = 32, .image = {200, 1}}, WeightKind::kSafeQuads);
       AddEpilogue(random, DType::kUint8, DType::kUndefined, layer);
       layer.spec.activation = {kind, 1};
       layer.spec.input.quantization.scale[0] *= gain;
-      layer.spec.output.quantization = {{kind == Activation::kSwish ? 0.0107F : 0.00115F}, {150}};
+      layer.spec.output.quantization = {{step}, {150}};
       ExpectRight(layer, "gemm_quads");
     }
   }
