@@ -81,6 +81,7 @@ class BenchCommand final : public Command {
                 0, 86400);
     flags.Switch("--profile", "Also time each step, and name its kernel", options_.profile);
     AddThreadsFlag(flags, options_.threads);
+    AddBackendFlag(flags, options_.backend);
     AddDataFlags(flags, options_.data, /*required=*/false);
   }
 

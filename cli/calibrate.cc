@@ -39,6 +39,7 @@ class CalibrateCommand final : public Command {
                eval_path_);
     AddQuantizeFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
+    AddBackendFlag(flags, options_.backend);
   }
 
   absl::Status CheckUsage() const override {
@@ -59,6 +60,7 @@ class CalibrateCommand final : public Command {
     EvaluateOptions check = recipe_.evaluation;
     check.timing_seconds = kTimingSeconds;
     check.threads = options_.threads;
+    check.backend = options_.backend;
     check.progress = progress;
     Data check_data = EvalData();
     if (eval_path_.empty()) {

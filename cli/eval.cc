@@ -24,6 +24,7 @@ class EvalCommand final : public Command {
     AddDataFlags(flags, data_, /*required=*/false);
     AddMetricFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
+    AddBackendFlag(flags, options_.backend);
   }
 
   absl::Status CheckUsage() const override {

@@ -15,6 +15,7 @@ class RunCommand final : public Command {
         .required = true;
     AddDataFlags(flags, data_, /*required=*/true);
     AddThreadsFlag(flags, options_.threads);
+    AddBackendFlag(flags, options_.backend);
   }
 
   absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {

@@ -70,6 +70,12 @@ void AddThreadsFlag(Flags& flags, int& threads) {
               1024);
 }
 
+void AddBackendFlag(Flags& flags, Backend& backend) {
+  flags.Choice<Backend>("--backend",
+                        "What runs the layers: the fastest kernel (default), or oneDNN", backend,
+                        {{"auto", Backend::kAuto}, {"onednn", Backend::kOneDnn}});
+}
+
 void AddDataFlags(Flags& flags, Data& data, bool required) {
   flags
       .Text("--data", "DATA",

@@ -8,6 +8,7 @@
 namespace octet::internal {
 
 void AddThreadsFlag(Flags& flags, int& threads);
+void AddBackendFlag(Flags& flags, Backend& backend);
 
 // --data, --samples, --batch, --labels, and --preprocess with its options.
 void AddDataFlags(Flags& flags, Data& data, bool required);

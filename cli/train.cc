@@ -95,6 +95,7 @@ class TrainCommand final : public Command {
     AddTrainFlags(flags, options_);
     AddMetricFlags(flags, scoring_);
     AddThreadsFlag(flags, options_.threads);
+    AddBackendFlag(flags, options_.backend);
   }
 
   absl::Status CheckUsage() const override {

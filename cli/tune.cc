@@ -114,6 +114,7 @@ class TuneCommand final : public Command {
     AddMetricFlags(flags, options_.evaluation);
     AddQuantizeFlags(flags, options_.quantize);
     AddThreadsFlag(flags, options_.quantize.threads);
+    AddBackendFlag(flags, options_.quantize.backend);
   }
 
   absl::Status CheckUsage() const override {

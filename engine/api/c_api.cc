@@ -134,6 +134,12 @@ void octet_options_set_low_memory(OctetOptions* options, int32_t enabled) {
   if (options != nullptr) options->options.low_memory = enabled != 0;
 }
 
+void octet_options_set_backend(OctetOptions* options, int32_t backend) {
+  static_assert(static_cast<int>(octet::Backend::kAuto) == OCTET_BACKEND_AUTO &&
+                static_cast<int>(octet::Backend::kOneDnn) == OCTET_BACKEND_ONEDNN);
+  if (options != nullptr) options->options.backend = static_cast<octet::Backend>(backend);
+}
+
 void octet_options_set_log(OctetOptions* options, void (*log)(void*, int32_t, const char*),
                            void* context) {
   if (options == nullptr) return;

@@ -44,6 +44,9 @@ struct Model::State {
                                     const ModelOptions& options) {
     OCTET_RETURN_IF_ERROR(graph.status());
     OCTET_REQUIRE(options.max_cached_plans > 0, "max_cached_plans must be at least 1");
+    OCTET_REQUIRE(options.backend == Backend::kAuto || options.backend == Backend::kOneDnn,
+                  "there is no back end ", static_cast<int>(options.backend),
+                  "; choose auto or onednn");
     OCTET_RETURN_IF_ERROR(internal::WithContext(internal::Simplify(*graph), source));
     auto state =
         std::make_shared<State>(source, nullptr, InfoOf(graph->inputs), InfoOf(graph->outputs));

@@ -24,6 +24,7 @@ struct BenchmarkOptions {
   bool profile = false;
   int threads = 0;  // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
+  Backend backend = Backend::kAuto;
 };
 
 // One kernel of a run.
@@ -95,6 +96,7 @@ struct EvaluateOptions {
   double timing_seconds = 0;  // If positive, the models are also timed on the first batch.
   int threads = 0;            // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
+  Backend backend = Backend::kAuto;
 };
 
 // One output against the same output of the first model.
@@ -124,6 +126,7 @@ OCTET_API Result<Evaluation> Evaluate(const std::vector<std::string>& model_path
 struct SaveOptions {
   int threads = 0;  // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
+  Backend backend = Backend::kAuto;
 };
 
 struct SavedOutputs {

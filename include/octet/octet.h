@@ -42,6 +42,9 @@ enum {
 
 enum { OCTET_LOG_INFO = 0, OCTET_LOG_WARNING = 1 };
 
+/* Backend in <octet/model.h> explains them. Loading refuses any other value. */
+enum { OCTET_BACKEND_AUTO = 0, OCTET_BACKEND_ONEDNN = 1 };
+
 typedef struct OctetError OctetError;
 typedef struct OctetOptions OctetOptions;
 typedef struct OctetModel OctetModel;
@@ -70,6 +73,7 @@ OctetOptions* octet_options_new(void);
 void octet_options_set_threads(OctetOptions* options, int32_t threads);
 void octet_options_set_max_cached_plans(OctetOptions* options, int32_t plans);
 void octet_options_set_low_memory(OctetOptions* options, int32_t enabled);
+void octet_options_set_backend(OctetOptions* options, int32_t backend);
 void octet_options_set_log(OctetOptions* options,
                            void (*log)(void* context, int32_t level, const char* message),
                            void* context);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "octet/data.h"
+#include "octet/model.h"
 #include "octet/result.h"
 
 namespace octet {
@@ -92,6 +93,7 @@ struct QuantizeOptions {
   std::map<std::string, std::string> metadata;  // Added to the output model's.
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;                    // Called on the caller's thread.
+  Backend backend = Backend::kAuto;             // Of the runs that score and time the result.
 };
 
 // What became of one node with multiply-adds or a table.

@@ -156,6 +156,7 @@ struct TrainOptions {
   std::map<std::string, std::string> metadata;  // Added to the output model's.
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
+  Backend backend = Backend::kAuto;
 };
 
 struct EpochReport {

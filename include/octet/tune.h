@@ -30,7 +30,7 @@ struct TuneOptions {
 
   Data eval_data;  // By default the calibration data. Without labels, the float model gives them.
   // The first of its metrics is the score; if it has none, one that suits the labels and output.
-  // Its `timing_seconds`, `threads` and `progress` are not read.
+  // Its `timing_seconds`, `threads`, `progress` and `backend` are not read.
   EvaluateOptions evaluation;
 
   // Gives the score instead, for the float model and then for each candidate.
@@ -52,7 +52,8 @@ struct TuneOptions {
   // larger budget. It is removed once the search has ended by itself.
   std::string state_path;
 
-  // Where the search starts. Its rules are never overruled; its threads, progress and report hold.
+  // Where the search starts. Its rules are never overruled; its threads, back end, progress and
+  // report hold.
   QuantizeOptions quantize;
 };
 

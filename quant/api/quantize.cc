@@ -50,9 +50,9 @@ absl::StatusOr<QuantizeReport> QuantizeFile(const std::string& model_path, const
     if (dataset != nullptr)
       OCTET_RETURN_IF_ERROR(
           MeasureLayerErrors(calibration, *dataset, {options.threads, options.progress}));
-    OCTET_RETURN_IF_ERROR(WriteReport(
-        options.report_path,
-        {model_path, output_path, calibration, model.report, dataset, options.threads}));
+    OCTET_RETURN_IF_ERROR(
+        WriteReport(options.report_path, {model_path, output_path, calibration, model.report,
+                                          dataset, options.threads, options.backend}));
   }
   return std::move(model.report);
 }

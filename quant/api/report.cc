@@ -57,8 +57,9 @@ absl::Status Score(std::span<const LoadedModel> models, const ReportSubject& sub
 }
 
 absl::StatusOr<Comparison> Compare(const ReportSubject& subject) {
-  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models,
-                         LoadModels({subject.model_path, subject.output_path}, subject.threads));
+  OCTET_ASSIGN_OR_RETURN(
+      const std::vector<LoadedModel> models,
+      LoadModels({subject.model_path, subject.output_path}, subject.threads, subject.backend));
   Comparison comparison{.scores = std::vector<ModelScore>(2),
                         .threads = models[0].session->threads()};
   Batch batch;

@@ -17,6 +17,7 @@ struct ReportSubject {
   QuantizeReport layers;
   const Dataset* data = nullptr;  // Without it, accuracy is not shown and random inputs are timed.
   int threads = 0;
+  Backend backend = Backend::kAuto;
   const TuneReport* tuning = nullptr;
 };
 

@@ -97,8 +97,10 @@ absl::Status StepProgram::Build(Graph graph, Variables& variables, const Batch& 
     types.insert(types.end(),
                  {Placeholder(DType::kFloat32, type.shape()), Placeholder(DType::kFloat32, {})});
   if (options_.backward) OCTET_RETURN_IF_ERROR(AppendBackward(graph, types));
-  OCTET_ASSIGN_OR_RETURN(session_, Session::Create(std::move(graph), {.threads = options_.threads,
-                                                                      .taps = options_.taps}));
+  OCTET_ASSIGN_OR_RETURN(session_,
+                         Session::Create(std::move(graph), {.threads = options_.threads,
+                                                            .prefer_onednn = options_.prefer_onednn,
+                                                            .taps = options_.taps}));
   return absl::OkStatus();
 }
 

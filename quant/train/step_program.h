@@ -32,6 +32,7 @@ class StepProgram {
     bool batch_statistics = true;  // If not, normalization uses the running ones.
     std::set<std::string> taps;
     int threads = 0;
+    bool prefer_onednn = false;
     bool operator==(const Options&) const = default;
   };
 

@@ -175,13 +175,14 @@ absl::StatusOr<float> Training::Learn(std::span<const Batch> calls) {
   StepProgram::Options options{
       .backward = learns,
       .batch_statistics = learns && !clock_.HasReached(options_.freeze_batch_norm),
-      .threads = options_.threads};
+      .threads = options_.threads,
+      .prefer_onednn = options_.backend == Backend::kOneDnn};
   if (qat_) qat_->BeforeStep(clock_);
   if (qat_ && qat_->NeedsFirstBatch(clock_)) {
-    OCTET_RETURN_IF_ERROR(
-        RunCalls(calls, /*fake_quantize=*/false,
-                 {false, options.batch_statistics, qat_->MeasuredValues(), options.threads})
-            .status());
+    OCTET_RETURN_IF_ERROR(RunCalls(calls, /*fake_quantize=*/false,
+                                   {false, options.batch_statistics, qat_->MeasuredValues(),
+                                    options.threads, options.prefer_onednn})
+                              .status());
     OCTET_RETURN_IF_ERROR(qat_->StartFromMeasured());
   }
   if (qat_ && qat_->IsObserving(clock_)) options.taps = qat_->MeasuredValues();

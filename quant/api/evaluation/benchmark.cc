@@ -30,7 +30,8 @@ absl::StatusOr<BenchmarkReport> BenchmarkFiles(const std::vector<std::string>& p
                                                const BenchmarkOptions& options) {
   OCTET_REQUIRE(options.seconds >= 0 && std::isfinite(options.seconds),
                 "the time must be 0 seconds or more");
-  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models, LoadModels(paths, options.threads));
+  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models,
+                         LoadModels(paths, options.threads, options.backend));
   std::vector<std::vector<Tensor>> inputs;
   for (const LoadedModel& model : models) {
     OCTET_ASSIGN_OR_RETURN(inputs.emplace_back(), InputsFor(model, models, options));

@@ -160,7 +160,8 @@ class Evaluator {
 absl::StatusOr<Evaluation> EvaluateFiles(const std::vector<std::string>& paths, const Data& data,
                                          const EvaluateOptions& options) {
   for (const std::string& name : options.metrics) OCTET_RETURN_IF_ERROR(FindMetric(name).status());
-  OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models, LoadModels(paths, options.threads));
+  OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models,
+                         LoadModels(paths, options.threads, options.backend));
   return Evaluator(std::move(models), options).Run(data);
 }
 

@@ -16,19 +16,24 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const Tensor> inp
   return WithContext(session->Run(inputs, options), path);
 }
 
-absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads) {
+SessionOptions SessionOptionsOf(int threads, Backend backend) {
+  return {.threads = threads, .prefer_onednn = backend == Backend::kOneDnn};
+}
+
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads, Backend backend) {
   OCTET_ASSIGN_OR_RETURN(Graph graph, LoadGraph(path));
   OCTET_ASSIGN_OR_RETURN(
-      auto session, WithContext(Session::Create(std::move(graph), {.threads = threads}), path));
+      auto session,
+      WithContext(Session::Create(std::move(graph), SessionOptionsOf(threads, backend)), path));
   return LoadedModel{path, std::move(session)};
 }
 
 absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::string>& paths,
-                                                    int threads) {
+                                                    int threads, Backend backend) {
   OCTET_REQUIRE(!paths.empty(), "name at least one model");
   std::vector<LoadedModel> models;
   for (const std::string& path : paths) {
-    OCTET_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(path, threads));
+    OCTET_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(path, threads, backend));
   }
   return models;
 }

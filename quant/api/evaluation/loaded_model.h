@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/session.h"
+#include "octet/model.h"
 
 namespace octet::internal {
 
@@ -23,9 +24,11 @@ struct LoadedModel {
                                           const RunOptions& options = {}) const;
 };
 
-absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads);
+SessionOptions SessionOptionsOf(int threads, Backend backend);
+
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads, Backend backend);
 absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::string>& paths,
-                                                    int threads);
+                                                    int threads, Backend backend);
 
 // The metadata of all the models; an earlier one's value wins.
 std::map<std::string, std::string> JoinMetadata(std::span<const LoadedModel> models);

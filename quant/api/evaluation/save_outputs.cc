@@ -164,7 +164,8 @@ absl::StatusOr<SavedOutputs> SaveOutputsOfFile(const std::string& model_path, co
                                                const std::string& output_path,
                                                const SaveOptions& options) {
   OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_path, {model_path, data.path, data.labels}));
-  OCTET_ASSIGN_OR_RETURN(LoadedModel model, LoadModel(model_path, options.threads));
+  OCTET_ASSIGN_OR_RETURN(LoadedModel model,
+                         LoadModel(model_path, options.threads, options.backend));
   return OutputSaver(std::move(model), output_path, options).Save(data);
 }
 

@@ -23,7 +23,8 @@ absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& origin
                          .output = options.output,
                          .detection = validation.detection,
                          .threads = options.threads,
-                         .progress = options.progress};
+                         .progress = options.progress,
+                         .backend = options.backend};
   validator->options_.model_as_labels = validation.model_as_labels;
   if (validation.evaluate) return validator;
 
@@ -46,14 +47,15 @@ absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& origin
 
 absl::StatusOr<std::unique_ptr<Session>> Validator::Prepare(Graph model) const {
   OCTET_RETURN_IF_ERROR(Simplify(model));
-  return Session::Create(std::move(model), {.threads = options_.threads});
+  return Session::Create(std::move(model), {.threads = options_.threads,
+                                            .prefer_onednn = options_.backend == Backend::kOneDnn});
 }
 
 absl::StatusOr<Metrics> Validator::Score(Graph model, int64_t most_batches) const {
   if (evaluate_) {
     OCTET_ASSIGN_OR_RETURN(const std::string bytes, ExportModel(model));
-    const Result<Model> loaded =
-        Model::LoadFromMemory(bytes.data(), bytes.size(), {.threads = options_.threads});
+    const Result<Model> loaded = Model::LoadFromMemory(
+        bytes.data(), bytes.size(), {.threads = options_.threads, .backend = options_.backend});
     if (!loaded) return ToStatus(loaded.error());
     Result<Metrics> metrics = evaluate_(*loaded);
     if (!metrics) return ToStatus(metrics.error());

@@ -60,8 +60,9 @@ absl::StatusOr<std::vector<Tensor>> GoalScorer::ReferenceOutputs(int64_t index,
 
 absl::StatusOr<double> GoalScorer::AskCaller(const Graph& graph) const {
   OCTET_ASSIGN_OR_RETURN(const std::string bytes, ExportModel(graph));
-  const Result<Model> model =
-      Model::LoadFromMemory(bytes.data(), bytes.size(), {.threads = options_.quantize.threads});
+  const Result<Model> model = Model::LoadFromMemory(
+      bytes.data(), bytes.size(),
+      {.threads = options_.quantize.threads, .backend = options_.quantize.backend});
   if (!model) return ToStatus(model.error());
   const Result<double> score = options_.evaluate(*model);
   if (!score) return ToStatus(score.error());

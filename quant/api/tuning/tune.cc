@@ -71,6 +71,7 @@ class TuningRun : public Bench {
                                                       .layers = report_.model,
                                                       .data = eval_.dataset.get(),
                                                       .threads = options_.quantize.threads,
+                                                      .backend = options_.quantize.backend,
                                                       .tuning = &report_}));
     }
     return report_;
@@ -128,7 +129,8 @@ class TuningRun : public Bench {
 
   absl::StatusOr<LoadedModel> Load(const Graph& graph) const {
     OCTET_ASSIGN_OR_RETURN(auto session,
-                           Session::Create(graph, {.threads = options_.quantize.threads}));
+                           Session::Create(graph, SessionOptionsOf(options_.quantize.threads,
+                                                                   options_.quantize.backend)));
     return LoadedModel{model_path_, std::move(session)};
   }
 
@@ -145,7 +147,8 @@ class TuningRun : public Bench {
         CheckOutputFiles({output_path_, options_.state_path, options_.quantize.save_statistics,
                           options_.quantize.report_path},
                          inputs));
-    OCTET_ASSIGN_OR_RETURN(timed_[0], LoadModel(model_path_, options_.quantize.threads));
+    OCTET_ASSIGN_OR_RETURN(
+        timed_[0], LoadModel(model_path_, options_.quantize.threads, options_.quantize.backend));
     const Graph& graph = reference().graph();
     OCTET_RETURN_IF_ERROR(ExpandRecipeRules(model_path_, graph, options_.quantize, notes_));
     const Data& eval_data = HasSamples(options_.eval_data) ? options_.eval_data : data_;
@@ -166,12 +169,13 @@ class TuningRun : public Bench {
   // Stands for all that recorded scores and times depend on, but the calibration and the plan.
   absl::StatusOr<uint64_t> Subject() const {
     const DetectionOptions& boxes = options_.evaluation.detection;
-    uint64_t hash =
-        HashBytes(absl::StrCat(report_.metric, options_.evaluation.output,
-                               options_.evaluation.model_as_labels, boxes.layout, boxes.min_score,
-                               " ", boxes.nms_iou, " ", boxes.max_detections, " ",
-                               reference().session->threads(), " ", eval_.dataset->sample_count()),
-                  ModelFingerprint(reference().graph()));
+    uint64_t hash = HashBytes(
+        absl::StrCat(report_.metric, options_.evaluation.output,
+                     options_.evaluation.model_as_labels, boxes.layout, boxes.min_score, " ",
+                     boxes.nms_iou, " ", boxes.max_detections, " ", reference().session->threads(),
+                     options_.quantize.backend == Backend::kOneDnn ? " onednn " : " ",
+                     eval_.dataset->sample_count()),
+        ModelFingerprint(reference().graph()));
     constexpr int64_t kBatchesLookedAt = 16;
     for (int64_t index = 0; index < eval_.dataset->batch_count();
          index += CeilDiv(eval_.dataset->batch_count(), kBatchesLookedAt)) {
