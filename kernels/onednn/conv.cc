@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <cfloat>
 
+#include "absl/strings/match.h"
 #include "kernels/conv_layout.h"
+#include "kernels/onednn/limits.h"
 #include "kernels/onednn/onednn.h"
 #include "kernels/onednn/primitive.h"
-#include "kernels/saturation.h"
 
 namespace octet::internal {
 namespace {
@@ -14,11 +15,6 @@ using Type = dnnl::memory::data_type;
 using Algorithm = dnnl::algorithm;
 
 enum Input : size_t { kInput, kResidual, kWeights, kBias };
-
-bool Uses(dnnl::cpu_isa isa) {
-  const auto needed = static_cast<unsigned>(isa);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
-}
 
 Layout PixelLayout(const Format& format) {
   return DescriptorOf(format, ChannelsLastOrder(format.rank()));
@@ -41,31 +37,6 @@ Layout SourceWeightLayout(const ConvSpec& spec) {
   format.shape.insert(format.shape.end(), spec.window.kernel.begin(), spec.window.kernel.end());
   format.strides.insert(format.strides.end(), tap_strides.begin(), tap_strides.end());
   return DescriptorOf(format, RowMajorOrder(format.rank()));
-}
-
-// Without VNNI, oneDNN adds pairs of products in 16 bits and lets them saturate.
-bool HasExactSums(const ConvSpec& spec) {
-  if (Uses(dnnl::cpu_isa::avx512_core_vnni) || Uses(dnnl::cpu_isa::avx2_vnni)) return true;
-  const WeightLayout layout(spec);
-  const auto pairs =
-      SaturationGroups({layout.inputs, layout.outputs, spec.groups, spec.window.kernel}, 2);
-  std::vector<int8_t> channel(layout.inputs * layout.taps);
-  for (int64_t output = 0; output < spec.output_channels(); ++output) {
-    for (int64_t i = 0; i < std::ssize(channel); ++i) {
-      channel[i] = spec.weights.data<int8_t>()[layout.Index(
-          output / layout.outputs, output % layout.outputs, i / layout.taps, i % layout.taps)];
-    }
-    if (!AreSafe(channel, pairs)) return false;
-  }
-  return true;
-}
-
-bool TakesInt8(const ConvSpec& spec) {
-  const auto is_zero = [](int32_t level) { return level == 0; };
-  return spec.dynamic == ConvSpec::Dynamic::kNo && !spec.transposed &&
-         spec.weights.dtype() == DType::kInt8 && spec.output.dtype != DType::kInt32 &&
-         spec.input.quantization.zero_point.size() == 1 &&
-         std::ranges::all_of(spec.weight_quantization.zero_point, is_zero) && HasExactSums(spec);
 }
 
 // ConvSpec's epilogue as oneDNN's post-ops.
@@ -217,19 +188,36 @@ void BindQuantization(const ConvSpec& spec, PrimitiveKernel& kernel) {
         spec.input.quantization.ScaleAt(channel) * spec.weight_quantization.ScaleAt(channel);
   }
   kernel.BindConstant(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, scales, VectorLayout(scales));
-  const Tensor zero_point = MakeVector(spec.input.quantization.zero_point);
+  const Tensor zero_point = MakeVector<int32_t>({spec.input.quantization.zero_point[0]});
   if (spec.input.quantization.zero_point[0] != 0)
     kernel.BindConstant(DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, zero_point,
                         VectorLayout(zero_point));
 }
 
-KernelOr MakeConv(const ConvSpec& spec, const KernelContext& context) {
+// Empty if oneDNN has no such code that gives the right values.
+dnnl::primitive_desc Choose(const ConvSpec& spec, const Epilogue& epilogue, OneDnnCode code) {
+  if (code == OneDnnCode::kAnyFloat32) return Describe(spec, epilogue, DType::kFloat32);
+  const bool bfloat16 = spec.bfloat16 && HasNativeBFloat16();
+  const bool fuses = epilogue.ops().len() > 0 || spec.output.quantized();
+  const auto fast = [&](DType type) {
+    const dnnl::primitive_desc descriptor = Describe(spec, epilogue, type);
+    const bool suits = descriptor && !IsReference(descriptor) &&
+                       !(fuses && CopiesWindows(descriptor.impl_info_str()));
+    return suits ? descriptor : dnnl::primitive_desc();
+  };
+  dnnl::primitive_desc descriptor = fast(bfloat16 ? DType::kBFloat16 : spec.weights.dtype());
+  if (!descriptor)
+    return bfloat16 && code == OneDnnCode::kFast && !fuses ? fast(DType::kFloat32) : descriptor;
+  const std::string_view name = descriptor.impl_info_str();
+  if (code == OneDnnCode::kAmxInt8 && !absl::StrContains(name, "amx")) return {};
+  if (spec.is_int8() && !HasExactSums(spec, name)) return {};
+  return descriptor;
+}
+
+KernelOr MakeConv(const ConvSpec& spec, const KernelContext& context, OneDnnCode code) {
   const Epilogue epilogue(spec);
-  dnnl::primitive_desc descriptor;
-  if (spec.bfloat16 && HasNativeBFloat16()) descriptor = Describe(spec, epilogue, DType::kBFloat16);
-  if (!descriptor || IsReference(descriptor))
-    descriptor = Describe(spec, epilogue, spec.weights.dtype());
-  if (!descriptor || (spec.is_int8() && IsReference(descriptor))) return nullptr;
+  const dnnl::primitive_desc descriptor = Choose(spec, epilogue, code);
+  if (!descriptor) return nullptr;
 
   auto kernel = std::make_unique<PrimitiveKernel>(descriptor);
   kernel->BindInput(DNNL_ARG_SRC, kInput, PixelLayout(spec.input));
@@ -249,13 +237,10 @@ KernelOr MakeConv(const ConvSpec& spec, const KernelContext& context) {
 
 }  // namespace
 
-KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context) {
-  if (spec.is_int8() && !TakesInt8(spec)) return nullptr;
-  return CatchingErrors([&] { return MakeConv(spec, context); });
+KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context, OneDnnCode code) {
+  if (!OneDnnTakesOperands(spec, code) || !OneDnnTakesPadding(spec, code) || !TakesEpilogue(spec))
+    return nullptr;
+  return CatchingErrors([&] { return MakeConv(spec, context, code); });
 }
-
-bool HasWideVectors() { return Uses(dnnl::cpu_isa::avx512_core); }
-
-bool HasNativeBFloat16() { return Uses(dnnl::cpu_isa::avx512_core_bf16); }
 
 }  // namespace octet::internal

@@ -8,15 +8,27 @@
 
 namespace octet::internal {
 
-// Every operand must be dense. An int8 layer is taken only if its sums are exact on this CPU and
-// oneDNN has more than reference code for it.
-KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context);
+// The kind of oneDNN's code that is wanted for a layer.
+enum class OneDnnCode {
+  kAmxInt8,
+  kBFloat16,
+  kFast,        // Any but reference code.
+  kAnyFloat32,  // Reference code too.
+};
+
+// Whether the layer's types and zero points suit, and the CPU has such code.
+bool OneDnnTakesOperands(const ConvSpec& spec, OneDnnCode code);
+
+// Whether oneDNN can be trusted with the layer's borders. It always can if the windows span the
+// input exactly.
+bool OneDnnTakesPadding(const ConvSpec& spec, OneDnnCode code);
+
+// Every operand must be dense. Null unless both of the above hold, the sums are exact on this CPU,
+// and oneDNN computes what follows the bias rightly and fast.
+KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context, OneDnnCode code);
 
 // Takes all row-major operands, and others if it has more than reference code for them.
 KernelOr MakeOneDnnMatMul(const MatMulSpec& spec);
-
-// Whether oneDNN uses AVX-512 here.
-bool HasWideVectors();
 
 // Whether this CPU multiplies bfloat16 itself. Elsewhere such layers run in float32.
 bool HasNativeBFloat16();

@@ -5,26 +5,37 @@
 #include "kernels/onednn/onednn.h"
 #include "kernels/portable/int8_conv.h"
 #include "kernels/selection/densify.h"
+#include "kernels/selection/onednn_layer.h"
 #include "kernels/selection/selection.h"
 #include "kernels/selection/unfold.h"
 
 namespace octet::internal {
 namespace {
 
-KernelOr MakeDensifiedOneDnnConv(const ConvSpec& spec, const KernelContext& context) {
-  ConvSpec dense = spec;
-  return MakeDensified({&dense.input, &dense.residual}, HasData(spec.weights) ? 2 : 4, dense.output,
-                       ChannelsLastOrder(spec.output.rank()), context,
-                       [&] { return MakeOneDnnConv(dense, context); });
+template <OneDnnCode kCode>
+KernelOr OneDnn(const ConvSpec& spec, const KernelContext& context) {
+  return MakeOneDnnLayer(spec, context, kCode);
 }
 
+constexpr ConvBackEnd kLastResort = OneDnn<OneDnnCode::kAnyFloat32>;
+
 std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& context) {
-  if (!spec.is_int8()) {
-    if (HasWideVectors()) return {MakeDensifiedOneDnnConv};
-    return {MakeFloatDepthwise, MakeFloatGemm, MakeDensifiedOneDnnConv};
+  std::vector<ConvBackEnd> order;
+  if (context.prefer_onednn) {
+    order.push_back(OneDnn<OneDnnCode::kFast>);
+  } else if (spec.bfloat16) {
+    order.push_back(OneDnn<OneDnnCode::kBFloat16>);
+  } else if (context.isa == Isa::kAvx512Vnni) {  // Every CPU with AMX has it.
+    order.push_back(OneDnn<OneDnnCode::kAmxInt8>);
   }
-  if (context.prefer_onednn) return {MakeDensifiedOneDnnConv, MakePortableInt8Conv};
-  return {MakeInt8Conv, MakeDensifiedOneDnnConv, MakePortableInt8Conv};
+  if (spec.is_int8()) {
+    order.push_back(MakeInt8Conv);
+  } else {
+    order.insert(order.end(), {MakeFloatDepthwise, MakeFloatGemm});
+  }
+  if (!context.prefer_onednn) order.push_back(OneDnn<OneDnnCode::kFast>);
+  order.push_back(spec.is_int8() ? MakePortableInt8Conv : kLastResort);
+  return order;
 }
 
 }  // namespace

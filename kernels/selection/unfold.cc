@@ -1,43 +1,15 @@
 #include "kernels/selection/unfold.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "kernels/selection/chain.h"
 #include "kernels/selection/selection.h"
 
 namespace octet::internal {
 namespace {
 
 constexpr int64_t kMostChannels = 4;
-
-class UnfoldedKernel final : public Kernel {
- public:
-  UnfoldedKernel(std::unique_ptr<Kernel> product, std::unique_ptr<Kernel> copy,
-                 const Format& staged)
-      : product_(std::move(product)),
-        copy_(std::move(copy)),
-        staged_bytes_(
-            RoundUp(Product(staged.shape) * static_cast<int64_t>(SizeOf(staged.dtype)), 64)) {}
-
-  absl::Status Run(const KernelArgs& args) const override {
-    void* const staged = args.scratch;
-    std::byte* const scratch = args.scratch + staged_bytes_;
-    OCTET_RETURN_IF_ERROR(product_->Run({args.inputs, &staged, scratch}));
-    return copy_->Run({&staged, args.outputs, scratch});
-  }
-
-  std::string name() const override { return product_->name() + "+unfold"; }
-  size_t scratch_bytes() const override {
-    return staged_bytes_ + std::max(product_->scratch_bytes(), copy_->scratch_bytes());
-  }
-  bool starts_threads() const override { return product_->starts_threads(); }
-
- private:
-  std::unique_ptr<Kernel> product_;
-  std::unique_ptr<Kernel> copy_;
-  size_t staged_bytes_;
-};
 
 bool Unfolds(const ConvSpec& spec) {
   if (!spec.transposed || spec.groups != 1 || spec.input.rank() != 4 || spec.residual.defined() ||
@@ -100,7 +72,11 @@ KernelOr MakeUnfoldedConvTranspose(const ConvSpec& spec, const KernelContext& co
   OCTET_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> product, make(pointwise, context));
   if (product == nullptr) return nullptr;
   OCTET_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> copy, MakeKernel(CopyOfTaps(spec), context));
-  return std::make_unique<UnfoldedKernel>(std::move(product), std::move(copy), pointwise.output);
+  auto chain = std::make_unique<KernelChain>(product->name() + "+unfold");
+  const KernelChain::Place taps = chain->Stage(pointwise.output);
+  chain->Append(std::move(product), KernelChain::InputsOf(spec), taps);
+  chain->Append(std::move(copy), {taps}, KernelChain::Output());
+  return chain;
 }
 
 }  // namespace octet::internal

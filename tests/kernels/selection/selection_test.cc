@@ -1,17 +1,10 @@
 // What MakeKernel chooses for int8 layers, under whichever cap ONEDNN_MAX_CPU_ISA sets.
-#include "kernels/selection/selection.h"
-
 #include <algorithm>
 
-#include "tests/kernels/int8/layers.h"
-#include "tests/support/status.h"
+#include "tests/kernels/selection/selected.h"
 
 namespace octet::internal {
 namespace {
-
-KernelOr MakeSelected(const ConvSpec& spec, const KernelContext& context) {
-  return MakeKernel(spec, context);
-}
 
 const LayerShape kShapes[] = {
     {.inputs = 40, .outputs = 24, .image = {5, 3}},
@@ -34,7 +27,7 @@ const LayerShape kShapes[] = {
      .batch = 2},
 };
 
-// Runs a layer as it would be by default, and without Octet's own kernels.
+// Runs a layer as it would be by default, and with oneDNN preferred.
 void ExpectRightOnBothPaths(const Layer& layer, bool has_safe_pairs) {
   const Outcome own = RunLayer(layer, MakeSelected, {.threads = 2});
   EXPECT_TRUE(MatchesPlainLoop(layer, own.outputs)) << own.kernel;
@@ -43,7 +36,6 @@ void ExpectRightOnBothPaths(const Layer& layer, bool has_safe_pairs) {
   }
   const Outcome other = RunLayer(layer, MakeSelected, {.threads = 2, .prefer_onednn = true});
   EXPECT_TRUE(MatchesPlainLoop(layer, other.outputs)) << other.kernel;
-  EXPECT_THAT(other.kernel, testing::Not(testing::StartsWith("avx2:")));
   if (has_safe_pairs && DetectIsa() >= Isa::kAvx2) {
     EXPECT_THAT(other.kernel, testing::StartsWith("onednn:"));
   }
