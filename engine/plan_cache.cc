@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/lowering/lower.h"
+#include "kernels/threads/fork_guard.h"
 
 namespace octet::internal {
 namespace {
@@ -38,8 +39,9 @@ std::shared_ptr<const Plan> PlanCache::Find(std::span<const Tensor> inputs) {
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(std::span<const Tensor> inputs) {
+  std::optional<ForkGuard> guard(std::in_place);
   if (auto plan = Find(inputs)) return plan;
-  const std::lock_guard planning(planning_mutex_);
+  std::unique_lock planning(planning_mutex_);
   if (auto plan = Find(inputs)) return plan;
 
   std::vector<Tensor> key;
@@ -49,14 +51,18 @@ absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(std::span<const Tenso
                                      : Placeholder(inputs[i].dtype(), inputs[i].shape()));
   OCTET_ASSIGN_OR_RETURN(Plan made,
                          Lower(part_.stage, key, part_.taps, environment_.kernel_context()));
-  if (environment_.options.log) LogPlan(made, key, environment_.options);
   auto plan = std::make_shared<const Plan>(std::move(made));
 
   // The oldest plan goes only now, so that the packed weights that it shares stay.
-  const std::lock_guard lock(entries_mutex_);
-  entries_.push_front({std::move(key), plan});
-  if (std::ssize(entries_) > std::max(environment_.options.max_cached_plans, 1))
-    entries_.pop_back();
+  {
+    const std::lock_guard lock(entries_mutex_);
+    entries_.push_front({std::move(key), plan});
+    if (std::ssize(entries_) > std::max(environment_.options.max_cached_plans, 1))
+      entries_.pop_back();
+  }
+  planning.unlock();
+  guard.reset();
+  if (environment_.options.log) LogPlan(*plan, inputs, environment_.options);
   return plan;
 }
 

@@ -1,4 +1,4 @@
-// Splitting a loop over OpenMP threads.
+// Splitting a loop over the threads of the process's pool.
 #ifndef OCTET_KERNELS_PARALLEL_H_
 #define OCTET_KERNELS_PARALLEL_H_
 
@@ -19,20 +19,17 @@ class ThreadScope {
 
  private:
   int outer_threads_;
-  int host_threads_;
   unsigned host_float_control_;
 };
 
-// The count of the innermost ThreadScope; 1 outside any, and inside a ParallelFor.
+// The count of the innermost ThreadScope; 1 outside any, and in a loop that several threads share.
 int CurrentThreads();
 
-// Calls `work` while the other threads wait in a spin, which makes each ParallelFor in it several
-// times cheaper than an OpenMP region. oneDNN would run on one thread inside it.
-void WithWaitingTeam(absl::FunctionRef<void()> work);
-
 // Calls `body` on disjoint ranges that cover [0, count). `thread` is below CurrentThreads(), and
-// no two calls with the same `thread` overlap in time. `nanoseconds_each` is a rough cost per
-// index: loops too short to repay waking a thread stay on the caller. `body` must not throw.
+// no two calls with the same `thread` overlap in time. The ranges and their threads vary from run
+// to run, and a thread may get several. `nanoseconds_each` is a rough cost per index: loops too
+// short to repay a hand-over stay on the caller. If `body` throws, the ranges not yet begun are
+// left out, and the caller gets the first exception once the others have ended.
 void ParallelFor(int64_t count, double nanoseconds_each,
                  absl::FunctionRef<void(int64_t begin, int64_t end, int thread)> body);
 

@@ -23,7 +23,7 @@ copy_licence() {
   record=$(grep -lF "\"lib/$1\"" "$environment"/conda-meta/*.json | head -n 1)
   package=$(basename "$record" .json)
   source=$(sed -n 's/.*"extracted_package_dir": *"\([^"]*\)".*/\1/p' "$record")/info/licenses
-  [[ $package != libgomp-* && $package != libstdcxx-* && $package != libgcc-* ]] || source=$environment/share/licenses
+  [[ $package != libstdcxx-* && $package != libgcc-* ]] || source=$environment/share/licenses
   if [[ ! -d $source ]]; then
     echo "octet: the licence of $package has left the package cache. Delete $environment and run this again." >&2
     exit 1

@@ -1,14 +1,18 @@
 #include "octet/model.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "engine/api/boundary.h"
-#include "engine/api/teams.h"
+#include "engine/api/turn.h"
 #include "engine/session.h"
 #include "engine/simplify.h"
 #include "graph/onnx/import.h"
+#include "kernels/onednn/cache.h"
+#include "kernels/threads/fork_guard.h"
 
 namespace octet {
 namespace {
@@ -32,9 +36,19 @@ absl::StatusOr<size_t> FindInput(const std::vector<TensorInfo>& inputs, const st
                  "'; its inputs are: ", absl::StrJoin(inputs, ", ", append_name));
 }
 
+// Gives the system what oneDNN and the allocator would keep of a model that is gone.
+struct MemoryReturner {
+  ~MemoryReturner() {
+    const internal::ForkGuard guard;
+    internal::EmptyOneDnnCache();
+    malloc_trim(0);
+  }
+};
+
 }  // namespace
 
 struct Model::State {
+  MemoryReturner returner;  // First, so that it ends last.
   std::string source;  // Names the model in messages.
   std::unique_ptr<internal::Session> session;
   std::vector<TensorInfo> inputs;
@@ -45,8 +59,10 @@ struct Model::State {
     OCTET_RETURN_IF_ERROR(graph.status());
     OCTET_REQUIRE(options.max_cached_plans > 0, "max_cached_plans must be at least 1");
     OCTET_RETURN_IF_ERROR(internal::WithContext(internal::Simplify(*graph), source));
-    auto state =
-        std::make_shared<State>(source, nullptr, InfoOf(graph->inputs), InfoOf(graph->outputs));
+    auto state = std::make_shared<State>();
+    state->source = source;
+    state->inputs = InfoOf(graph->inputs);
+    state->outputs = InfoOf(graph->outputs);
     internal::SessionOptions settings{.threads = options.threads,
                                       .max_cached_plans = options.max_cached_plans,
                                       .prefer_onednn = options.backend == Backend::kOneDnn,
@@ -64,10 +80,8 @@ struct Model::State {
 
   absl::StatusOr<std::vector<Tensor>> RunSession(const std::vector<Tensor>& tensors,
                                                  const internal::RunOptions& options) const {
-    Result<std::vector<Tensor>> results = Error();
-    internal::RunOnTeam(session->threads(), [&] {
-      results = AtBoundary([&] { return session->Run(tensors, options); });
-    });
+    const internal::Turn turn(session->threads());
+    Result<std::vector<Tensor>> results = AtBoundary([&] { return session->Run(tensors, options); });
     if (!results) return internal::ToStatus(results.error());
     return *std::move(results);
   }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "graph/base/shape.h"
+#include "kernels/threads/fork_guard.h"
 
 namespace octet::internal {
 
@@ -32,11 +33,13 @@ absl::StatusOr<std::byte*> Arena::Reserve(size_t bytes) {
 }
 
 void ArenaPool::Returner::operator()(Arena* arena) const {
+  const ForkGuard guard;
   const std::lock_guard lock(pool->mutex_);
   pool->idle_.emplace_back(arena);
 }
 
 ArenaPool::Lease ArenaPool::Take() {
+  const ForkGuard guard;
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) {
     idle_.reserve(++made_);  // So that returning it cannot fail.

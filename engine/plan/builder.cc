@@ -9,10 +9,6 @@
 namespace octet::internal {
 namespace {
 
-// Each takes a few microseconds.
-constexpr int64_t kLargeMultiplyAdds = 200000;
-constexpr int64_t kLargeElements = 16000;
-
 // A portable kernel, with the types and shapes that its operands will have.
 class PortableStep : public Kernel {
  public:
@@ -119,7 +115,6 @@ void PlanBuilder::AddStep(KernelOr kernel, const std::vector<View>& inputs,
   step.profile.kernel = step.kernel->name();
   step.profile.multiply_adds = multiply_adds;
   step.profile.int8 = int8;
-  step.large = multiply_adds > kLargeMultiplyAdds || Product(outputs[0].shape()) > kLargeElements;
 }
 
 std::vector<View> PlanBuilder::AddPortable(const Operator& op, const std::vector<View>& inputs,

@@ -1,9 +1,6 @@
 #include "engine/plan/plan.h"
 
-#include <algorithm>
 #include <chrono>
-
-#include "kernels/parallel.h"
 
 namespace octet::internal {
 namespace {
@@ -48,20 +45,8 @@ absl::Status Plan::Run(std::span<const Tensor> inputs, std::span<Tensor> results
   void** const operands = table.data();
   void* const* const blocks = table.data() + most_operands;
 
-  absl::Status status;
-  for (auto step = steps.begin(); step != steps.end() && status.ok();) {
-    // One team of threads serves all steps up to the next tap or oneDNN kernel.
-    const auto needs_the_threads = [](const Step& each) {
-      return each.kernel == nullptr || each.kernel->starts_threads();
-    };
-    const bool shares_team = step->large && !needs_the_threads(*step);
-    const auto end = shares_team ? std::find_if(step, steps.end(), needs_the_threads) : step + 1;
-    const auto run_to_end = [&] {
-      for (; step != end && status.ok(); ++step) status = RunStep(*step, blocks, operands, options);
-    };
-    shares_team ? WithWaitingTeam(run_to_end) : run_to_end();
-  }
-  return status;
+  for (const Step& step : steps) OCTET_RETURN_IF_ERROR(RunStep(step, blocks, operands, options));
+  return absl::OkStatus();
 }
 
 }  // namespace octet::internal

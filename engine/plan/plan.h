@@ -29,7 +29,6 @@ struct Plan {
     StepProfile profile;  // For a tap, `node` is the value's name.
     Tensor tapped;        // A placeholder for Tap::stored.
     Shape tapped_order;
-    bool large = false;  // Likely to be split over threads.
   };
 
   std::vector<Step> steps;

@@ -1,15 +1,24 @@
 #include "kernels/onednn/primitive.h"
 
+#include <future>
+#include <new>
 #include <string_view>
 #include <unordered_map>
+
+#include "kernels/headroom.h"
+#include "kernels/onednn/cache.h"
+#include "kernels/onednn/threads.h"
+#include "kernels/parallel.h"
 
 namespace octet::internal {
 namespace {
 
-dnnl::stream& ThreadStream() {
-  thread_local dnnl::stream stream(CpuEngine());
-  return stream;
-}
+// oneDNN may crash if memory runs out while it generates code. This is several times what its
+// largest primitives take.
+constexpr size_t kBytesToMakePrimitive = 48 << 20;
+
+// Its code generator keeps an error for good, in a thread-local variable.
+thread_local bool generator_failed = false;
 
 dnnl::memory Wrap(const dnnl::memory::desc& layout, const void* data) {
   return {layout, CpuEngine(), const_cast<void*>(data)};
@@ -27,6 +36,23 @@ absl::Status StatusOf(const dnnl::error& error) {
   return {error.status == dnnl_out_of_memory ? absl::StatusCode::kResourceExhausted
                                              : absl::StatusCode::kInternal,
           absl::StrCat("oneDNN: ", error.what())};
+}
+
+KernelOr MakeHere(const std::function<KernelOr()>& make, int threads) {
+  const OneDnnThreads scope(threads);
+  const auto note_failure = [] {
+    generator_failed = true;
+    EmptyOneDnnCache();  // It may hold the half-made primitive.
+  };
+  try {
+    return make();
+  } catch (const dnnl::error& error) {
+    note_failure();
+    return StatusOf(error);
+  } catch (...) {
+    note_failure();
+    throw;
+  }
 }
 
 }  // namespace
@@ -76,15 +102,17 @@ bool IsReference(const dnnl::primitive_desc_base& descriptor) {
 }
 
 KernelOr CatchingErrors(const std::function<KernelOr()>& make) {
-  try {
-    return make();
-  } catch (const dnnl::error& error) {
-    return StatusOf(error);
-  }
+  if (!HasHeadroom(kBytesToMakePrimitive)) throw std::bad_alloc();
+  if (!generator_failed) return MakeHere(make, CurrentThreads());
+  return std::async(std::launch::async, [&make, threads = CurrentThreads()] {
+           const ThreadScope scope(threads);
+           return MakeHere(make, threads);
+         }).get();
 }
 
 PrimitiveKernel::PrimitiveKernel(const dnnl::primitive_desc& descriptor)
-    : descriptor_(descriptor),
+    : threads_(CurrentThreads()),
+      descriptor_(descriptor),
       primitive_(descriptor),
       scratchpad_(descriptor.scratchpad_desc()),
       scratch_bytes_(Aligned(scratchpad_.get_size())) {}
@@ -166,6 +194,7 @@ void PrimitiveKernel::Execute(const KernelArgs& args) const {
 
 absl::Status PrimitiveKernel::Run(const KernelArgs& args) const {
   try {
+    const OneDnnThreads scope(threads_);
     Execute(args);
   } catch (const dnnl::error& error) {
     return StatusOf(error);

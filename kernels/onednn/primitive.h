@@ -25,7 +25,8 @@ dnnl::primitive_attr AttributesWithUserScratch();
 
 bool IsReference(const dnnl::primitive_desc_base& descriptor);
 
-// Calls `make`, and turns oneDNN's exceptions into a status.
+// Calls `make`, whose primitives are then for CurrentThreads(), and turns oneDNN's exceptions into
+// a status. Every primitive must be made inside it. `make` may run on another thread.
 KernelOr CatchingErrors(const std::function<KernelOr()>& make);
 
 class PrimitiveKernel : public Kernel {
@@ -44,7 +45,6 @@ class PrimitiveKernel : public Kernel {
   absl::Status Run(const KernelArgs& args) const override;
   std::string name() const override { return std::string("onednn:") + descriptor_.impl_info_str(); }
   size_t scratch_bytes() const override { return scratch_bytes_; }
-  bool starts_threads() const override { return true; }
 
  private:
   struct Operand {
@@ -64,6 +64,7 @@ class PrimitiveKernel : public Kernel {
   void BindOperand(Operand operand);
   void Execute(const KernelArgs& args) const;
 
+  int threads_;  // Those that its scratch memory is sized for.
   dnnl::primitive_desc descriptor_;
   dnnl::primitive primitive_;
   dnnl::memory::desc scratchpad_;

@@ -50,7 +50,7 @@ Finished Cli::Octet(const std::string& arguments, const std::string& before) {
   const std::string out = testing::TempDir() + "/out";
   const std::string err = testing::TempDir() + "/err";
   const std::string line =
-      absl::StrCat("cd '", folder_.Path(), "' && (", before, " OMP_WAIT_POLICY=passive '",
+      absl::StrCat("cd '", folder_.Path(), "' && (", before, " '",
                    fs::absolute("octet").string(), "' ", arguments, ") >'", out, "' 2>'", err, "'");
   const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, Must(ReadFile(out)), Must(ReadFile(err))};

@@ -23,6 +23,7 @@ model=$work/model.onnx
 expect "" "$(ldd "$prefix"/bin/octet "$prefix"/lib/*.so 2>&1 | grep -F -e "$cache_dir" -e "not found" || true)" \
   "nothing is loaded from the build's cache"
 expect "" "$(ldd "$prefix/lib/liboctet.so" | grep -E 'libprotobuf|libonnx' || true)" "liboctet loads no protobuf"
+expect "" "$(ldd "$prefix"/bin/octet "$prefix"/lib/*.so | grep -E 'lib[gi]?omp' || true)" "no OpenMP library is loaded"
 expect "" "$(nm -DC --defined-only "$prefix/lib/liboctet.so" | grep -vE '^[0-9a-f]+ . octet(_|::[A-Z])' || true)" \
   "liboctet exports only its own names"
 

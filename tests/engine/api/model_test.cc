@@ -2,7 +2,6 @@
 #include "octet/model.h"
 
 #include <malloc.h>
-#include <omp.h>
 #include <sched.h>
 
 #include <cfenv>
@@ -13,6 +12,7 @@
 
 #include "octet/octet.h"
 #include "tests/engine/api/network.h"
+#include "tests/support/child_process.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/status.h"
 #include "tests/support/tensors.h"
@@ -22,10 +22,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-int64_t ThreadCount() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
-}
 
 int64_t HeapBytes() { return int64_t{mallinfo().uordblks} + mallinfo().hblkhd; }
 
@@ -84,11 +80,9 @@ TEST_P(SharedModels, LoadedOnAThreadThatEndsServeEightOthersWithinTheBudget) {
     });
   }
   served.wait();
-  // One caller's own team, and the kept ones. A sanitizer may add a thread.
+  // The workers of the runs that fit on the CPUs at once. A sanitizer may add a thread.
   const int64_t budget =
-      GetParam() == 1
-          ? 0
-          : GetParam() - 1 + std::max<int64_t>(std::thread::hardware_concurrency(), GetParam());
+      (GetParam() - 1) * std::max<int64_t>(std::thread::hardware_concurrency() / GetParam(), 1);
   EXPECT_LE(ThreadCount() - threads_before - 8, budget + 1);
   counted.count_down();
 }
@@ -117,12 +111,10 @@ TEST(Model, NeitherChangesNorDependsOnTheHostsSettings) {
   const Model model = LoadNetwork({.threads = 2});
   const Tensor image = Image(0);
   const Tensor expected = Value(model.Run({{"x", image}}))[0];
-  omp_set_num_threads(5);
   std::fesetround(FE_UPWARD);
   const Tensor actual = Value(model.Run({{"x", image}}))[0];
   EXPECT_EQ(std::fegetround(), FE_UPWARD);
   std::fesetround(FE_TONEAREST);
-  EXPECT_EQ(omp_get_max_threads(), 5);
   EXPECT_TRUE(Identical(actual, expected));
 }
 
