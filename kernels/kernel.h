@@ -31,8 +31,6 @@ class Kernel {
   // only for a slow reference implementation.
   virtual std::string name() const = 0;
   virtual size_t scratch_bytes() const { return 0; }
-  // True if it starts OpenMP regions other than through ParallelFor.
-  virtual bool starts_threads() const { return false; }
 };
 
 // A null kernel means that this back end does not take the spec.

@@ -260,7 +260,6 @@ class RecurrentKernel : public Kernel {
 
   std::string name() const override { return directions_[0].state->name() + ":recurrent"; }
   size_t scratch_bytes() const override { return scratch_.bytes(); }
-  bool starts_threads() const override { return directions_[0].input->starts_threads(); }
 
  private:
   struct Rows {

@@ -59,7 +59,6 @@ class DensifiedKernel : public Kernel {
 
   std::string name() const override { return inner_->name() + "+copy"; }
   size_t scratch_bytes() const override { return staged_bytes_ + shared_scratch_; }
-  bool starts_threads() const override { return inner_->starts_threads(); }
 
  private:
   struct Copy {

@@ -31,7 +31,6 @@ class UnfoldedKernel final : public Kernel {
   size_t scratch_bytes() const override {
     return staged_bytes_ + std::max(product_->scratch_bytes(), copy_->scratch_bytes());
   }
-  bool starts_threads() const override { return product_->starts_threads(); }
 
  private:
   std::unique_ptr<Kernel> product_;
