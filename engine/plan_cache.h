@@ -2,38 +2,43 @@
 #ifndef OCTET_ENGINE_PLAN_CACHE_H_
 #define OCTET_ENGINE_PLAN_CACHE_H_
 
-#include <list>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/environment.h"
 #include "engine/partition.h"
 #include "engine/plan/plan.h"
+#include "engine/recently_used.h"
 
 namespace octet::internal {
 
-// Keeps the most recently used ones. Thread-safe; making a plan does not block runs of others.
+struct Outline;
+struct Stage;
+
+// Keeps the most recently used ones. Thread-safe. Any number of threads make plans at once; they
+// wait for each other only for what is done once: preparing the stage, and packing a weight.
 class PlanCache {
  public:
-  PlanCache(const Part& part, Environment& environment) : part_(part), environment_(environment) {}
+  PlanCache(const Part& part, Environment& environment);
+  ~PlanCache();
 
+  // The plan must not outlive the cache.
   absl::StatusOr<std::shared_ptr<const Plan>> Get(std::span<const Tensor> inputs);
 
  private:
-  struct Entry {
-    std::vector<Tensor> inputs;  // Placeholders, and copies of the static ones.
-    std::shared_ptr<const Plan> plan;
-  };
-
-  std::shared_ptr<const Plan> Find(std::span<const Tensor> inputs);
+  // With the first plan, so that a branch that is never taken costs nothing.
+  absl::Status PrepareOnce();
+  absl::StatusOr<Plan> Make(std::span<const Tensor> key);
 
   const Part& part_;
   Environment& environment_;
-  std::mutex entries_mutex_;
-  std::mutex planning_mutex_;
-  std::list<Entry> entries_;  // Most recently used first.
+  std::mutex stage_mutex_;
+  std::unique_ptr<const Stage> stage_;
+  RecentlyUsed<std::string, Outline> outlines_;    // By signature.
+  RecentlyUsed<std::vector<Tensor>, Plan> plans_;  // By placeholders, and copies of static inputs.
 };
 
 }  // namespace octet::internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace octet::internal {
 
@@ -11,8 +12,11 @@ bool Quantization::operator==(const Quantization& other) const {
 }
 
 Format Format::Dense(DType dtype, const Shape& shape, const Shape& order) {
-  return {
-      dtype, shape, Permute(DenseStrides(Permute(shape, order)), InversePermutation(order)), {}};
+  Format format{dtype, shape, Shape(shape.size())};
+  int64_t stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis)
+    format.strides[*axis] = std::exchange(stride, stride * shape[*axis]);
+  return format;
 }
 
 Format Format::RowMajor(DType dtype, const Shape& shape) {
@@ -33,27 +37,26 @@ bool Format::IsDense(const Shape& order) const {
 }
 
 Shape Format::Order() const {
-  Shape places;
-  for (int axis = 0; axis < rank(); ++axis) {
-    if (shape[axis] != 1 && strides[axis] != 0) places.push_back(axis);
-  }
-  Shape sorted = places;
-  std::stable_sort(sorted.begin(), sorted.end(), [this](int64_t a, int64_t b) {
-    return std::abs(strides[a]) > std::abs(strides[b]);
-  });
+  const auto moves = [this](int axis) { return shape[axis] != 1 && strides[axis] != 0; };
+  // An insertion sort, over the places of the axes that move.
   Shape order = RowMajorOrder(rank());
-  for (size_t i = 0; i < places.size(); ++i) order[places[i]] = sorted[i];
+  for (int axis = 1; axis < rank(); ++axis) {
+    if (!moves(axis)) continue;
+    for (int place = axis, before = axis - 1; before >= 0; --before) {
+      if (!moves(before)) continue;
+      if (std::abs(strides[order[before]]) >= std::abs(strides[axis])) break;
+      std::swap(order[before], order[std::exchange(place, before)]);
+    }
+  }
   return order;
 }
 
 int64_t Format::PixelStride() const {
   if (rank() < 2 || (shape[1] != 1 && strides[1] != 1)) return 0;
-  const Shape order = ChannelsLastOrder(rank());
   int64_t pixel_stride = 0;
   int64_t pixels = 1;
-  for (int i = rank() - 2; i >= 0; --i) {
-    const int64_t axis = order[i];
-    if (shape[axis] == 1) continue;
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    if (axis == 1 || shape[axis] == 1) continue;
     if (pixels == 1) pixel_stride = strides[axis];
     if (pixel_stride < shape[1] || strides[axis] != pixel_stride * pixels) return 0;
     pixels *= shape[axis];

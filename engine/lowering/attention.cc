@@ -143,7 +143,7 @@ class AttentionMatcher {
   }
 
   const Lowering& lowering_;
-  const GraphIndex& index_;
+  const StageIndex& index_;
   Attention match_;
 };
 
@@ -223,13 +223,13 @@ void LowerAttention(Lowering& lowering, const Attention& match) {
 
 }  // namespace
 
-std::vector<Pattern> FindAttention(const Lowering& lowering) {
+std::vector<Pattern> FindAttention(const Lowering& lowering, std::span<const Node* const> softmaxes) {
   std::vector<Pattern> patterns;
-  for (const Node& node : lowering.graph().nodes) {
-    const auto match = node.Is("Softmax") ? AttentionMatcher(lowering).Match(node) : std::nullopt;
-    if (match)
-      patterns.push_back(
-          {match->nodes, [match](Lowering& target) { LowerAttention(target, *match); }});
+  for (const Node* softmax : softmaxes) {
+    std::optional<Attention> match = AttentionMatcher(lowering).Match(*softmax);
+    if (!match) continue;
+    Pattern& pattern = patterns.emplace_back(Pattern{match->nodes});
+    pattern.lower = [found = *std::move(match)](Lowering& target) { LowerAttention(target, found); };
   }
   return patterns;
 }

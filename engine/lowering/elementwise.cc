@@ -21,10 +21,10 @@ Shape LeadingOrder(Lowering& lowering, const Node& node) {
 // An operand of the output's shape. Reordering first is faster than reading across the grain.
 View AlignedOperand(Lowering& lowering, const std::string& value, const Shape& shape,
                     const Shape& order) {
-  View view = lowering.Get(value);
-  if (view.shape() == shape &&
+  const View& view = lowering.Get(value);
+  if (view.shape() == shape && !view.format.IsDense(order) &&
       !Format::Dense(view.dtype(), shape, view.format.Order()).IsDense(order))
-    view = lowering.builder().InOrder(view, order);
+    return lowering.builder().InOrder(view, order).BroadcastTo(shape);
   return view.BroadcastTo(shape);
 }
 
@@ -40,7 +40,7 @@ bool LowerArithmetic(Lowering& lowering, const Node& node) {
   if (const auto found = binary.find(node.op.type); found != binary.end()) {
     spec.op = found->second;
     const Node* next = lowering.index().SoleConsumer(node.output());
-    const auto activation = next == nullptr || lowering.IsClaimed(*next)
+    const auto activation = next == nullptr || lowering.IsClaimed(*next) || next->Is("QuantizeLinear")
                                 ? std::nullopt
                                 : AsActivation(next->op, lowering.InputTypes(*next));
     if (activation) {
@@ -56,17 +56,18 @@ bool LowerArithmetic(Lowering& lowering, const Node& node) {
   }
   const Shape& shape = lowering.ShapeOf(node.output());
   const Shape order = LeadingOrder(lowering, node);
-  const View a = AlignedOperand(lowering, node.input(0), shape, order);
-  const View b = spec.op == ElementwiseSpec::kFirst
+  View a = AlignedOperand(lowering, node.input(0), shape, order);
+  View b = spec.op == ElementwiseSpec::kFirst
                      ? View()
                      : AlignedOperand(lowering, node.input(1), shape, order);
-  const Destination destination = lowering.DestinationOf(last->output(), Lowering::kAnyAxis);
-  const View output = lowering.Allocate(destination, order);
-  spec.a = a.format;
-  spec.b = b.format;
+  const Destination& destination = lowering.DestinationOf(last->output(), Lowering::kAnyAxis);
+  View output = lowering.Allocate(destination, order);
+  const Operands inputs = {a, b};
+  spec.a = std::move(a.format);
+  spec.b = std::move(b.format);
   spec.output = output.format;
-  lowering.builder().Add(spec, {a, b}, {output});
-  lowering.Define(destination, output);
+  lowering.builder().Add(spec, inputs, {output});
+  lowering.Define(destination, std::move(output));
   return true;
 }
 
@@ -96,28 +97,26 @@ bool LowerInStoredOrder(Lowering& lowering, const Node& node) {
 }  // namespace
 
 bool LowerQuantize(Lowering& lowering, const Node& node) {
-  if (!node.Is("QuantizeLinear") && !node.Is("Mul") && !node.Is("Add")) return false;
-  const std::string& value =
-      node.input(!node.Is("QuantizeLinear") && HasData(lowering.Type(node.input(0))) ? 1 : 0);
-  const std::optional<Destination> destination =
-      lowering.MatchQuantizer(node, value, Lowering::kAnyAxis);
-  if (!destination) return false;
-  View view = lowering.Get(value);
-  if (view.format.quantization != destination->quantization) {
-    const bool channels_last = lowering.WantsChannelsLast(destination->value);
-    const View output = lowering.Allocate(
-        *destination, channels_last ? ChannelsLastOrder(view.format.rank()) : view.format.Order());
-    lowering.builder().SetLabel(node.name, "Quantize");
-    lowering.builder().Copy(view, output);
-    view = output;
+  const Quantizer* quantizer = lowering.QuantizerAt(node);
+  if (quantizer == nullptr) return false;
+  const Destination& destination = quantizer->destination;
+  const View& view = lowering.Get(quantizer->source);
+  if (view.format.quantization == destination.quantization) {
+    lowering.Define(destination, view);
+    return true;
   }
-  lowering.Define(*destination, view);
+  const bool channels_last = lowering.WantsChannelsLast(destination.value);
+  View output = lowering.Allocate(
+      destination, channels_last ? ChannelsLastOrder(view.format.rank()) : view.format.Order());
+  lowering.builder().SetLabel(node.name, "Quantize");
+  lowering.builder().Copy(view, output);
+  lowering.Define(destination, std::move(output));
   return true;
 }
 
 bool LowerDequantize(Lowering& lowering, const Node& node) {
-  const std::optional<Quantization> quantization = lowering.StoredQuantization(node);
-  if (!quantization) return false;
+  const Quantization* quantization = lowering.DequantizerAt(node);
+  if (quantization == nullptr) return false;
   lowering.Define(
       node.output(),
       lowering.builder().AsUnsigned(lowering.Get(node.input(0))).WithQuantization(*quantization));

@@ -12,7 +12,7 @@ namespace {
 
 // The input of a kernel that takes one scale per tensor.
 View PixelInput(Lowering& lowering, const std::string& value) {
-  const View view = lowering.Get(value);
+  const View& view = lowering.Get(value);
   if (!view.format.quantization.per_tensor())
     return lowering.Plain(value, ChannelsLastOrder(view.format.rank()));
   return lowering.builder().AsPixels(view);
@@ -21,7 +21,7 @@ View PixelInput(Lowering& lowering, const std::string& value) {
 // Where a result that only picks input elements goes: it stays quantized if its input is.
 Destination DestinationOfPicked(const Lowering& lowering, const std::string& value,
                                 const View& input, int axis) {
-  Destination destination = lowering.DestinationOf(value, axis);
+  const Destination& destination = lowering.DestinationOf(value, axis);
   if (destination.nodes.empty()) return {value, input.dtype(), input.format.quantization};
   return destination;
 }
@@ -36,6 +36,7 @@ bool IsUnchanged(const ResizeTaps& taps, int64_t extent) {
 
 std::vector<ResizeSpec::Source> SourcesOf(const ResizeTaps& taps) {
   std::vector<ResizeSpec::Source> sources;
+  sources.reserve(taps.index.size() / taps.width);
   for (size_t i = 0; i < taps.index.size(); i += taps.width) {
     const size_t last = i + taps.width - 1;
     sources.push_back({static_cast<int32_t>(taps.index[i]), static_cast<int32_t>(taps.index[last]),
@@ -86,7 +87,7 @@ bool LowerReduction(Lowering& lowering, const Node& node) {
   const View input = WithHeight(lowering.Get(node.input(0)).Transposed(order));
   if (input.format.PixelStride() == 0 || !input.format.quantization.per_tensor()) return false;
 
-  const Destination destination = lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+  const Destination& destination = lowering.DestinationOf(node.output(), Lowering::kPerTensor);
   Format format =
       Format::ChannelsLast(destination.dtype, {input.shape()[0], input.shape()[1], 1, 1});
   format.quantization = destination.quantization;

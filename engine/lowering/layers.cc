@@ -1,10 +1,11 @@
-// Convolutions and linear layers: each fusion group becomes one kernel.
+#include "engine/lowering/layers.h"
+
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_join.h"
+#include "engine/lowering/lowering.h"
 #include "engine/lowering/one_dimension.h"
-#include "engine/lowering/rules.h"
-#include "engine/lowering/weights.h"
 #include "graph/ops/conv.h"
 
 namespace octet::internal {
@@ -36,86 +37,126 @@ bool OverhangsInput(const Window& window) {
   return false;
 }
 
-bool CanLower(const Lowering& lowering, const FusionGroup& group) {
-  const Node& layer = group.layer();
-  const Tensor& input = lowering.Type(layer.input(0));
-  const Tensor& bias = lowering.Type(layer.input(2));
-  if (input.dtype() != DType::kFloat32 || input.size() == 0 ||
-      lowering.Type(layer.output()).size() == 0)
-    return false;
-  for (const std::string* constant : {&group.bias, &group.post_scale, &group.post_shift}) {
-    if (!constant->empty() && !HasData(lowering.Type(*constant))) return false;
-  }
-  const bool constant_weights = IsConstant(lowering, layer.input(1));
-  if (IsConvolution(layer)) {
-    if (layer.Is("ConvTranspose") &&
-        OverhangsInput(*ParseConvWindow(layer.op, lowering.InputTypes(layer))))
-      return false;
-    const bool runtime_bias = bias.defined() && !HasData(bias);
-    return input.rank() <= 5 && (!runtime_bias || (!constant_weights && group.bias.empty()));
-  }
+int ChannelAxis(const TypedStage& stage, const Node& layer) {
+  return IsConvolution(layer) ? 1 : stage.Type(layer.output()).rank() - 1;
+}
+
+Window WindowOf(const TypedStage& stage, const Node& layer) {
+  return WithHeight(*ParseConvWindow(layer.op, stage.InputTypes(layer)));
+}
+
+bool IsFromBFloat16(const TypedStage& stage, const std::string& value) {
+  const Node* cast = stage.index().Producer(value, "Cast");
+  return cast != nullptr && stage.Type(cast->input(0)).dtype() == DType::kBFloat16;
+}
+
+void SetUpWeights(const TypedStage& stage, const Node& layer, int64_t channels, LayerSetup& setup) {
+  ConvSpec& spec = setup.spec;
+  const std::string& name = layer.input(1);
   if (layer.Is("DynamicLinear")) {
-    const Tensor& zero_point = lowering.Type(layer.input(3));
-    return constant_weights && HasData(bias) && (!zero_point.defined() || HasData(zero_point));
+    spec.dynamic = layer.op.Int("per_row", 1) != 0 ? ConvSpec::Dynamic::kPerRow
+                                                   : ConvSpec::Dynamic::kPerTensor;
+    const std::vector<int64_t> zero_point = ToInts(stage.Type(layer.input(3)));
+    setup.quantized = {stage.Type(name),
+                       {ToFloats(stage.Type(layer.input(2))), {zero_point.begin(), zero_point.end()}}};
+    if (zero_point.empty()) setup.quantized->quantization.zero_point = {0};
+  } else if (stage.Type(name).size() / channels <= kMaxExactDepth) {
+    setup.quantized =
+        FindQuantizedWeights(stage, name, spec.transposed || spec.weights_input_major ? 1 : 0);
   }
-  const bool bias_per_column =
-      !bias.defined() ||
-      (HasData(bias) && (bias.size() == 1 || bias.shape().back() == bias.size()));
-  return constant_weights && bias_per_column && layer.op.Float("alpha", 1) == 1;
+  if (setup.quantized) {
+    RepeatForGroups(setup.quantized->quantization.scale, channels);
+    RepeatForGroups(setup.quantized->quantization.zero_point, channels);
+  }
+  spec.bfloat16 = IsFromBFloat16(stage, name) && IsFromBFloat16(stage, layer.input(0));
+}
+
+void SetUpEpilogue(const TypedStage& stage, const FusionGroup& group, int64_t channels,
+                   ConvSpec& spec) {
+  const Node& layer = group.layer();
+  const auto per_channel = [&](const std::string& name) {
+    return PerChannel(stage.Type(name), channels);
+  };
+  const Tensor& own_bias = stage.Type(layer.Is("DynamicLinear") ? "" : layer.input(2));
+  spec.runtime_bias = own_bias.defined() && !HasData(own_bias);
+  if (HasData(own_bias)) spec.bias = PerChannel(own_bias, channels);
+  const float beta = layer.op.Float("beta", 1);
+  for (float& value : spec.bias) value *= beta;
+  const std::vector<float> added = per_channel(group.bias);
+  spec.bias.resize(std::max(spec.bias.size(), added.size()));
+  for (size_t i = 0; i < added.size(); ++i) spec.bias[i] += added[i];
+  spec.activation = group.activation;
+  spec.post_scale = per_channel(group.post_scale);
+  spec.post_shift = per_channel(group.post_shift);
+  spec.residual_last = group.residual_last;
+}
+
+// For a layer that CanLower.
+LayerSetup SetUp(const TypedStage& stage, const FusionGroup& group) {
+  const Node& layer = group.layer();
+  LayerSetup setup;
+  ConvSpec& spec = setup.spec;
+  if (IsConvolution(layer)) {
+    spec.groups = layer.op.Int("group", 1);
+    spec.transposed = layer.Is("ConvTranspose");
+    spec.window = WindowOf(stage, layer);
+    setup.padding_varies = spec.transposed || layer.op.String("auto_pad").starts_with("SAME");
+  } else {
+    spec.weights_input_major = layer.op.Int("transB") == 0;
+    spec.window = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, {1, 1}, {1, 1}};
+  }
+  const int64_t channels = stage.ShapeOf(layer.output())[ChannelAxis(stage, layer)];
+  SetUpWeights(stage, layer, channels, setup);
+  SetUpEpilogue(stage, group, channels, spec);
+  return setup;
 }
 
 class LayerLowering {
  public:
-  LayerLowering(Lowering& lowering, const FusionGroup& group)
+  LayerLowering(Lowering& lowering, const FusionGroup& group, const LayerSetup& setup)
       : lowering_(lowering),
         builder_(lowering.builder()),
         group_(group),
+        setup_(setup),
         layer_(group.layer()),
         linear_(!IsConvolution(layer_)),
-        channel_axis_(linear_ ? lowering.Type(layer_.output()).rank() - 1 : 1),
-        channels_(lowering.ShapeOf(layer_.output())[channel_axis_]) {}
+        spec_(setup.spec) {}
 
   void Lower() {
-    SetGeometry();
     View input = lowering_.Get(layer_.input(0));
-    if (layer_.op.Int("transA") != 0) input = input.Transposed({1, 0});
+    if (linear_ && layer_.op.Int("transA") != 0) input = input.Transposed({1, 0});
     SetWeights(input);
-    if (!spec_.is_int8() || spec_.dynamic != ConvSpec::Dynamic::kNo) input = Dequantized(input);
-    input = AsImage(input);
-    SetEpilogue();
+    if (!spec_.is_int8() || spec_.dynamic != ConvSpec::Dynamic::kNo) Dequantize(input);
+    input = AsImage(std::move(input));
     View residual = lowering_.Get(group_.residual);
-    if (!residual.format.quantization.per_tensor()) residual = Dequantized(residual);
-    if (residual.defined()) residual = AsImage(residual);
+    if (!residual.format.quantization.per_tensor()) Dequantize(residual);
+    if (residual.defined()) residual = AsImage(std::move(residual));
 
-    const Destination destination = lowering_.DestinationOf(group_.output(), channel_axis_);
-    const View output = Allocate(destination);
-    spec_.input = input.format;
-    spec_.residual = residual.format;
+    const Destination& destination =
+        lowering_.DestinationOf(group_.output(), ChannelAxis(lowering_, layer_));
+    View output = Allocate(destination);
+    Operands operands = {input, residual};
+    spec_.input = std::move(input.format);
+    spec_.residual = std::move(residual.format);
     spec_.output = AsImage(output).format;
-    if (linear_)
-      spec_.window = {
-          {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, {input.shape()[2], 1}, {input.shape()[2], 1}};
-    std::vector<View> operands = {input, residual};
+    SetExtents();
     if (!HasData(spec_.weights)) {
-      operands.push_back(
+      operands.Add(
           lowering_.Plain(layer_.input(1), RowMajorOrder(lowering_.Type(layer_.input(1)).rank())));
-      operands.push_back(spec_.runtime_bias ? lowering_.Plain(layer_.input(2), {0}) : View());
+      operands.Add(spec_.runtime_bias ? lowering_.Plain(layer_.input(2), {0}) : View());
     }
     if (!builder_.status().ok()) return;
     builder_.AddStep(MakeKernel(spec_, builder_.context()), operands, {output},
                      spec_.multiply_adds(), spec_.is_int8());
-    lowering_.Define(destination, output);
+    lowering_.Define(destination, std::move(output));
   }
 
  private:
-  Shape StoredOrder(int rank) const {
-    return linear_ ? RowMajorOrder(rank) : ChannelsLastOrder(rank);
-  }
-
-  View Dequantized(const View& view) {
-    return view.format.quantized()
-               ? builder_.Convert(view, StoredOrder(view.format.rank()), DType::kFloat32)
-               : view;
+  void Dequantize(View& view) {
+    if (!view.format.quantized()) return;
+    const int rank = view.format.rank();
+    view = builder_.Convert(view, linear_ ? RowMajorOrder(rank) : ChannelsLastOrder(rank),
+                            DType::kFloat32);
   }
 
   View Allocate(const Destination& destination) {
@@ -127,106 +168,120 @@ class LayerLowering {
   }
 
   // The channels-last image of 2 or 3 spatial axes that ConvSpec describes.
-  View AsImage(const View& view) {
-    if (!linear_) return WithHeight(builder_.AsPixels(view));
+  View AsImage(View view) {
+    if (!linear_) return WithHeight(builder_.AsPixels(std::move(view)));
+    static const Shape to_image = {0, 3, 1, 2};
     const Shape& shape = view.shape();
     const Shape rows = {1, Product(shape, 0, shape.size() - 1), 1, shape.back()};
-    const Shape to_image = {0, 3, 1, 2};
-    std::optional<View> matrix = view.Reshaped(rows);
-    if (!matrix || matrix->Transposed(to_image).format.PixelStride() == 0)
-      matrix = builder_.InOrder(view, RowMajorOrder(view.format.rank())).Reshaped(rows);
-    return matrix->Transposed(to_image);
+    if (const std::optional<View> matrix = view.Reshaped(rows)) {
+      View image = matrix->Transposed(to_image);
+      if (image.format.PixelStride() > 0) return image;
+    }
+    return builder_.InOrder(view, RowMajorOrder(view.format.rank()))
+        .Reshaped(rows)
+        ->Transposed(to_image);
   }
 
-  void SetGeometry() {
-    spec_.weights_input_major = linear_ && layer_.op.Int("transB") == 0;
-    if (linear_) return;
-    spec_.groups = layer_.op.Int("group", 1);
-    spec_.transposed = layer_.Is("ConvTranspose");
-    spec_.window = WithHeight(*ParseConvWindow(layer_.op, lowering_.InputTypes(layer_)));
+  void SetExtents() {
+    if (setup_.padding_varies) {
+      spec_.window = WindowOf(lowering_, layer_);
+      return;
+    }
+    spec_.window.input.assign(spec_.input.shape.begin() + 2, spec_.input.shape.end());
+    spec_.window.output.assign(spec_.output.shape.begin() + 2, spec_.output.shape.end());
   }
 
   bool CanRunInInt8(const View& input) const {
     const Quantization& quantization = input.format.quantization;
-    const bool depthwise = layer_.Is("Conv") && spec_.groups > 1 && spec_.groups == channels_ &&
-                           input.shape()[1] == channels_;
-    return input.format.quantized() &&
-           (quantization.per_tensor() || (depthwise && quantization.axis == 1)) &&
-           lowering_.Type(layer_.input(1)).size() / channels_ <= kMaxExactDepth;
+    if (quantization.per_tensor()) return input.format.quantized();
+    return layer_.Is("Conv") && spec_.groups > 1 && quantization.axis == 1 &&
+           spec_.groups == input.shape()[1] && spec_.groups == lowering_.ShapeOf(layer_.output())[1];
   }
 
   void SetWeights(const View& input) {
-    const std::string& name = layer_.input(1);
-    const int axis = spec_.transposed || spec_.weights_input_major ? 1 : 0;
-    std::optional<QuantizedWeights> quantized =
-        CanRunInInt8(input) ? FindQuantizedWeights(lowering_, name, axis) : std::nullopt;
-    if (layer_.Is("DynamicLinear")) {
-      spec_.dynamic = layer_.op.Int("per_row", 1) != 0 ? ConvSpec::Dynamic::kPerRow
-                                                       : ConvSpec::Dynamic::kPerTensor;
-      const std::vector<int64_t> zero_point = ToInts(lowering_.Type(layer_.input(3)));
-      quantized = {
-          lowering_.Type(name),
-          {ToFloats(lowering_.Type(layer_.input(2))), {zero_point.begin(), zero_point.end()}}};
-      if (zero_point.empty()) quantized->quantization.zero_point = {0};
-    }
-    if (quantized) {
-      spec_.weights = quantized->levels;
-      spec_.weight_quantization = quantized->quantization;
-      RepeatForGroups(spec_.weight_quantization.scale, channels_);
-      RepeatForGroups(spec_.weight_quantization.zero_point, channels_);
+    if (setup_.quantized && (spec_.dynamic != ConvSpec::Dynamic::kNo || CanRunInInt8(input))) {
+      spec_.weights = setup_.quantized->levels;
+      spec_.weight_quantization = setup_.quantized->quantization;
     } else {
-      spec_.weights = DecodedConstant(lowering_, name);
-      spec_.bfloat16 = IsFromBFloat16(name) && IsFromBFloat16(layer_.input(0));
+      spec_.weights = DecodedConstant(lowering_, layer_.input(1));
     }
     if (spec_.weights.rank() == 3) {
-      const Shape shape = spec_.weights.shape();
+      const Shape& shape = spec_.weights.shape();
       spec_.weights = spec_.weights.Reshaped({shape[0], shape[1], 1, shape[2]});
     }
-  }
-
-  bool IsFromBFloat16(const std::string& value) const {
-    const Node* cast = lowering_.index().Producer(value, "Cast");
-    return cast != nullptr && lowering_.Type(cast->input(0)).dtype() == DType::kBFloat16;
-  }
-
-  void SetEpilogue() {
-    const auto per_channel = [&](const std::string& name) {
-      return PerChannel(lowering_.Type(name), channels_);
-    };
-    const Tensor& own_bias = lowering_.Type(layer_.Is("DynamicLinear") ? "" : layer_.input(2));
-    spec_.runtime_bias = own_bias.defined() && !HasData(own_bias);
-    if (HasData(own_bias)) spec_.bias = PerChannel(own_bias, channels_);
-    for (float& value : spec_.bias) value *= layer_.op.Float("beta", 1);
-    const std::vector<float> added = per_channel(group_.bias);
-    spec_.bias.resize(std::max(spec_.bias.size(), added.size()));
-    for (size_t i = 0; i < added.size(); ++i) spec_.bias[i] += added[i];
-    spec_.activation = group_.activation;
-    spec_.post_scale = per_channel(group_.post_scale);
-    spec_.post_shift = per_channel(group_.post_shift);
-    spec_.residual_last = group_.residual_last;
   }
 
   Lowering& lowering_;
   PlanBuilder& builder_;
   const FusionGroup& group_;
+  const LayerSetup& setup_;
   const Node& layer_;
   const bool linear_;
-  const int channel_axis_;
-  const int64_t channels_;
   ConvSpec spec_;
 };
 
 }  // namespace
 
-std::vector<Pattern> FindLayers(const Lowering& lowering) {
-  const auto shape_of = [&](const std::string& value) { return &lowering.ShapeOf(value); };
-  std::vector<Pattern> patterns;
-  for (const FusionGroup& group : FindFusionGroups(lowering.index(), shape_of)) {
-    if (!CanLower(lowering, group)) continue;
-    patterns.push_back(
-        {group.nodes, [group](Lowering& target) { LayerLowering(target, group).Lower(); }});
+bool CanLower(const TypedStage& stage, const Layer& fused) {
+  const FusionGroup& group = fused.group;
+  const Node& layer = group.layer();
+  const Tensor& input = stage.Type(layer.input(0));
+  const Tensor& bias = stage.Type(layer.input(2));
+  if (input.dtype() != DType::kFloat32 || input.size() == 0 ||
+      stage.Type(layer.output()).size() == 0)
+    return false;
+  for (const std::string* constant : {&group.bias, &group.post_scale, &group.post_shift}) {
+    if (!constant->empty() && !HasData(stage.Type(*constant))) return false;
   }
-  return patterns;
+  const bool constant_weights = IsConstant(stage, layer.input(1));
+  if (IsConvolution(layer)) {
+    if (layer.Is("ConvTranspose") &&
+        OverhangsInput(*ParseConvWindow(layer.op, stage.InputTypes(layer))))
+      return false;
+    const bool runtime_bias = bias.defined() && !HasData(bias);
+    return input.rank() <= 5 && (!runtime_bias || (!constant_weights && group.bias.empty()));
+  }
+  if (layer.Is("DynamicLinear")) {
+    const Tensor& zero_point = stage.Type(layer.input(3));
+    return constant_weights && HasData(bias) && (!zero_point.defined() || HasData(zero_point));
+  }
+  const bool bias_per_column =
+      !bias.defined() ||
+      (HasData(bias) && (bias.size() == 1 || bias.shape().back() == bias.size()));
+  return constant_weights && bias_per_column && layer.op.Float("alpha", 1) == 1;
+}
+
+std::vector<Layer> FindLayers(const TypedStage& stage) {
+  // A matrix whose extents vary is no layer's weights, and must not shape the outline.
+  const auto is_right_factor = [&](const std::string& value) {
+    return std::ranges::any_of(stage.index().Consumers(value), [&](const Node* reader) {
+      return (reader->Is("MatMul") || reader->Is("Gemm") || reader->Is("DynamicLinear")) &&
+             reader->input(1) == value;
+    });
+  };
+  const auto shape_of = [&](const std::string& value) -> const Shape* {
+    const Shape& shape = stage.ShapeOf(value);
+    return shape.size() == 2 && !stage.IsFixed(value) && is_right_factor(value) ? nullptr : &shape;
+  };
+  const auto is_settled = [&](const std::string& value) {
+    return stage.IsFixed(value) || !HasData(stage.Type(value));
+  };
+  const auto append_type = [](std::string* text, const Node* node) { *text += node->op.type; };
+  std::vector<Layer> layers;
+  for (FusionGroup& group : FindFusionGroups(stage.index().by_name(), shape_of)) {
+    Layer& layer = layers.emplace_back(Layer{std::move(group)});
+    layer.label = absl::StrJoin(layer.group.nodes, "+", append_type);
+    const std::vector<std::string>& inputs = layer.group.layer().inputs;
+    if (std::all_of(inputs.begin() + 1, inputs.end(), is_settled) && CanLower(stage, layer))
+      layer.setup = SetUp(stage, layer.group);
+  }
+  return layers;
+}
+
+void LowerLayer(Lowering& lowering, const Layer& layer) {
+  lowering.builder().SetLabel(layer.group.layer().name, layer.label);
+  if (layer.setup) return LayerLowering(lowering, layer.group, *layer.setup).Lower();
+  LayerLowering(lowering, layer.group, SetUp(lowering, layer.group)).Lower();
 }
 
 }  // namespace octet::internal

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "absl/strings/str_join.h"
 #include "engine/lowering/rules.h"
+#include "engine/lowering/specialize.h"
 #include "engine/lowering/weights.h"
 
 namespace octet::internal {
@@ -93,44 +93,49 @@ void LowerNode(Lowering& lowering, const Node& node) {
   LowerPortable(lowering, node);
 }
 
-std::unordered_map<const Node*, Pattern> FindPatterns(Lowering& lowering) {
-  std::unordered_map<const Node*, Pattern> by_last_node;
-  for (const auto find : {FindAttention, FindLayers}) {
-    for (Pattern& pattern : find(lowering)) {
-      const auto is_claimed = [&](const Node* node) { return lowering.IsClaimed(*node); };
-      if (std::ranges::any_of(pattern.nodes, is_claimed)) continue;
-      lowering.Claim(pattern.nodes);
-      const Node* last = pattern.nodes.back();
-      by_last_node[last] = std::move(pattern);
-    }
+// What is lowered at the place of a node: the last one of a pattern or of a layer.
+struct Fused {
+  const Pattern* pattern = nullptr;
+  const Layer* layer = nullptr;
+};
+
+std::vector<Fused> ClaimFused(Lowering& lowering, const std::vector<Pattern>& patterns,
+                              const std::vector<Layer>& layers) {
+  std::vector<Fused> fused(lowering.graph().nodes.size());
+  const auto claim = [&](const std::vector<const Node*>& nodes, Fused by) {
+    const auto is_claimed = [&](const Node* node) { return lowering.IsClaimed(*node); };
+    if (std::ranges::any_of(nodes, is_claimed)) return;
+    lowering.Claim(nodes);
+    fused[lowering.index().PositionOf(*nodes.back())] = by;
+  };
+  for (const Pattern& pattern : patterns) claim(pattern.nodes, {.pattern = &pattern});
+  for (const Layer& layer : layers) {
+    if (CanLower(lowering, layer)) claim(layer.group.nodes, {.layer = &layer});
   }
-  return by_last_node;
+  return fused;
 }
 
 }  // namespace
 
-absl::StatusOr<Plan> Lower(const Graph& graph, std::span<const Tensor> inputs,
-                           const std::set<std::string>& taps, const KernelContext& context) {
-  OCTET_ASSIGN_OR_RETURN(const SpecializedGraph source, Specialize(graph, inputs));
-  Lowering lowering(source, taps, context);
+absl::StatusOr<Plan> Lower(TypedStage stage, const Outline& outline, const KernelContext& context) {
+  Lowering lowering(std::move(stage), outline, context);
+  const Graph& graph = lowering.graph();
   PlanBuilder& builder = lowering.builder();
-  for (size_t i = 0; i < inputs.size(); ++i)
-    lowering.Define(graph.inputs[i].name, builder.AddInput(inputs[i]));
-  for (const std::string& value : taps) {
-    if (source.types.contains(value) && IsConstant(lowering, value))
-      lowering.Define(value, lowering.Get(value));
+  for (const Port& port : graph.inputs)
+    lowering.Define(port.name, builder.AddInput(lowering.Type(port.name)));
+  for (const std::string& value : lowering.stage().taps) {
+    if (IsConstant(lowering, value)) lowering.Define(value, lowering.Get(value));
   }
 
-  const auto patterns = FindPatterns(lowering);
-  for (const Node& node : source.graph.nodes) {
-    if (const auto found = patterns.find(&node); found != patterns.end()) {
-      const Pattern& pattern = found->second;
-      const auto append_type = [](std::string* text, const Node* member) {
-        *text += member->op.type;
-      };
-      builder.SetLabel(pattern.nodes.front()->name, absl::StrJoin(pattern.nodes, "+", append_type));
-      pattern.lower(lowering);
-    } else if (!lowering.IsClaimed(node) && FindDecoder(lowering, node.output()) != &node) {
+  const std::vector<Pattern> attention = FindAttention(lowering, outline.softmaxes);
+  const std::vector<Fused> fused = ClaimFused(lowering, attention, outline.layers);
+  for (size_t position = 0; position < graph.nodes.size(); ++position) {
+    const Node& node = graph.nodes[position];
+    if (const Pattern* pattern = fused[position].pattern) {
+      pattern->lower(lowering);
+    } else if (const Layer* layer = fused[position].layer) {
+      LowerLayer(lowering, *layer);
+    } else if (!lowering.IsClaimed(node)) {
       builder.SetLabel(node.name, node.op.type);
       LowerNode(lowering, node);
     }
@@ -138,7 +143,7 @@ absl::StatusOr<Plan> Lower(const Graph& graph, std::span<const Tensor> inputs,
       return WithContext(builder.status(), Describe(node, lowering.InputTypes(node)));
   }
   for (const Port& port : graph.outputs) {
-    builder.SetLabel(port.name, "Output");
+    builder.SetLabel(lowering.stage().source_names[NumberOf(port.name)], "Output");
     builder.AddOutput(lowering.Get(port.name), lowering.Type(port.name).dtype());
   }
   return builder.Finish();

@@ -11,61 +11,48 @@ namespace {
 constexpr int kMaxNestedConcats = 8;
 constexpr size_t kMaxConcatParts = 64;
 
-bool ReadsPixels(const Node& node) {
-  return node.Is("Conv") || node.Is("ConvTranspose") || node.Is("MaxPool") ||
-         node.Is("AveragePool");
-}
-
-bool KeepsLayout(const Node& node) {
-  for (const char* type :
-       {"QuantizeLinear", "DequantizeLinear", "Concat", "Slice", "Split", "Pad", "Resize"}) {
-    if (node.Is(type)) return true;
-  }
-  return (FindDefinition(node.op.type)->traits & OpDefinition::kElementwise) != 0;
-}
-
 }  // namespace
 
-Lowering::Lowering(const SpecializedGraph& source, const std::set<std::string>& taps,
-                   const KernelContext& context)
-    : source_(source), taps_(taps), index_(source.graph), builder_(context) {
-  for (const std::string& value : taps) index_.Pin(value);
-  FindChannelsLastReaders();
+Lowering::Lowering(TypedStage stage, const Outline& outline, const KernelContext& context)
+    : TypedStage(std::move(stage)),
+      outline_(outline),
+      builder_(context),
+      views_(outline.plain_destinations.size()),
+      claimed_(outline.is_decoder) {
+  stored_.reserve(views_.size());
+  Store(0, View());
 }
 
-void Lowering::FindChannelsLastReaders() {
-  for (auto node = graph().nodes.rbegin(); node != graph().nodes.rend(); ++node) {
-    if (ReadsPixels(*node)) wants_channels_last_.insert(node->input(0));
-    const auto wanted = [this](const std::string& value) { return WantsChannelsLast(value); };
-    if (!KeepsLayout(*node) || std::ranges::none_of(node->outputs, wanted)) continue;
-    for (const std::string& input : node->inputs) {
-      if (!input.empty() && Type(input).rank() == Type(node->output()).rank())
-        wants_channels_last_.insert(input);
-    }
-  }
+const View& Lowering::Store(int number, View view) {
+  if (views_[number] != nullptr) return *views_[number] = std::move(view);
+  return *(views_[number] = &stored_.emplace_back(std::move(view)));
 }
 
-const Tensor& Lowering::Type(const std::string& value) const {
-  static const Tensor omitted;
-  return value.empty() ? omitted : source_.types.at(value);
-}
-
-std::vector<Tensor> Lowering::InputTypes(const Node& node) const {
-  std::vector<Tensor> types;
-  types.reserve(node.inputs.size());
-  for (const std::string& input : node.inputs) types.push_back(Type(input));
-  return types;
-}
-
-View Lowering::Get(const std::string& value) {
-  if (value.empty()) return {};
-  if (const auto found = views_.find(value); found != views_.end()) return found->second;
+const View& Lowering::Get(const std::string& value) {
+  const int number = NumberOf(value);
+  if (views_[number] != nullptr) return *views_[number];
   // Constants enter the plan only when a step reads them.
-  return views_[value] = builder_.AddConstant(DecodedConstant(*this, value));
+  return Store(number, builder_.AddConstant(DecodedConstant(*this, value)));
+}
+
+const Destination* Lowering::MatchQuantizer(const Node& first, const std::string& value,
+                                            int axis) const {
+  const Quantizer* quantizer = QuantizerAt(first);
+  if (quantizer == nullptr || quantizer->source != value) return nullptr;
+  const Quantization& quantization = quantizer->destination.quantization;
+  return quantization.per_tensor() || axis == kAnyAxis || axis == quantization.axis
+             ? &quantizer->destination
+             : nullptr;
+}
+
+const Destination& Lowering::DestinationOf(const std::string& value, int axis) const {
+  const Node* reader = index().SoleConsumer(value);
+  const Destination* quantized = reader == nullptr ? nullptr : MatchQuantizer(*reader, value, axis);
+  return quantized != nullptr ? *quantized : outline_.plain_destinations[NumberOf(value)];
 }
 
 View Lowering::Plain(const std::string& value) {
-  View view = Get(value);
+  const View& view = Get(value);
   if (!view.defined() || view.dtype() == Type(value).dtype()) return view;
   return Plain(value, view.format.Order());
 }
@@ -77,11 +64,11 @@ View Lowering::Plain(const std::string& value, const Shape& order) {
 View Lowering::Allocate(const Destination& destination, const Shape& order) {
   Format format = Format::Dense(destination.dtype, ShapeOf(destination.value), order);
   format.quantization = destination.quantization;
-  if (format.rank() > 2 && format.IsDense(ChannelsLastOrder(format.rank()))) {
+  if (format.rank() > 2 && format.PixelStride() == format.shape[1]) {
     if (std::optional<View> part = PartOfConcat(destination))
-      return part->WithQuantization(destination.quantization);
+      return std::move(*part).WithQuantization(destination.quantization);
   }
-  return builder_.Allocate(format);
+  return builder_.Allocate(std::move(format));
 }
 
 View Lowering::AllocateConcat(const Node& concat, const Shape& order) {
@@ -95,17 +82,17 @@ View Lowering::AllocateConcat(const Node& concat, const Shape& order) {
 }
 
 std::optional<View> Lowering::PartOfConcat(const Destination& destination) {
-  if (concat_depth_ >= kMaxNestedConcats || index_.IsPinned(destination.value)) return std::nullopt;
+  if (concat_depth_ >= kMaxNestedConcats || index().IsPinned(destination.value)) return std::nullopt;
   if (Type(destination.value).dtype() == DType::kFloat32) {
     // Float readers are slower on part of a wider tensor than the copy that this would save.
-    const Node* reader = index_.SoleConsumer(destination.value);
+    const Node* reader = index().SoleConsumer(destination.value);
     return reader == nullptr ? std::nullopt : PartOfConcat(*reader, destination.value, destination);
   }
-  for (const Node* dequantizer : index_.Consumers(destination.value)) {
-    if (!dequantizer->Is("DequantizeLinear")) continue;
-    const std::optional<Quantization> read = StoredQuantization(*dequantizer);
-    if (!read) continue;
-    for (const Node* reader : index_.Consumers(dequantizer->output())) {
+  for (const Node* dequantizer : index().Consumers(destination.value)) {
+    const Quantization* read = DequantizerAt(*dequantizer);
+    if (read == nullptr) continue;
+    for (const Node* reader : index().Consumers(dequantizer->output())) {
+      if (!reader->Is("Concat")) continue;
       if (auto part = PartOfConcat(*reader, dequantizer->output(),
                                    {destination.value, destination.dtype, *read}))
         return part;
@@ -120,7 +107,7 @@ std::optional<View> Lowering::PartOfConcat(const Node& reader, const std::string
   if (!reader.Is("Concat") || reader.inputs.size() > kMaxConcatParts ||
       (reader.op.Int("axis") + rank) % rank != 1)
     return std::nullopt;
-  const Destination whole = DestinationOf(reader.output(), kPerTensor);
+  const Destination& whole = DestinationOf(reader.output(), kPerTensor);
   if (whole.dtype != destination.dtype || whole.quantization != destination.quantization)
     return std::nullopt;
   int64_t start = 0;
@@ -128,16 +115,18 @@ std::optional<View> Lowering::PartOfConcat(const Node& reader, const std::string
   return AllocateConcat(reader, ChannelsLastOrder(rank)).Sliced(1, start, ShapeOf(value)[1]);
 }
 
-void Lowering::Define(const std::string& value, const View& view) {
+void Lowering::Define(const std::string& value, View view) {
   if (value.empty()) return;
-  const DType dtype = Type(value).dtype();
-  const View& stored = views_[value] = IsByte(dtype) ? view.WithQuantization({}) : view;
-  if (taps_.contains(value)) builder_.AddTap(value, stored, dtype);
+  const int number = NumberOf(value);
+  const DType dtype = Type(number).dtype();
+  if (IsByte(dtype)) view.format.quantization = {};
+  const View& stored = Store(number, std::move(view));
+  if (stage().is_tapped[number]) builder_.AddTap(stage().source_names[number], stored, dtype);
 }
 
-void Lowering::Define(const Destination& destination, const View& view) {
+void Lowering::Define(const Destination& destination, View view) {
   Claim(destination.nodes);
-  Define(destination.value, view);
+  Define(destination.value, std::move(view));
 }
 
 }  // namespace octet::internal

@@ -1,4 +1,5 @@
-// The state of turning a specialized graph into a plan.
+// The state of turning a typed stage into a plan. This runs for every new shape, so rules should
+// leave to the Outline whatever takes long and depends on no extent.
 //
 // Each value is a strided view, so transposes, slices and most reshapes cost nothing, and data
 // moves only when a kernel needs another layout. A view may differ from its value's type in two
@@ -8,71 +9,48 @@
 #define OCTET_ENGINE_LOWERING_LOWERING_H_
 
 #include <optional>
-#include <set>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
-#include "engine/lowering/specialize.h"
+#include "engine/lowering/outline.h"
 #include "engine/plan/builder.h"
-#include "graph/ir/index.h"
 
 namespace octet::internal {
 
-// What a kernel writes in order to produce a value: the value itself, or the result of the nodes
-// that quantize it.
-struct Destination {
-  std::string value;
-  DType dtype = DType::kUndefined;
-  Quantization quantization;
-  std::vector<const Node*> nodes;  // Those that the kernel takes over.
-};
-
-class Lowering {
+class Lowering : public TypedStage {
  public:
   // For the `axis` arguments below: the axis along which a kernel can quantize per channel.
   static constexpr int kAnyAxis = -1;
   static constexpr int kPerTensor = -2;
 
-  Lowering(const SpecializedGraph& source, const std::set<std::string>& taps,
-           const KernelContext& context);
+  Lowering(TypedStage stage, const Outline& outline, const KernelContext& context);
 
-  const Graph& graph() const { return source_.graph; }
-  const GraphIndex& index() const { return index_; }
   PlanBuilder& builder() { return builder_; }
 
-  // With data for a constant; undefined for "".
-  const Tensor& Type(const std::string& value) const;
-  const Shape& ShapeOf(const std::string& value) const { return Type(value).shape(); }
-  std::vector<Tensor> InputTypes(const Node& node) const;
-
   // A value as it is stored. Undefined for "".
-  View Get(const std::string& value);
+  const View& Get(const std::string& value);
   // A value in its own type: in any layout, or dense in `order`.
   View Plain(const std::string& value);
   View Plain(const std::string& value, const Shape& order);
 
   // Whether a convolution or pooling reads the value, at once or after nodes that keep a layout.
   bool WantsChannelsLast(const std::string& value) const {
-    return wants_channels_last_.contains(value);
+    return outline_.wants_channels_last[NumberOf(value)];
   }
 
-  // The constant parameters of a QuantizeLinear or DequantizeLinear between float32 and 8 bits,
-  // with the zero points as the file has them.
-  std::optional<Quantization> ParseQuantization(const Node& node) const;
-  // The same for the uint8 form in which activations are stored.
-  std::optional<Quantization> StoredQuantization(const Node& node) const;
-
-  // Matches [Mul by a constant] -> [Add of a constant] -> QuantizeLinear, from `first` on, as a
-  // way to write `value`.
-  std::optional<Destination> MatchQuantizer(const Node& first, const std::string& value,
-                                            int axis) const;
+  // What a DequantizeLinear of an activation labels its input with; null if it must compute.
+  const Quantization* DequantizerAt(const Node& node) const {
+    return outline_.dequantizers[index().PositionOf(node)].get();
+  }
+  // The Quantizer that starts with `first`, if there is one and no rule has taken it.
+  const Quantizer* QuantizerAt(const Node& first) const {
+    return IsClaimed(first) ? nullptr : outline_.quantizers[index().PositionOf(first)].get();
+  }
+  // Its destination, if that is a way to write `value`; else null.
+  const Destination* MatchQuantizer(const Node& first, const std::string& value, int axis) const;
   // That match if it is the value's only reader, and otherwise the value itself.
-  Destination DestinationOf(const std::string& value, int axis) const;
-  Destination PlainDestination(const std::string& value) const {
-    return {value, Type(value).dtype()};
-  }
+  const Destination& DestinationOf(const std::string& value, int axis) const;
 
   // Memory for a destination, laid out in `order`. Where a Concat joins the value along its
   // channels, it is that part of the Concat's result, which then copies nothing.
@@ -80,28 +58,28 @@ class Lowering {
   // The memory of a Concat's result.
   View AllocateConcat(const Node& concat, const Shape& order);
 
-  void Define(const std::string& value, const View& view);
-  void Define(const Destination& destination, const View& view);
+  void Define(const std::string& value, View view);
+  void Define(const Destination& destination, View view);
 
   // Marks nodes as lowered by another's rule.
-  void Claim(const std::vector<const Node*>& nodes) { claimed_.insert(nodes.begin(), nodes.end()); }
-  bool IsClaimed(const Node& node) const { return claimed_.contains(&node); }
+  void Claim(const std::vector<const Node*>& nodes) {
+    for (const Node* node : nodes) claimed_[index().PositionOf(*node)] = true;
+  }
+  bool IsClaimed(const Node& node) const { return claimed_[index().PositionOf(node)]; }
 
  private:
-  void FindChannelsLastReaders();
+  const View& Store(int number, View view);
   std::optional<View> PartOfConcat(const Destination& destination);
   // The part for `value`, if `reader` is a Concat that stores it as the destination does.
   std::optional<View> PartOfConcat(const Node& reader, const std::string& value,
                                    const Destination& destination);
 
-  const SpecializedGraph& source_;
-  const std::set<std::string>& taps_;
-  GraphIndex index_;
+  const Outline& outline_;
   PlanBuilder builder_;
-  std::unordered_map<std::string, View> views_;
+  std::vector<View> stored_;  // Never reallocated.
+  std::vector<View*> views_;  // By value; null until it is defined.
   std::unordered_map<const Node*, View> concat_results_;
-  std::unordered_set<std::string> wants_channels_last_;
-  std::unordered_set<const Node*> claimed_;
+  std::vector<bool> claimed_;
   int concat_depth_ = 0;
 };
 

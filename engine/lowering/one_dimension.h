@@ -7,9 +7,10 @@
 
 namespace octet::internal {
 
-inline View WithHeight(const View& view) {
+inline View WithHeight(View view) {
   const Shape& shape = view.shape();
-  return shape.size() == 3 ? *view.Reshaped({shape[0], shape[1], 1, shape[2]}) : view;
+  if (shape.size() != 3) return view;
+  return *view.Reshaped({shape[0], shape[1], 1, shape[2]});
 }
 
 inline Window WithHeight(Window window) {

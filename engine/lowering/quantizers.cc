@@ -1,8 +1,7 @@
-// The members of Lowering that read QuantizeLinear and DequantizeLinear nodes.
+#include "engine/lowering/quantizers.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "engine/lowering/lowering.h"
 
 namespace octet::internal {
 namespace {
@@ -23,11 +22,12 @@ struct ChannelConstant {
   float At(size_t channel) const { return values[values.size() == 1 ? 0 : channel]; }
 };
 
-std::optional<ChannelConstant> MatchChannelConstant(const Lowering& lowering, const Node& node,
+std::optional<ChannelConstant> MatchChannelConstant(const TypedStage& stage, const Node& node,
                                                     const std::string& value) {
-  const Tensor& constant = lowering.Type(node.input(node.input(0) == value ? 1 : 0));
-  const Shape& shape = lowering.ShapeOf(value);
-  if (!HasData(constant) || constant.size() == 0 || lowering.ShapeOf(node.output()) != shape)
+  const std::string& name = node.input(node.input(0) == value ? 1 : 0);
+  const Tensor& constant = stage.Type(name);
+  const Shape& shape = stage.ShapeOf(value);
+  if (!stage.IsFixed(name) || !HasData(constant) || constant.size() == 0 || stage.ShapeOf(node.output()) != shape)
     return std::nullopt;
   ChannelConstant result;
   for (int axis = 0; axis < constant.rank(); ++axis) {
@@ -63,17 +63,18 @@ std::optional<Quantization> FoldAffine(const Quantization& quantization,
   return folded;
 }
 
-DType IntegerType(const Lowering& lowering, const Node& node) {
-  return lowering.Type(node.Is("QuantizeLinear") ? node.output() : node.input(0)).dtype();
+DType IntegerType(const TypedStage& stage, const Node& node) {
+  return stage.Type(node.Is("QuantizeLinear") ? node.output() : node.input(0)).dtype();
 }
 
 }  // namespace
 
-std::optional<Quantization> Lowering::ParseQuantization(const Node& node) const {
-  const Tensor& real = Type(node.Is("QuantizeLinear") ? node.input(0) : node.output());
-  const Tensor& scale = Type(node.input(1));
-  const Tensor& zero_point = Type(node.input(2));
-  if (real.dtype() != DType::kFloat32 || !IsByte(IntegerType(*this, node)) ||
+std::optional<Quantization> ParseQuantization(const TypedStage& stage, const Node& node) {
+  if (!stage.IsFixed(node.input(1)) || !stage.IsFixed(node.input(2))) return std::nullopt;
+  const Tensor& real = stage.Type(node.Is("QuantizeLinear") ? node.input(0) : node.output());
+  const Tensor& scale = stage.Type(node.input(1));
+  const Tensor& zero_point = stage.Type(node.input(2));
+  if (real.dtype() != DType::kFloat32 || !IsByte(IntegerType(stage, node)) ||
       node.op.Int("block_size") != 0 || !HasData(scale) || scale.size() == 0 ||
       (zero_point.defined() && !HasData(zero_point))) {
     return std::nullopt;
@@ -90,49 +91,42 @@ std::optional<Quantization> Lowering::ParseQuantization(const Node& node) const 
   return quantization;
 }
 
-std::optional<Quantization> Lowering::StoredQuantization(const Node& node) const {
-  std::optional<Quantization> quantization = ParseQuantization(node);
-  if (quantization && IntegerType(*this, node) == DType::kInt8) {
+std::optional<Quantization> StoredQuantization(const TypedStage& stage, const Node& node) {
+  std::optional<Quantization> quantization = ParseQuantization(stage, node);
+  if (quantization && IntegerType(stage, node) == DType::kInt8) {
     for (int32_t& level : quantization->zero_point) level += 128;
   }
   return quantization;
 }
 
-std::optional<Destination> Lowering::MatchQuantizer(const Node& first, const std::string& value,
-                                                    int axis) const {
-  Destination destination{.value = value, .dtype = DType::kUint8};
+std::optional<Quantizer> FindQuantizer(const TypedStage& stage, const Node& first) {
+  const bool arithmetic = first.Is("Mul") || first.Is("Add");
+  if (!arithmetic && !first.Is("QuantizeLinear")) return std::nullopt;
+  const std::string& source = first.input(arithmetic && HasData(stage.Type(first.input(0))) ? 1 : 0);
+  Destination destination{.value = source, .dtype = DType::kUint8};
   const Node* node = &first;
   const auto take = [&](std::string_view type, float identity) {
     auto constant = node != nullptr && node->Is(type)
-                        ? MatchChannelConstant(*this, *node, destination.value)
+                        ? MatchChannelConstant(stage, *node, destination.value)
                         : std::nullopt;
     if (!constant) return ChannelConstant{{identity}};
     destination.nodes.push_back(node);
     destination.value = node->output();
-    node = index_.SoleConsumer(destination.value);
+    node = stage.index().SoleConsumer(destination.value);
     return *std::move(constant);
   };
   const ChannelConstant gain = take("Mul", 1);
   const ChannelConstant shift = take("Add", 0);
-  if (node == nullptr || !node->Is("QuantizeLinear") || node->input(0) != destination.value ||
-      IsClaimed(first))
+  if (node == nullptr || !node->Is("QuantizeLinear") || node->input(0) != destination.value)
     return std::nullopt;
-  std::optional<Quantization> quantization = StoredQuantization(*node);
+  std::optional<Quantization> quantization = StoredQuantization(stage, *node);
   if (quantization && !destination.nodes.empty())
     quantization = FoldAffine(*quantization, gain, shift);
-  if (!quantization ||
-      !(quantization->per_tensor() || axis == kAnyAxis || axis == quantization->axis))
-    return std::nullopt;
+  if (!quantization) return std::nullopt;
   destination.nodes.push_back(node);
   destination.value = node->output();
   destination.quantization = *std::move(quantization);
-  return destination;
-}
-
-Destination Lowering::DestinationOf(const std::string& value, int axis) const {
-  const Node* reader = index_.SoleConsumer(value);
-  auto quantizer = reader == nullptr ? std::nullopt : MatchQuantizer(*reader, value, axis);
-  return quantizer ? *std::move(quantizer) : PlainDestination(value);
+  return Quantizer{source, std::move(destination)};
 }
 
 }  // namespace octet::internal

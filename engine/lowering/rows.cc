@@ -30,18 +30,18 @@ bool LowerNorm(Lowering& lowering, const Node& node) {
   const int rank = type.rank();
   const int axis = static_cast<int>((node.op.Int("axis", -1) + rank) % rank);
   const Shape row_shape(type.shape().begin() + axis, type.shape().end());
-  const auto scale = PerColumn(lowering.Type(node.input(1)), row_shape, 1);
-  const auto shift = PerColumn(lowering.Type(node.input(2)), row_shape, 0);
+  auto scale = PerColumn(lowering.Type(node.input(1)), row_shape, 1);
+  auto shift = PerColumn(lowering.Type(node.input(2)), row_shape, 0);
   if (!scale || !shift) return false;
   NormSpec spec{.rows = Product(type.shape(), 0, axis),
                 .width = Product(row_shape),
                 .subtract_mean = node.Is("LayerNormalization"),
                 .epsilon = node.op.Float("epsilon", 1e-5F),
-                .scale = *scale,
-                .shift = *shift};
+                .scale = *std::move(scale),
+                .shift = *std::move(shift)};
 
   // One pass writes the next layer's quantized input, and the float residual stream if it is read.
-  std::optional<Destination> quantized;
+  const Destination* quantized = nullptr;
   for (const Node* reader : lowering.index().Consumers(node.output())) {
     if (!quantized)
       quantized = lowering.MatchQuantizer(*reader, node.output(),

@@ -5,10 +5,10 @@
 #define OCTET_ENGINE_LOWERING_RULES_H_
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "engine/lowering/lowering.h"
-#include "graph/passes/fusion_groups.h"
 
 namespace octet::internal {
 
@@ -58,9 +58,8 @@ struct Pattern {
   std::function<void(Lowering&)> lower;
 };
 
-// layers.cc and attention.cc. Neither takes a node that is claimed.
-std::vector<Pattern> FindLayers(const Lowering& lowering);
-std::vector<Pattern> FindAttention(const Lowering& lowering);
+// attention.cc. It is matched for each shape, since its scales and reshapes may follow from that.
+std::vector<Pattern> FindAttention(const Lowering& lowering, std::span<const Node* const> softmaxes);
 
 }  // namespace octet::internal
 

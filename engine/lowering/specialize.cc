@@ -19,15 +19,6 @@ bool ReadsAsWeights(const Node& node, const std::string& value) {
   return layer && node.input(1) == value && node.input(2) != value;
 }
 
-bool DecodesWeights(const Node& node, Inputs inputs, const GraphIndex& index) {
-  const bool decodes = node.Is("DequantizeLinear")
-                           ? IsByte(inputs[0].dtype())
-                           : node.Is("Cast") && inputs[0].dtype() == DType::kBFloat16;
-  return decodes && std::ranges::all_of(index.Consumers(node.output()), [&](const Node* reader) {
-           return ReadsAsWeights(*reader, node.output());
-         });
-}
-
 bool CanFold(const Node& node, Inputs inputs, const GraphIndex& index) {
   const uint32_t traits = FindDefinition(node.op.type)->traits;
   if ((traits & OpDefinition::kShapeOnly) != 0) return true;
@@ -52,6 +43,15 @@ void DropDeadNodes(Graph& graph) {
 }
 
 }  // namespace
+
+bool DecodesWeights(const Node& node, Inputs inputs, const GraphIndex& index) {
+  const bool decodes = node.Is("DequantizeLinear")
+                           ? IsByte(inputs[0].dtype())
+                           : node.Is("Cast") && inputs[0].dtype() == DType::kBFloat16;
+  return decodes && std::ranges::all_of(index.Consumers(node.output()), [&](const Node* reader) {
+           return ReadsAsWeights(*reader, node.output());
+         });
+}
 
 std::string Describe(const Node& node, Inputs inputs) {
   const auto append = [](std::string* text, const Tensor& input) { *text += Describe(input); };

@@ -1,4 +1,4 @@
-// Fixes a graph to concrete input shapes.
+// Fixes a graph to concrete input shapes, as differentiating it needs.
 #ifndef OCTET_ENGINE_LOWERING_SPECIALIZE_H_
 #define OCTET_ENGINE_LOWERING_SPECIALIZE_H_
 
@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "graph/ir/graph.h"
+#include "graph/ir/index.h"
 
 namespace octet::internal {
 
@@ -18,6 +18,9 @@ struct SpecializedGraph {
 // `inputs` has one tensor per graph input: a placeholder, or a value to treat as a constant.
 // Quantized and bfloat16 weights stay behind their DequantizeLinear or Cast.
 absl::StatusOr<SpecializedGraph> Specialize(const Graph& graph, std::span<const Tensor> inputs);
+
+// Whether a node with constant `inputs` is such a DequantizeLinear or Cast.
+bool DecodesWeights(const Node& node, Inputs inputs, const GraphIndex& index);
 
 // "node 'add' (Add) with inputs float32[2], float32[3]", for messages.
 std::string Describe(const Node& node, Inputs inputs);

@@ -12,12 +12,13 @@ namespace {
 
 // Defines `value` as `source` read in row-major order. Where strides cannot express that, one copy
 // both reshapes and gives the layout that the readers want.
-void DefineReshaped(Lowering& lowering, const std::string& value, View source) {
+void DefineReshaped(Lowering& lowering, const std::string& value, const View& given) {
   const Shape& shape = lowering.ShapeOf(value);
-  if (const std::optional<View> view = source.Reshaped(shape)) return lowering.Define(value, *view);
+  if (std::optional<View> view = given.Reshaped(shape)) return lowering.Define(value, *std::move(view));
   PlanBuilder& builder = lowering.builder();
-  if (!source.format.quantization.per_tensor())
-    source = builder.Convert(source, source.format.Order(), DType::kFloat32);
+  const View source = given.format.quantization.per_tensor()
+                          ? given
+                          : builder.Convert(given, given.format.Order(), DType::kFloat32);
   const int rank = static_cast<int>(shape.size());
   Format format = Format::ChannelsLast(source.dtype(), shape);
   if (!lowering.WantsChannelsLast(value) || !View{.format = format}.Reshaped(source.shape()))
@@ -68,7 +69,7 @@ bool LowerReshape(Lowering& lowering, const Node& node) {
 }
 
 bool LowerTranspose(Lowering& lowering, const Node& node) {
-  const View input = lowering.Get(node.input(0));
+  const View& input = lowering.Get(node.input(0));
   lowering.Define(node.output(), input.Transposed(*ParsePermutation(node.op, input.format.rank())));
   return true;
 }
@@ -84,7 +85,7 @@ bool LowerSlice(Lowering& lowering, const Node& node) {
 
 bool LowerSplit(Lowering& lowering, const Node& node) {
   if (std::ranges::count(node.outputs, "") > 0) return false;
-  const View input = lowering.Get(node.input(0));
+  const View& input = lowering.Get(node.input(0));
   const int axis = AxisOf(node, input.format.rank());
   int64_t start = 0;
   for (const std::string& output : node.outputs) {
@@ -105,7 +106,7 @@ bool LowerGather(Lowering& lowering, const Node& node) {
   if (LowerEmbedding(lowering, node)) return true;
   const Tensor& indices = lowering.Type(node.input(1));
   if (!HasData(indices) || indices.size() != 1) return false;
-  const View input = lowering.Get(node.input(0));
+  const View& input = lowering.Get(node.input(0));
   const int axis = AxisOf(node, input.format.rank());
   const int64_t extent = input.shape()[axis];
   const int64_t index = ToInts(indices)[0];
@@ -116,7 +117,7 @@ bool LowerGather(Lowering& lowering, const Node& node) {
 
 bool LowerConcat(Lowering& lowering, const Node& node) {
   const auto by_size = [&](const std::string& input) { return lowering.Type(input).size(); };
-  const View largest = lowering.Get(*std::ranges::max_element(node.inputs, {}, by_size));
+  const View& largest = lowering.Get(*std::ranges::max_element(node.inputs, {}, by_size));
   const View result = lowering.AllocateConcat(node, OrderFor(lowering, node.output(), largest));
   const int axis = AxisOf(node, result.format.rank());
   int64_t start = 0;
@@ -141,8 +142,8 @@ bool LowerPad(Lowering& lowering, const Node& node) {
     return false;
 
   PlanBuilder& builder = lowering.builder();
-  const View input = lowering.Get(node.input(0));
-  const Destination destination = lowering.DestinationOf(node.output(), Lowering::kPerTensor);
+  const View& input = lowering.Get(node.input(0));
+  const Destination& destination = lowering.DestinationOf(node.output(), Lowering::kPerTensor);
   const View result = lowering.Allocate(destination, OrderFor(lowering, node.output(), input));
   const View value = builder.AddConstant(
       fill.defined() ? fill.Reshaped({}) : Tensor(lowering.Type(node.output()).dtype(), {}));

@@ -1,45 +1,33 @@
 #include "engine/lowering/weights.h"
 
-#include <algorithm>
-
-#include "absl/strings/str_format.h"
+#include "engine/lowering/lowering.h"
 #include "kernels/portable/evaluate.h"
 
 namespace octet::internal {
 
-const Node* FindDecoder(const Lowering& lowering, const std::string& value) {
-  const Node* node = lowering.index().Producer(value);
-  if (node == nullptr || !(node->Is("DequantizeLinear") || node->Is("Cast"))) return nullptr;
-  const auto is_known = [&](const std::string& input) {
-    return input.empty() || HasData(lowering.Type(input));
-  };
-  return std::ranges::all_of(node->inputs, is_known) ? node : nullptr;
-}
-
 Tensor DecodedConstant(Lowering& lowering, const std::string& value) {
   const Tensor& type = lowering.Type(value);
   const Node* decoder = FindDecoder(lowering, value);
-  if (HasData(type) || decoder == nullptr) return type;
-  // The entry holds the decoder's inputs, so their addresses identify them.
-  using Entry = std::pair<std::vector<Tensor>, absl::StatusOr<Tensor>>;
-  const std::vector<Tensor> inputs = lowering.InputTypes(*decoder);
-  std::string key = "decoded " + value;
-  for (const Tensor& input : inputs) key += absl::StrFormat(" %p", input.data());
-  const auto entry = lowering.builder().context().weights->Get<Entry>(
-      inputs[0], key, [&] { return Entry(inputs, Apply(decoder->op, inputs)); });
-  lowering.builder().Keep(entry);
-  lowering.builder().Fail(entry->second.status());
-  return entry->second.value_or(type);
+  if (decoder == nullptr) return type;
+  const auto decode = [&] {
+    absl::StatusOr<Tensor> result = Apply(decoder->op, lowering.InputTypes(*decoder));
+    lowering.builder().Fail(result.status());
+    return std::move(result).value_or(type);
+  };
+  const auto decoded = lowering.builder().context().weights->Get<Tensor>(
+      lowering.Type(decoder->input(0)), "decoded by " + decoder->name, decode);
+  if (!HasData(*decoded)) lowering.builder().Fail(Invalid("its weights cannot be decoded"));
+  return *decoded;
 }
 
-std::optional<QuantizedWeights> FindQuantizedWeights(const Lowering& lowering,
+std::optional<QuantizedWeights> FindQuantizedWeights(const TypedStage& stage,
                                                      const std::string& value, int axis) {
-  const Node* decoder = FindDecoder(lowering, value);
+  const Node* decoder = FindDecoder(stage, value);
   if (decoder == nullptr || !decoder->Is("DequantizeLinear")) return std::nullopt;
-  std::optional<Quantization> quantization = lowering.ParseQuantization(*decoder);
+  std::optional<Quantization> quantization = ParseQuantization(stage, *decoder);
   if (!quantization || (!quantization->per_tensor() && quantization->axis != axis))
     return std::nullopt;
-  return QuantizedWeights{lowering.Type(decoder->input(0)), *std::move(quantization)};
+  return QuantizedWeights{stage.Type(decoder->input(0)), *std::move(quantization)};
 }
 
 }  // namespace octet::internal

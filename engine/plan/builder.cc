@@ -51,9 +51,14 @@ std::string_view ConversionName(const Format& from, const Format& to) {
 
 }  // namespace
 
-View PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, const Format& format) {
-  buffers_.push_back({kind, BytesOf(format), index});
-  return {static_cast<int>(buffers_.size()) - 1, 0, format};
+int PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, size_t bytes) {
+  buffers_.push_back({kind, bytes, index});
+  return static_cast<int>(buffers_.size()) - 1;
+}
+
+View PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, Format format) {
+  const int buffer = AddBuffer(kind, index, BytesOf(format));
+  return {buffer, 0, std::move(format)};
 }
 
 View PlanBuilder::AddInput(const Tensor& type) {
@@ -66,8 +71,8 @@ View PlanBuilder::AddConstant(const Tensor& value) {
                    Format::RowMajor(value.dtype(), value.shape()));
 }
 
-View PlanBuilder::Allocate(const Format& dense_format) {
-  return AddBuffer(Buffer::kArena, 0, dense_format);
+View PlanBuilder::Allocate(Format dense_format) {
+  return AddBuffer(Buffer::kArena, 0, std::move(dense_format));
 }
 
 void PlanBuilder::AddOutput(const View& view, DType dtype) {
@@ -87,34 +92,33 @@ void PlanBuilder::AddOutput(const View& view, DType dtype) {
 void PlanBuilder::AddTap(const std::string& name, const View& view, DType dtype) {
   const Shape order = view.format.Order();
   Plan::Step& step = NewStep({Convert(view, order, dtype)}, {}, 0);
-  step.profile.node = name;
+  step.node = name;
   step.tapped = Placeholder(dtype, Permute(view.shape(), order));
   step.tapped_order = order;
 }
 
-Plan::Step& PlanBuilder::NewStep(const std::vector<View>& inputs, const std::vector<View>& outputs,
+Plan::Step& PlanBuilder::NewStep(const Operands& inputs, const Operands& outputs,
                                  size_t scratch_bytes) {
   Plan::Step& step = plan_.steps.emplace_back();
-  step.profile = label_;
-  step.input_count = inputs.size();
-  for (const View& view : inputs) step.operands.push_back({view.buffer, view.offset});
-  for (const View& view : outputs) step.operands.push_back({view.buffer, view.offset});
-  const auto scratch = static_cast<int64_t>(scratch_bytes);
-  step.operands.push_back(
-      {scratch == 0 ? -1 : Allocate(Format::RowMajor(DType::kUint8, {scratch})).buffer});
+  step.node = node_;
+  step.op = op_;
+  step.input_count = inputs.list().size();
+  step.operands.reserve(step.input_count + outputs.list().size() + 1);
+  for (const Operands* operands : {&inputs, &outputs}) {
+    for (const Operands::Operand& operand : operands->list()) step.operands.push_back(operand.address);
+  }
+  step.operands.push_back({scratch_bytes == 0 ? -1 : AddBuffer(Buffer::kArena, 0, scratch_bytes)});
   plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
   return step;
 }
 
-void PlanBuilder::AddStep(KernelOr kernel, const std::vector<View>& inputs,
-                          const std::vector<View>& outputs, int64_t multiply_adds, bool int8) {
+void PlanBuilder::AddStep(KernelOr kernel, const Operands& inputs, const Operands& outputs, int64_t multiply_adds, bool int8) {
   if (!kernel.ok()) return Fail(kernel.status());
   if (*kernel == nullptr) return Fail(absl::InternalError("no back end has a kernel for it"));
   Plan::Step& step = NewStep(inputs, outputs, (*kernel)->scratch_bytes());
   step.kernel = *std::move(kernel);
-  step.profile.kernel = step.kernel->name();
-  step.profile.multiply_adds = multiply_adds;
-  step.profile.int8 = int8;
+  step.multiply_adds = multiply_adds;
+  step.int8 = int8;
 }
 
 std::vector<View> PlanBuilder::AddPortable(const Operator& op, const std::vector<View>& inputs,
@@ -153,9 +157,9 @@ View PlanBuilder::ConvertedCopy(const View& view, const Format& format) {
     if (source.SameAs(view) && copy.SameAs({copy.buffer, 0, format})) return copy;
   }
   View copy = Allocate(format);
-  const std::string op = std::exchange(label_.op, ConversionName(view.format, format));
+  std::string op = std::exchange(op_, ConversionName(view.format, format));
   Copy(view, copy);
-  label_.op = op;
+  op_ = std::move(op);
   // A few are enough, and a value cut into thousands of slices must not take quadratic time.
   if (auto& known = conversions_[view.buffer]; known.size() < 16) known.emplace_back(view, copy);
   return copy;
@@ -171,9 +175,9 @@ View PlanBuilder::Convert(const View& view, const Shape& order, DType dtype,
   return ConvertedCopy(view, format);
 }
 
-View PlanBuilder::AsPixels(const View& view) {
-  return view.format.PixelStride() > 0 ? view
-                                       : InOrder(view, ChannelsLastOrder(view.format.rank()));
+View PlanBuilder::AsPixels(View view) {
+  if (view.format.PixelStride() > 0) return view;
+  return InOrder(view, ChannelsLastOrder(view.format.rank()));
 }
 
 View PlanBuilder::AsUnsigned(const View& view) {
@@ -184,6 +188,7 @@ View PlanBuilder::AsUnsigned(const View& view) {
 absl::StatusOr<Plan> PlanBuilder::Finish() {
   OCTET_RETURN_IF_ERROR(status_);
   std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(buffers_.size());
   std::vector<int> lifetime_of(buffers_.size(), -1);
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
     for (const Plan::Address& address : plan_.steps[step].operands) {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <memory_resource>
+#include <numeric>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "graph/base/shape.h"
@@ -53,25 +54,34 @@ class FreeList {
     return bytes;
   }
 
-  std::map<size_t, size_t> by_offset_;
-  std::set<std::pair<size_t, size_t>> by_size_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::map<size_t, size_t> by_offset_{&memory_};
+  std::pmr::set<std::pair<size_t, size_t>> by_size_{&memory_};
   size_t top_ = 0;
 };
 
 }  // namespace
 
 ArenaLayout PlanArena(const std::vector<Lifetime>& buffers) {
-  // Within a step, buffers are taken before any is released.
-  std::vector<std::tuple<size_t, bool, size_t>> events;
+  // A counting sort by step. Within one, buffers are taken before any is released.
+  const auto time_of = [&](size_t i, bool release) {
+    return release ? 2 * buffers[i].last_step + 1 : 2 * buffers[i].first_step;
+  };
+  size_t last_step = 0;
+  for (const Lifetime& buffer : buffers) last_step = std::max(last_step, buffer.last_step);
+  std::vector<size_t> places(2 * last_step + 3);
   for (size_t i = 0; i < buffers.size(); ++i) {
-    events.emplace_back(buffers[i].first_step, false, i);
-    events.emplace_back(buffers[i].last_step, true, i);
+    for (const bool release : {false, true}) ++places[time_of(i, release) + 1];
   }
-  std::sort(events.begin(), events.end());
+  std::partial_sum(places.begin(), places.end(), places.begin());
+  std::vector<std::pair<size_t, bool>> events(2 * buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    for (const bool release : {false, true}) events[places[time_of(i, release)]++] = {i, release};
+  }
 
   ArenaLayout layout{std::vector<size_t>(buffers.size())};
   FreeList free;
-  for (const auto& [step, release, i] : events) {
+  for (const auto& [i, release] : events) {
     const size_t bytes = RoundUp(std::max<int64_t>(static_cast<int64_t>(buffers[i].bytes), 1), 64);
     if (release) {
       free.Release(layout.offsets[i], bytes);

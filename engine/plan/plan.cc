@@ -15,7 +15,7 @@ absl::Status RunStep(const Plan::Step& step, void* const* blocks, void** operand
   if (step.kernel == nullptr) {
     if (!options.on_tap) return absl::OkStatus();
     const Tensor stored(step.tapped.dtype(), step.tapped.shape(), operands[0]);
-    return options.on_tap({step.profile.node, stored, step.tapped_order});
+    return options.on_tap({std::string(step.node), stored, step.tapped_order});
   }
   using Clock = std::chrono::steady_clock;
   const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
@@ -23,10 +23,11 @@ absl::Status RunStep(const Plan::Step& step, void* const* blocks, void** operand
   absl::Status status = step.kernel->Run({operands, operands + step.input_count, scratch});
   if (!status.ok())
     return WithContext(status,
-                       absl::StrCat("node '", step.profile.node, "' (", step.profile.op, ")"));
+                       absl::StrCat("node '", step.node, "' (", step.op, ")"));
   if (options.profile != nullptr) {
     const std::chrono::duration<double> elapsed = Clock::now() - start;
-    options.profile->emplace_back(step.profile).seconds = elapsed.count();
+    options.profile->push_back({std::string(step.node), step.op, step.kernel->name(), step.int8,
+                                step.multiply_adds, elapsed.count()});
   }
   return status;
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/plan/arena.h"
@@ -26,15 +27,18 @@ struct Plan {
     std::unique_ptr<Kernel> kernel;  // Null for a tap, which shows its one operand.
     std::vector<Address> operands;   // Inputs, outputs, and last the scratch.
     size_t input_count = 0;
-    StepProfile profile;  // For a tap, `node` is the value's name.
-    Tensor tapped;        // A placeholder for Tap::stored.
+    // As in StepProfile. For a tap, `node` is the value's name.
+    std::string_view node;
+    std::string op;
+    bool int8 = false;
+    int64_t multiply_adds = 0;
+    Tensor tapped;  // A placeholder for Tap::stored.
     Shape tapped_order;
   };
 
   std::vector<Step> steps;
   std::vector<Tensor> constants;
-  std::vector<Tensor> outputs;                      // Placeholders.
-  std::vector<std::shared_ptr<const void>> shared;  // Weight cache entries that no kernel holds.
+  std::vector<Tensor> outputs;  // Placeholders.
   size_t arena_bytes = 0;
   size_t most_operands = 0;
 

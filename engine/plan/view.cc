@@ -36,12 +36,14 @@ std::optional<Shape> StridesAfterReshape(const Format& format, const Shape& targ
   return strides;
 }
 
+View WithLayout(const View& view, Shape shape, Shape strides) {
+  return {view.buffer, view.offset, {view.dtype(), std::move(shape), std::move(strides), view.format.quantization}};
+}
+
 }  // namespace
 
 View View::Transposed(const Shape& order) const {
-  View result = *this;
-  result.format.shape = Permute(format.shape, order);
-  result.format.strides = Permute(format.strides, order);
+  View result = WithLayout(*this, Permute(format.shape, order), Permute(format.strides, order));
   if (!format.quantization.per_tensor()) {
     result.format.quantization.axis =
         static_cast<int>(InversePermutation(order)[format.quantization.axis]);
@@ -63,9 +65,7 @@ View View::Sliced(int axis, int64_t start, int64_t count, int64_t step) const {
 }
 
 View View::BroadcastTo(const Shape& target) const {
-  View result = *this;
-  result.format.strides = BroadcastStrides(format.shape, format.strides, target);
-  result.format.shape = target;
+  View result = WithLayout(*this, target, BroadcastStrides(format.shape, format.strides, target));
   if (!format.quantization.per_tensor())
     result.format.quantization.axis += static_cast<int>(target.size()) - format.rank();
   return result;
@@ -75,9 +75,7 @@ std::optional<View> View::Reshaped(const Shape& target) const {
   std::optional<Shape> strides =
       Product(target) == 0 ? DenseStrides(target) : StridesAfterReshape(format, target);
   if (!strides) return std::nullopt;
-  View result = *this;
-  result.format.shape = target;
-  result.format.strides = *std::move(strides);
+  View result = WithLayout(*this, target, *std::move(strides));
   if (format.quantization.per_tensor()) return result;
   const int old_axis = format.quantization.axis;
   for (int axis = 0; axis < result.format.rank(); ++axis) {
@@ -90,10 +88,13 @@ std::optional<View> View::Reshaped(const Shape& target) const {
   return std::nullopt;
 }
 
-View View::WithQuantization(Quantization quantization) const {
-  View result = *this;
-  result.format.quantization = std::move(quantization);
-  return result;
+View View::WithQuantization(Quantization quantization) const& {
+  return {buffer, offset, {dtype(), shape(), format.strides, std::move(quantization)}};
+}
+
+View View::WithQuantization(Quantization quantization) && {
+  format.quantization = std::move(quantization);
+  return std::move(*this);
 }
 
 bool View::SameAs(const View& other) const {

@@ -23,7 +23,8 @@ struct View {
   View BroadcastTo(const Shape& target) const;
   // Nothing if the strides, or a quantization per channel, do not allow it.
   std::optional<View> Reshaped(const Shape& target) const;
-  View WithQuantization(Quantization quantization) const;
+  View WithQuantization(Quantization quantization) const&;
+  View WithQuantization(Quantization quantization) &&;
 
   // The same elements in the same places, with the same meaning.
   bool SameAs(const View& other) const;

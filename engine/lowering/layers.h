@@ -1,0 +1,36 @@
+// Convolutions and linear layers: each fusion group becomes one kernel.
+#ifndef OCTET_ENGINE_LOWERING_LAYERS_H_
+#define OCTET_ENGINE_LOWERING_LAYERS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/lowering/weights.h"
+#include "graph/passes/fusion_groups.h"
+#include "kernels/conv_spec.h"
+
+namespace octet::internal {
+
+// What a layer's constants and attributes decide.
+struct LayerSetup {
+  ConvSpec spec;  // Without formats, weights and the extents of the window.
+  std::optional<QuantizedWeights> quantized;
+  bool padding_varies = false;  // With the extents.
+};
+
+struct Layer {
+  FusionGroup group;
+  std::string label;                // Such as "Conv+Add+Relu".
+  std::optional<LayerSetup> setup;  // If absent, it is made for each plan.
+};
+
+std::vector<Layer> FindLayers(const TypedStage& stage);
+
+// Whether a layer kernel takes it with these shapes.
+bool CanLower(const TypedStage& stage, const Layer& layer);
+void LowerLayer(Lowering& lowering, const Layer& layer);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_ENGINE_LOWERING_LAYERS_H_
