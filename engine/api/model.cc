@@ -49,7 +49,7 @@ struct MemoryReturner {
 
 struct Model::State {
   MemoryReturner returner;  // First, so that it ends last.
-  std::string source;  // Names the model in messages.
+  std::string source;       // Names the model in messages.
   std::unique_ptr<internal::Session> session;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -81,7 +81,8 @@ struct Model::State {
   absl::StatusOr<std::vector<Tensor>> RunSession(const std::vector<Tensor>& tensors,
                                                  const internal::RunOptions& options) const {
     const internal::Turn turn(session->threads());
-    Result<std::vector<Tensor>> results = AtBoundary([&] { return session->Run(tensors, options); });
+    Result<std::vector<Tensor>> results =
+        AtBoundary([&] { return session->Run(tensors, options); });
     if (!results) return internal::ToStatus(results.error());
     return *std::move(results);
   }

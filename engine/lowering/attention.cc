@@ -223,13 +223,16 @@ void LowerAttention(Lowering& lowering, const Attention& match) {
 
 }  // namespace
 
-std::vector<Pattern> FindAttention(const Lowering& lowering, std::span<const Node* const> softmaxes) {
+std::vector<Pattern> FindAttention(const Lowering& lowering,
+                                   std::span<const Node* const> softmaxes) {
   std::vector<Pattern> patterns;
   for (const Node* softmax : softmaxes) {
     std::optional<Attention> match = AttentionMatcher(lowering).Match(*softmax);
     if (!match) continue;
     Pattern& pattern = patterns.emplace_back(Pattern{match->nodes});
-    pattern.lower = [found = *std::move(match)](Lowering& target) { LowerAttention(target, found); };
+    pattern.lower = [found = *std::move(match)](Lowering& target) {
+      LowerAttention(target, found);
+    };
   }
   return patterns;
 }

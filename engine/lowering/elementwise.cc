@@ -40,9 +40,10 @@ bool LowerArithmetic(Lowering& lowering, const Node& node) {
   if (const auto found = binary.find(node.op.type); found != binary.end()) {
     spec.op = found->second;
     const Node* next = lowering.index().SoleConsumer(node.output());
-    const auto activation = next == nullptr || lowering.IsClaimed(*next) || next->Is("QuantizeLinear")
-                                ? std::nullopt
-                                : AsActivation(next->op, lowering.InputTypes(*next));
+    const auto activation =
+        next == nullptr || lowering.IsClaimed(*next) || next->Is("QuantizeLinear")
+            ? std::nullopt
+            : AsActivation(next->op, lowering.InputTypes(*next));
     if (activation) {
       spec.activation = *activation;
       last = next;
@@ -58,8 +59,8 @@ bool LowerArithmetic(Lowering& lowering, const Node& node) {
   const Shape order = LeadingOrder(lowering, node);
   View a = AlignedOperand(lowering, node.input(0), shape, order);
   View b = spec.op == ElementwiseSpec::kFirst
-                     ? View()
-                     : AlignedOperand(lowering, node.input(1), shape, order);
+               ? View()
+               : AlignedOperand(lowering, node.input(1), shape, order);
   const Destination& destination = lowering.DestinationOf(last->output(), Lowering::kAnyAxis);
   View output = lowering.Allocate(destination, order);
   const Operands inputs = {a, b};

@@ -57,8 +57,9 @@ void SetUpWeights(const TypedStage& stage, const Node& layer, int64_t channels, 
     spec.dynamic = layer.op.Int("per_row", 1) != 0 ? ConvSpec::Dynamic::kPerRow
                                                    : ConvSpec::Dynamic::kPerTensor;
     const std::vector<int64_t> zero_point = ToInts(stage.Type(layer.input(3)));
-    setup.quantized = {stage.Type(name),
-                       {ToFloats(stage.Type(layer.input(2))), {zero_point.begin(), zero_point.end()}}};
+    setup.quantized = {
+        stage.Type(name),
+        {ToFloats(stage.Type(layer.input(2))), {zero_point.begin(), zero_point.end()}}};
     if (zero_point.empty()) setup.quantized->quantization.zero_point = {0};
   } else if (stage.Type(name).size() / channels <= kMaxExactDepth) {
     setup.quantized =
@@ -195,7 +196,8 @@ class LayerLowering {
     const Quantization& quantization = input.format.quantization;
     if (quantization.per_tensor()) return input.format.quantized();
     return layer_.Is("Conv") && spec_.groups > 1 && quantization.axis == 1 &&
-           spec_.groups == input.shape()[1] && spec_.groups == lowering_.ShapeOf(layer_.output())[1];
+           spec_.groups == input.shape()[1] &&
+           spec_.groups == lowering_.ShapeOf(layer_.output())[1];
   }
 
   void SetWeights(const View& input) {

@@ -82,7 +82,8 @@ View Lowering::AllocateConcat(const Node& concat, const Shape& order) {
 }
 
 std::optional<View> Lowering::PartOfConcat(const Destination& destination) {
-  if (concat_depth_ >= kMaxNestedConcats || index().IsPinned(destination.value)) return std::nullopt;
+  if (concat_depth_ >= kMaxNestedConcats || index().IsPinned(destination.value))
+    return std::nullopt;
   if (Type(destination.value).dtype() == DType::kFloat32) {
     // Float readers are slower on part of a wider tensor than the copy that this would save.
     const Node* reader = index().SoleConsumer(destination.value);

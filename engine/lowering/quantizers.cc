@@ -27,7 +27,8 @@ std::optional<ChannelConstant> MatchChannelConstant(const TypedStage& stage, con
   const std::string& name = node.input(node.input(0) == value ? 1 : 0);
   const Tensor& constant = stage.Type(name);
   const Shape& shape = stage.ShapeOf(value);
-  if (!stage.IsFixed(name) || !HasData(constant) || constant.size() == 0 || stage.ShapeOf(node.output()) != shape)
+  if (!stage.IsFixed(name) || !HasData(constant) || constant.size() == 0 ||
+      stage.ShapeOf(node.output()) != shape)
     return std::nullopt;
   ChannelConstant result;
   for (int axis = 0; axis < constant.rank(); ++axis) {
@@ -102,7 +103,8 @@ std::optional<Quantization> StoredQuantization(const TypedStage& stage, const No
 std::optional<Quantizer> FindQuantizer(const TypedStage& stage, const Node& first) {
   const bool arithmetic = first.Is("Mul") || first.Is("Add");
   if (!arithmetic && !first.Is("QuantizeLinear")) return std::nullopt;
-  const std::string& source = first.input(arithmetic && HasData(stage.Type(first.input(0))) ? 1 : 0);
+  const std::string& source =
+      first.input(arithmetic && HasData(stage.Type(first.input(0))) ? 1 : 0);
   Destination destination{.value = source, .dtype = DType::kUint8};
   const Node* node = &first;
   const auto take = [&](std::string_view type, float identity) {

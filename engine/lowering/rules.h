@@ -59,7 +59,8 @@ struct Pattern {
 };
 
 // attention.cc. It is matched for each shape, since its scales and reshapes may follow from that.
-std::vector<Pattern> FindAttention(const Lowering& lowering, std::span<const Node* const> softmaxes);
+std::vector<Pattern> FindAttention(const Lowering& lowering,
+                                   std::span<const Node* const> softmaxes);
 
 }  // namespace octet::internal
 

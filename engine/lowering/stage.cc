@@ -95,7 +95,8 @@ class Preparer {
     for (const Port& port : source.inputs) stage_->graph.inputs.push_back({rename(port.name)});
     all_.nodes.reserve(source.nodes.size());
     for (const Node& node : source.nodes)
-      all_.nodes.emplace_back(node.name, node.op, rename_all(node.inputs), rename_all(node.outputs));
+      all_.nodes.emplace_back(node.name, node.op, rename_all(node.inputs),
+                              rename_all(node.outputs));
     for (const Port& port : source.outputs) stage_->graph.outputs.push_back({rename(port.name)});
     for (const std::string& name : taps) stage_->taps.push_back(rename(name));
 

@@ -14,7 +14,8 @@ namespace {
 // both reshapes and gives the layout that the readers want.
 void DefineReshaped(Lowering& lowering, const std::string& value, const View& given) {
   const Shape& shape = lowering.ShapeOf(value);
-  if (std::optional<View> view = given.Reshaped(shape)) return lowering.Define(value, *std::move(view));
+  if (std::optional<View> view = given.Reshaped(shape))
+    return lowering.Define(value, *std::move(view));
   PlanBuilder& builder = lowering.builder();
   const View source = given.format.quantization.per_tensor()
                           ? given

@@ -105,14 +105,16 @@ Plan::Step& PlanBuilder::NewStep(const Operands& inputs, const Operands& outputs
   step.input_count = inputs.list().size();
   step.operands.reserve(step.input_count + outputs.list().size() + 1);
   for (const Operands* operands : {&inputs, &outputs}) {
-    for (const Operands::Operand& operand : operands->list()) step.operands.push_back(operand.address);
+    for (const Operands::Operand& operand : operands->list())
+      step.operands.push_back(operand.address);
   }
   step.operands.push_back({scratch_bytes == 0 ? -1 : AddBuffer(Buffer::kArena, 0, scratch_bytes)});
   plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
   return step;
 }
 
-void PlanBuilder::AddStep(KernelOr kernel, const Operands& inputs, const Operands& outputs, int64_t multiply_adds, bool int8) {
+void PlanBuilder::AddStep(KernelOr kernel, const Operands& inputs, const Operands& outputs,
+                          int64_t multiply_adds, bool int8) {
   if (!kernel.ok()) return Fail(kernel.status());
   if (*kernel == nullptr) return Fail(absl::InternalError("no back end has a kernel for it"));
   Plan::Step& step = NewStep(inputs, outputs, (*kernel)->scratch_bytes());

@@ -22,8 +22,7 @@ absl::Status RunStep(const Plan::Step& step, void* const* blocks, void** operand
   auto* scratch = static_cast<std::byte*>(operands[step.operands.size() - 1]);
   absl::Status status = step.kernel->Run({operands, operands + step.input_count, scratch});
   if (!status.ok())
-    return WithContext(status,
-                       absl::StrCat("node '", step.node, "' (", step.op, ")"));
+    return WithContext(status, absl::StrCat("node '", step.node, "' (", step.op, ")"));
   if (options.profile != nullptr) {
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     options.profile->push_back({std::string(step.node), step.op, step.kernel->name(), step.int8,

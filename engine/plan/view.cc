@@ -37,7 +37,9 @@ std::optional<Shape> StridesAfterReshape(const Format& format, const Shape& targ
 }
 
 View WithLayout(const View& view, Shape shape, Shape strides) {
-  return {view.buffer, view.offset, {view.dtype(), std::move(shape), std::move(strides), view.format.quantization}};
+  return {view.buffer,
+          view.offset,
+          {view.dtype(), std::move(shape), std::move(strides), view.format.quantization}};
 }
 
 }  // namespace

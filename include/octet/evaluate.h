@@ -17,7 +17,9 @@ struct BenchmarkOptions {
   // Random inputs get these shapes. Other dynamic extents are 1 for a batch, 224 for the sides of
   // an image and otherwise 128. With a lone input, the name may be empty.
   std::vector<InputShape> shapes;
-  Data data;  // If it has samples, its first batch is timed instead. Its `batch` holds too.
+  // If it has samples, its first batch is timed instead, or up to 64 in turn if their shapes
+  // differ. Its `batch` holds too.
+  Data data;
   double seconds = 3;  // For all models together, after warming up.
   int64_t calls = 0;   // If positive, each model is timed so often, in place of `seconds`.
   int warmup_calls = 2;
@@ -50,7 +52,7 @@ struct Timing {
 
 struct BenchmarkReport {
   std::vector<Timing> models;
-  std::vector<InputShape> shapes;  // Of the first model's inputs.
+  std::vector<InputShape> shapes;  // Of the first model's inputs; -1 is an extent that varies.
   int threads = 0;
 };
 
@@ -92,7 +94,7 @@ struct EvaluateOptions {
   ModelAsLabels model_as_labels = ModelAsLabels::kIfMetricAllows;
   std::string output;  // The output to score; by default the first.
   DetectionOptions detection;
-  double timing_seconds = 0;  // If positive, the models are also timed on the first batch.
+  double timing_seconds = 0;  // If positive, the models are also timed, as by Benchmark.
   int threads = 0;            // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
 };

@@ -104,10 +104,12 @@ bool IsReference(const dnnl::primitive_desc_base& descriptor) {
 KernelOr CatchingErrors(const std::function<KernelOr()>& make) {
   if (!HasHeadroom(kBytesToMakePrimitive)) throw std::bad_alloc();
   if (!generator_failed) return MakeHere(make, CurrentThreads());
-  return std::async(std::launch::async, [&make, threads = CurrentThreads()] {
-           const ThreadScope scope(threads);
-           return MakeHere(make, threads);
-         }).get();
+  return std::async(std::launch::async,
+                    [&make, threads = CurrentThreads()] {
+                      const ThreadScope scope(threads);
+                      return MakeHere(make, threads);
+                    })
+      .get();
 }
 
 PrimitiveKernel::PrimitiveKernel(const dnnl::primitive_desc& descriptor)

@@ -117,8 +117,8 @@ void Worker::Serve() {
 
   ContentionWatch watch;
   for (Clock::time_point since = Clock::now();;) {
-    const bool posted =
-        SpinUntil([this] { return mail_.load(std::memory_order_relaxed) == kPosted; }, kSpinForWork);
+    const bool posted = SpinUntil(
+        [this] { return mail_.load(std::memory_order_relaxed) == kPosted; }, kSpinForWork);
     if (posted) TakeMail();
     const Clock::time_point now = Clock::now();
     const auto rest = watch.AddAwake(now - std::exchange(since, now))

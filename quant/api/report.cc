@@ -61,19 +61,19 @@ absl::StatusOr<Comparison> Compare(const ReportSubject& subject) {
                          LoadModels({subject.model_path, subject.output_path}, subject.threads));
   Comparison comparison{.scores = std::vector<ModelScore>(2),
                         .threads = models[0].session->threads()};
-  Batch batch;
+  Calls calls(1);
   if (subject.data != nullptr) {
     OCTET_RETURN_IF_ERROR(Score(models, subject, comparison));
-    OCTET_ASSIGN_OR_RETURN(batch, subject.data->Read(0));
+    OCTET_ASSIGN_OR_RETURN(calls, ReadCallsToTime(*subject.data));
   } else {
-    OCTET_ASSIGN_OR_RETURN(batch.inputs, RandomInputs(models[0].graph()));
+    OCTET_ASSIGN_OR_RETURN(calls[0], RandomInputs(models[0].graph()));
   }
   OCTET_ASSIGN_OR_RETURN(comparison.timings,
-                         TimeModels(models, std::vector(2, batch.inputs), kTimingSeconds));
+                         TimeModels(models, std::vector(2, calls), kTimingSeconds));
   OCTET_ASSIGN_OR_RETURN(comparison.times.in_float,
-                         ProfileByNode(models[0], batch.inputs, kTimingSeconds / 2));
+                         ProfileByNode(models[0], calls[0], kTimingSeconds / 2));
   OCTET_ASSIGN_OR_RETURN(comparison.times.quantized,
-                         ProfileByNode(models[1], batch.inputs, kTimingSeconds / 2));
+                         ProfileByNode(models[1], calls[0], kTimingSeconds / 2));
   return comparison;
 }
 

@@ -50,8 +50,8 @@ Finished Cli::Octet(const std::string& arguments, const std::string& before) {
   const std::string out = testing::TempDir() + "/out";
   const std::string err = testing::TempDir() + "/err";
   const std::string line =
-      absl::StrCat("cd '", folder_.Path(), "' && (", before, " '",
-                   fs::absolute("octet").string(), "' ", arguments, ") >'", out, "' 2>'", err, "'");
+      absl::StrCat("cd '", folder_.Path(), "' && (", before, " '", fs::absolute("octet").string(),
+                   "' ", arguments, ") >'", out, "' 2>'", err, "'");
   const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, Must(ReadFile(out)), Must(ReadFile(err))};
 }

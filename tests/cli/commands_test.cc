@@ -94,6 +94,20 @@ TEST_F(Cli, BenchTimesEachModelAndNamesItsKernels) {
       Failed(Octet("bench model.onnx --shape image=1x3x28x28"), 1, {"[1,3,28,28]", ",1,28,28]"}));
 }
 
+TEST_F(Cli, BenchTimesTheShapesOfTheDataIfTheyDiffer) {
+  SaveModel("m.onnx", R"(g (int64[B,T] ids) => (int64[B,T] y) <int64[3] table = {4, 5, 6}> {
+    y = Gather(table, ids) })");
+  Save("calls/a.npz", {{"ids", MakeTensor<int64_t>({1, 2}, {0, 1})}});
+  Save("calls/b.npz", {{"ids", MakeTensor<int64_t>({1, 3}, {0, 1, 2})}});
+  EXPECT_THAT(Ok("bench m.onnx --data calls --seconds 0").out, HasSubstr("ids [1,?]"));
+  Save("calls/c.npz", {{"ids", MakeTensor<int64_t>({1, 1}, {9})}});
+  EXPECT_TRUE(Failed(Octet("bench m.onnx --data calls --seconds 0"), 1, {"Gather"}));
+  Save("five.npz", {{"image", Images(5)}});
+  EXPECT_EQ(
+      Ok("bench model.onnx --data five.npz --batch 2 --seconds 0 --json").Number("/shapes/image/0"),
+      2);
+}
+
 TEST_F(Cli, BenchMakesInputsThatTheModelAccepts) {
   SaveModel("m.onnx",
             R"(g (int64[B,T] ids, int64[B,T] mask) => (int64[B,T] y) <int64[3] table = {4, 5, 6}> {

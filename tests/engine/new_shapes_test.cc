@@ -81,11 +81,10 @@ TEST(NewShapes, ConstantsThatFollowFromShapesAreNotKept) {
 }
 
 TEST(NewShapes, WeightsThatAreInputsMayChangeTheirShape) {
-  ExpectEachAsIfFirst(MakeGraph("float[1,2,6,6] x, float[O,2,K,K] k, float[3,1,1] wshift",
-                                "a = Conv(x, k)  y = Add(a, wshift)"),
-                      {{{1, 2, 6, 6}, {3, 2, 1, 1}},
-                       {{1, 2, 6, 6}, {3, 2, 3, 3}},
-                       {{1, 2, 6, 6}, {1, 2, 3, 3}}});
+  ExpectEachAsIfFirst(
+      MakeGraph("float[1,2,6,6] x, float[O,2,K,K] k, float[3,1,1] wshift",
+                "a = Conv(x, k)  y = Add(a, wshift)"),
+      {{{1, 2, 6, 6}, {3, 2, 1, 1}}, {{1, 2, 6, 6}, {3, 2, 3, 3}}, {{1, 2, 6, 6}, {1, 2, 3, 3}}});
 }
 
 TEST(NewShapes, NodesThatDifferOnlyInAnAttributeOrAConstantDoNotShareResults) {

@@ -141,10 +141,12 @@ class Evaluator {
   }
 
   absl::Status AddTimings(const Dataset& dataset, Evaluation& evaluation) const {
-    OCTET_ASSIGN_OR_RETURN(const Batch batch, dataset.Read(0));
-    std::vector<std::vector<Tensor>> inputs;
-    for (const LoadedModel& model : models_) {
-      OCTET_ASSIGN_OR_RETURN(inputs.emplace_back(), InputsFor(model, batch));
+    OCTET_ASSIGN_OR_RETURN(const Calls calls, ReadCallsToTime(dataset));
+    std::vector<Calls> inputs(models_.size());
+    for (size_t i = 0; i < models_.size(); ++i) {
+      for (const std::vector<Tensor>& call : calls) {
+        OCTET_ASSIGN_OR_RETURN(inputs[i].emplace_back(), InputsFor(models_[i], {.inputs = call}));
+      }
     }
     OCTET_ASSIGN_OR_RETURN(const auto timings,
                            TimeModels(models_, inputs, options_.timing_seconds, options_.progress));

@@ -12,6 +12,12 @@ constexpr size_t kMinRounds = 3;
 constexpr size_t kMaxRounds = 2'000'000;
 constexpr size_t kMaxProfiledRuns = 200;
 
+// Several times the plans that a model keeps.
+constexpr int64_t kMaxCalls = 64;
+constexpr size_t kMaxCallBytes = 256 << 20;
+// Data whose first so many batches have one shape is taken to have no other.
+constexpr int64_t kCallsOfOneShape = 16;
+
 double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -36,15 +42,37 @@ Timing Summarize(const std::vector<double>& milliseconds, const std::vector<doub
 
 }  // namespace
 
+absl::StatusOr<Calls> ReadCallsToTime(const Dataset& data) {
+  OCTET_ASSIGN_OR_RETURN(const Batch first, data.Read(0));
+  Calls calls = {first.inputs};
+  bool differ = false;
+  size_t bytes = 0;
+  for (int64_t index = 1;
+       index < std::min(data.batch_count(), differ ? kMaxCalls : kCallsOfOneShape) &&
+       bytes < kMaxCallBytes;
+       ++index) {
+    OCTET_ASSIGN_OR_RETURN(Batch batch, data.Read(index));
+    // What is left over at the end says nothing about the traffic.
+    if (!differ && index + 1 == data.batch_count() && batch.samples < first.samples) break;
+    differ |= !std::ranges::equal(batch.inputs, first.inputs, {}, &Tensor::shape, &Tensor::shape);
+    for (const Tensor& input : batch.inputs) bytes += input.bytes();
+    calls.push_back(std::move(batch.inputs));
+  }
+  if (!differ) calls.resize(1);
+  return calls;
+}
+
 absl::StatusOr<std::vector<Timing>> TimeModels(std::span<const LoadedModel> models,
-                                               std::span<const std::vector<Tensor>> inputs,
-                                               double seconds, const ProgressCallback& progress,
+                                               std::span<const Calls> calls, double seconds,
+                                               const ProgressCallback& progress,
                                                TimingRounds rounds) {
   std::vector<std::vector<double>> milliseconds(models.size());
+  size_t rounds_run = 0;
   const auto run_round = [&]() -> absl::Status {
+    const size_t call = rounds_run++ % calls[0].size();
     for (size_t i = 0; i < models.size(); ++i) {
       const double start = Now();
-      OCTET_RETURN_IF_ERROR(models[i].Run(inputs[i]).status());
+      OCTET_RETURN_IF_ERROR(models[i].Run(calls[i][call]).status());
       milliseconds[i].push_back((Now() - start) * 1e3);
     }
     return absl::OkStatus();

@@ -7,6 +7,7 @@
 
 #include "octet/evaluate.h"
 #include "quant/api/evaluation/loaded_model.h"
+#include "quant/data/dataset.h"
 
 namespace octet::internal {
 
@@ -15,10 +16,17 @@ struct TimingRounds {
   int64_t timed = 0;  // If positive, it holds in place of the seconds.
 };
 
-// Warms up, then calls each model in turn on its own `inputs`, for about `seconds` in all.
+// The inputs of one call after another.
+using Calls = std::vector<std::vector<Tensor>>;
+
+// The first batch, or if the batches differ in shape the first few dozen, so that what a new shape
+// costs is timed too.
+absl::StatusOr<Calls> ReadCallsToTime(const Dataset& data);
+
+// Warms up, then calls each model in turn, for about `seconds` in all. Each has as many `calls` of
+// its own, and each round takes the next.
 absl::StatusOr<std::vector<Timing>> TimeModels(std::span<const LoadedModel> models,
-                                               std::span<const std::vector<Tensor>> inputs,
-                                               double seconds,
+                                               std::span<const Calls> calls, double seconds,
                                                const ProgressCallback& progress = {},
                                                TimingRounds rounds = {});
 

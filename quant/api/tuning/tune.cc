@@ -83,7 +83,7 @@ class TuningRun : public Bench {
 
   absl::StatusOr<double> Speedup(const Graph& graph) override {
     OCTET_ASSIGN_OR_RETURN(timed_[1], Load(graph));
-    const std::vector<std::vector<Tensor>> inputs(2, first_batch_.inputs);
+    const std::vector<Calls> inputs(2, timed_calls_);
     OCTET_ASSIGN_OR_RETURN(const std::vector<Timing> timings,
                            TimeModels(timed_, inputs, kTimingSeconds, options_.quantize.progress));
     timed_[1] = {};
@@ -92,7 +92,7 @@ class TuningRun : public Bench {
 
   absl::StatusOr<std::map<std::string, double>> MillisecondsByNode(const Graph& graph) override {
     OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
-    return ProfileByNode(model, first_batch_.inputs, kTimingSeconds);
+    return ProfileByNode(model, timed_calls_[0], kTimingSeconds);
   }
 
   absl::Status Keep(const QuantPlan& plan) override {
@@ -152,7 +152,7 @@ class TuningRun : public Bench {
     OCTET_REQUIRE(HasSamples(eval_data),
                   "tuning needs samples to time and judge its candidates; give --data");
     OCTET_ASSIGN_OR_RETURN(eval_, OpenData(eval_data, graph.inputs, graph.metadata));
-    OCTET_ASSIGN_OR_RETURN(first_batch_, eval_.dataset->Read(0));
+    OCTET_ASSIGN_OR_RETURN(timed_calls_, ReadCallsToTime(*eval_.dataset));
     OCTET_ASSIGN_OR_RETURN(GoalScorer scorer,
                            GoalScorer::Create(reference(), *eval_.dataset, options_));
     scorer_.emplace(std::move(scorer));
@@ -290,7 +290,7 @@ class TuningRun : public Bench {
 
   LoadedModel timed_[2];  // The float model, and a candidate while it is timed.
   OpenedData eval_;
-  Batch first_batch_;
+  Calls timed_calls_;
   std::optional<GoalScorer> scorer_;
   std::vector<Source> sources_;  // The calibrations' judges read them.
   std::shared_ptr<Calibration> last_;

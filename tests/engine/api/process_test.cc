@@ -58,7 +58,8 @@ TEST_P(MemoryCap, GivesAResultOrAnErrorAndThenWorksWhenLifted) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "AddressSanitizer ends a process that reaches its cap";
 #endif
-  const ModelOptions options{.threads = std::get<0>(GetParam()), .backend = std::get<1>(GetParam())};
+  const ModelOptions options{.threads = std::get<0>(GetParam()),
+                             .backend = std::get<1>(GetParam())};
   const Tensor image = Image(0, 100, 100);
   const Tensor expected = Value(LoadNetwork(options).Run({{"x", image}}))[0];
   std::vector<int> outcomes(40);
