@@ -7,6 +7,7 @@
 #include "graph/ops/transpose.h"
 #include "graph/passes/casts.h"
 #include "graph/passes/dead_code.h"
+#include "graph/passes/renaming.h"
 #include "kernels/portable/evaluate.h"
 
 namespace octet::internal {
@@ -49,6 +50,7 @@ class ConstantFolder {
       for (const std::string& value : ValuesRead(node)) ++reads_[value];
     }
     for (Node& node : TakeNodes(graph_)) {
+      EditSubgraphs(node, [&](Graph& subgraph) { CopyCapturedWeights(subgraph); });
       CopyCapturedConstants(graph_, node, context_.names);
       EditSubgraphs(
           node, [&](Graph& subgraph) { ConstantFolder(subgraph, context_, growth_).Run(false); });
@@ -70,6 +72,21 @@ class ConstantFolder {
     if (dtype == DType::kUndefined) return;
     node.op = CastTo(dtype);
     node.inputs.pop_back();
+  }
+
+  // A layer in a subgraph must see its weights as they are stored, to pack them once.
+  void CopyCapturedWeights(Graph& subgraph) {
+    if (stored_weights_.empty()) return;
+    Graph copies;
+    Renames renames;
+    for (const std::string& value : CapturedValues(subgraph)) {
+      const auto found = stored_weights_.find(value);
+      if (found == stored_weights_.end()) continue;
+      const Node& source = graph_.nodes[found->second];
+      renames[value] = GraphBuilder(copies, context_.names).Add(source.op, source.inputs, value);
+    }
+    RenameReads(subgraph, renames);
+    subgraph.nodes.insert(subgraph.nodes.begin(), copies.nodes.begin(), copies.nodes.end());
   }
 
   // Whether the node turns weights that are stored in fewer bits into floats.

@@ -1,6 +1,7 @@
 // One session, given one new shape after another.
 #include <random>
 
+#include "engine/simplify.h"
 #include "tests/engine/harness.h"
 
 namespace octet::internal {
@@ -129,6 +130,15 @@ TEST(NewShapes, PackNothingAgainInALoopWhoseStateGrows) {
           c2 = Identity(c)  k = DequantizeLinear(q, scale)  kt = Transpose(k)
           a = MatMul(s, kt)  t = Concat <axis = 0> (s, a) }>)"),
                            {{{1, 4}}, {{3, 4}}});
+}
+
+TEST(NewShapes, ALoopBodyPacksTheWeightsThatItCaptures) {
+  Graph graph = MakeGraph("float[N,4] x, int8[4,4] w", R"(
+        trips = Constant <value = int64 {3}> ()  k = DQ(w, 0.01)
+        y = Loop(trips, , x) <body = b (int64 i, bool c, float[M,4] s) => (bool c2, float[L,4] t) {
+          c2 = Identity(c)  a = MatMul(s, k)  t = Concat <axis = 0> (s, a) }>)");
+  ASSERT_TRUE(Simplify(graph).ok());
+  ExpectNothingPackedTwice(graph, {{{1, 4}}, {{3, 4}}});
 }
 
 TEST(NewShapes, PackNothingAgainWhenShapesChooseDifferentKernels) {
