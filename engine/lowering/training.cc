@@ -4,7 +4,6 @@
 #include "engine/lowering/rules.h"
 #include "graph/ops/layer_checks.h"
 #include "graph/ops/reduce.h"
-#include "kernels/onednn/conv_gradient.h"
 
 namespace octet::internal {
 
@@ -58,7 +57,7 @@ bool LowerConvGradient(Lowering& lowering, const Node& node) {
                               gradient,
                               *ParseWindow(node.op, SpatialExtents(image), SpatialExtents(weights)),
                               node.op.Int("group", 1)};
-  KernelOr kernel = MakeOneDnnConvGradient(spec);
+  KernelOr kernel = MakeKernel(spec, lowering.builder().context());
   if (kernel.ok() && *kernel == nullptr) return false;
   const Shape pixels = ChannelsLastOrder(rank);
   const std::vector<View> inputs = {

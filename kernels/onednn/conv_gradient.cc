@@ -37,7 +37,7 @@ KernelOr MakeConvGradient(const ConvGradientSpec& spec) {
   const dnnl::primitive_desc descriptor =
       spec.of_weights ? describe.operator()<dnnl::convolution_backward_weights>()
                       : describe.operator()<dnnl::convolution_backward_data>();
-  if (!descriptor) return nullptr;
+  if (!descriptor || IsReference(descriptor)) return nullptr;
   auto kernel = std::make_unique<PrimitiveKernel>(descriptor);
   kernel->BindInput(DNNL_ARG_DIFF_DST, spec.of_weights ? 1 : 0, output);
   if (spec.of_weights) {

@@ -2,25 +2,12 @@
 #ifndef OCTET_KERNELS_ONEDNN_CONV_GRADIENT_H_
 #define OCTET_KERNELS_ONEDNN_CONV_GRADIENT_H_
 
-#include "graph/ops/window.h"
+#include "kernels/conv_gradient_spec.h"
 #include "kernels/kernel.h"
 
 namespace octet::internal {
 
-// Of the forward convolution, with 1 to 3 spatial axes. All operands are float32 and dense: images
-// channels-last, and weights row-major.
-struct ConvGradientSpec {
-  // The kernel's inputs are then the input and the output's gradient. For the input's gradient
-  // they are the output's gradient and the weights.
-  bool of_weights = false;
-  Shape input;
-  Shape weights;
-  Shape output;
-  Window window;
-  int64_t groups = 1;
-};
-
-// Null if oneDNN does not take the spec.
+// Null if oneDNN has no more than reference code for the spec.
 KernelOr MakeOneDnnConvGradient(const ConvGradientSpec& spec);
 
 }  // namespace octet::internal

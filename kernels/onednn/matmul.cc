@@ -26,8 +26,7 @@ KernelOr MakeOneDnnMatMul(const MatMulSpec& spec) {
     if (!a || !b || !output) return nullptr;
     const dnnl::matmul::primitive_desc descriptor(
         CpuEngine(), a, b, output, AttributesWithUserScratch(), /*allow_empty=*/true);
-    const bool row_major = spec.a.IsDense(order) && spec.b.IsDense(order);
-    if (!descriptor || (IsReference(descriptor) && !row_major)) return nullptr;
+    if (!descriptor || IsReference(descriptor)) return nullptr;
     auto kernel = std::make_unique<PrimitiveKernel>(descriptor);
     kernel->BindInput(DNNL_ARG_SRC, 0, a);
     kernel->BindInput(DNNL_ARG_WEIGHTS, 1, b);

@@ -12,7 +12,7 @@ namespace octet::internal {
 // oneDNN has more than reference code for it.
 KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context);
 
-// Takes all row-major operands, and others if it has more than reference code for them.
+// Taken if oneDNN has more than reference code for the operands' layouts.
 KernelOr MakeOneDnnMatMul(const MatMulSpec& spec);
 
 // Whether oneDNN uses AVX-512 here.

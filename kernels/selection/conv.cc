@@ -40,11 +40,4 @@ KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
   return Unsupported("oneDNN does not take a convolution with this geometry");
 }
 
-KernelOr MakeKernel(const MatMulSpec& spec, const KernelContext& context) {
-  if (KernelOr kernel = MakeOneDnnMatMul(spec); !kernel.ok() || *kernel != nullptr) return kernel;
-  MatMulSpec dense = spec;
-  return MakeDensified({&dense.a, &dense.b}, 2, dense.output, RowMajorOrder(spec.output.rank()),
-                       context, [&] { return MakeOneDnnMatMul(dense); });
-}
-
 }  // namespace octet::internal

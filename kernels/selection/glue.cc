@@ -1,6 +1,9 @@
 #include "kernels/glue/glue.h"
 
 #include "kernels/glue/recurrent.h"
+#include "kernels/onednn/conv_gradient.h"
+#include "kernels/onednn/onednn.h"
+#include "kernels/products/products.h"
 #include "kernels/selection/selection.h"
 #include "kernels/targets/targets.h"
 
@@ -48,6 +51,23 @@ KernelOr MakeKernel(const SoftmaxSpec& spec, const KernelContext& context) {
 
 KernelOr MakeKernel(const AttentionSpec& spec, const KernelContext& context) {
   return MakeAttention(spec, RowOpsFor(context), context.threads);
+}
+
+KernelOr MakeKernel(const MatMulSpec& spec, const KernelContext& context) {
+  // From here on, the code that oneDNN generates for a shape costs little beside the product.
+  constexpr double kLargeMultiplyAdds = 5e8;
+  const double multiply_adds =
+      static_cast<double>(Product(spec.output.shape)) * static_cast<double>(spec.a.shape.back());
+  if (context.prefer_onednn || multiply_adds > kLargeMultiplyAdds) {
+    if (KernelOr kernel = MakeOneDnnMatMul(spec); !kernel.ok() || *kernel != nullptr) return kernel;
+  }
+  return MakeMatMul(spec, RowOpsFor(context), context.threads);
+}
+
+KernelOr MakeKernel(const ConvGradientSpec& spec, const KernelContext& context) {
+  KernelOr kernel = MakeOneDnnConvGradient(spec);
+  if (!kernel.ok() || *kernel != nullptr || !spec.of_weights) return kernel;
+  return MakeWeightGradient(spec, RowOpsFor(context), context.threads);
 }
 
 }  // namespace octet::internal

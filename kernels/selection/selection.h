@@ -3,6 +3,7 @@
 #ifndef OCTET_KERNELS_SELECTION_SELECTION_H_
 #define OCTET_KERNELS_SELECTION_SELECTION_H_
 
+#include "kernels/conv_gradient_spec.h"
 #include "kernels/conv_spec.h"
 #include "kernels/kernel.h"
 #include "kernels/recurrent_spec.h"
@@ -20,6 +21,9 @@ KernelOr MakeKernel(const ResizeSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const NormSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const SoftmaxSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const AttentionSpec& spec, const KernelContext& context);
+
+// May be null for the input's gradient, which its portable kernel then computes.
+KernelOr MakeKernel(const ConvGradientSpec& spec, const KernelContext& context);
 
 }  // namespace octet::internal
 
