@@ -47,11 +47,6 @@ void* __wrap_mmap(void* address, size_t bytes, int protection, int flags, int fi
 
 namespace {
 
-Result<std::vector<Tensor>> RunIfLoaded(const Result<Model>& model, const Tensor& image) {
-  if (!model) return model.error();
-  return model->Run({{"x", image}});
-}
-
 class Allocation : public testing::TestWithParam<int> {};
 
 TEST_P(Allocation, AWarmRunIntoTheCallersBuffersAsksForNoTensorMemory) {

@@ -23,6 +23,11 @@ Model LoadNetwork(const ModelOptions& options = {});
 // A seeded input for it.
 Tensor Image(int seed, int64_t height = 48, int64_t width = 48);
 
+inline Result<std::vector<Tensor>> RunIfLoaded(const Result<Model>& model, const Tensor& image) {
+  if (!model) return model.error();
+  return model->Run({{"x", image}});
+}
+
 }  // namespace octet::internal
 
 #endif  // OCTET_TESTS_ENGINE_API_NETWORK_H_

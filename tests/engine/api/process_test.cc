@@ -44,7 +44,7 @@ Outcome RunUnderCap(int64_t spare_bytes, const ModelOptions& options, const Tens
   const rlimit cap = {static_cast<rlim_t>(pages * getpagesize() + spare_bytes), lifted.rlim_max};
   setrlimit(RLIMIT_AS, &cap);
   const auto model = Model::LoadFromMemory(NetworkBytes().data(), NetworkBytes().size(), options);
-  const auto outputs = model ? model->Run({{"x", image}}) : model.error();
+  const auto outputs = RunIfLoaded(model, image);
   setrlimit(RLIMIT_AS, &lifted);
   if (outputs && !Identical((*outputs)[0], expected)) return kWrongResult;
   if (!outputs && outputs.error().code != ErrorCode::kOutOfResources) return kWrongError;
