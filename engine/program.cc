@@ -27,10 +27,11 @@ void AppendValues(const std::vector<int>& slots, const std::vector<Tensor>& valu
 
 }  // namespace
 
-Program::Program(const Graph& graph, Environment& environment)
+Program::Program(const Graph& graph, Environment& environment,
+                 const std::vector<std::string>& captured)
     : graph_(graph), environment_(environment) {
   input_count_ = SlotsOf(NamesOf(graph.inputs)).size();
-  input_count_ += SlotsOf(CapturedValues(graph)).size();
+  input_count_ += SlotsOf(captured).size();
   for (Part& part : Partition(graph, environment.options.taps, environment.options.reference))
     tasks_.push_back({.part = std::move(part)});
   for (Task& task : tasks_) Connect(task);
@@ -71,8 +72,9 @@ void Program::Connect(Task& task) {
   }
   for (const auto& [name, attribute] : node->op.attributes) {
     if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) {
-      task.branches[name] = {std::make_unique<Program>(**subgraph, environment_),
-                             SlotsOf(CapturedValues(**subgraph))};
+      const std::vector<std::string> captured = CapturedValues(**subgraph);
+      task.branches[name] = {std::make_unique<Program>(**subgraph, environment_, captured),
+                             SlotsOf(captured)};
     }
   }
 }

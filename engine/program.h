@@ -17,10 +17,11 @@ namespace octet::internal {
 
 class Program {
  public:
-  // The graph and the environment must outlive it.
-  Program(const Graph& graph, Environment& environment);
+  // The graph and the environment must outlive it. `captured` is a subgraph's CapturedValues.
+  Program(const Graph& graph, Environment& environment,
+          const std::vector<std::string>& captured = {});
 
-  // `inputs` holds the graph's inputs, then its CapturedValues. A stage writes an output to the
+  // `inputs` holds the graph's inputs, then those captured. A stage writes an output to the
   // matching tensor of `targets` if there is one; results may also share storage with inputs.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
                                           std::span<const Tensor> targets,

@@ -173,17 +173,18 @@ View HeadMatrices(Lowering& lowering, View view, const Shape& output) {
 }
 
 // The quantizer that follows once the heads are side by side again, if there is one.
-std::optional<Destination> QuantizerOfJoinedHeads(const Lowering& lowering, const Node& transpose) {
+// It claims the two nodes that join them.
+const Destination* TakeQuantizerOfJoinedHeads(Lowering& lowering, const Node& transpose) {
   const Node* reshape = lowering.index().SoleConsumer(transpose.output(), "Reshape");
-  if (reshape == nullptr) return std::nullopt;
+  if (reshape == nullptr) return nullptr;
   const Shape& joined = lowering.ShapeOf(reshape->output());
   if (joined.empty() || joined.back() != Product(lowering.ShapeOf(transpose.output()), 2))
-    return std::nullopt;
-  Destination destination =
+    return nullptr;
+  const Destination& destination =
       lowering.DestinationOf(reshape->output(), static_cast<int>(joined.size()) - 1);
-  if (destination.nodes.empty()) return std::nullopt;
-  destination.nodes.insert(destination.nodes.end(), {&transpose, reshape});
-  return destination;
+  if (destination.nodes.empty()) return nullptr;
+  lowering.Claim({&transpose, reshape});
+  return &destination;
 }
 
 void LowerAttention(Lowering& lowering, const Attention& match) {
@@ -194,25 +195,33 @@ void LowerAttention(Lowering& lowering, const Attention& match) {
   const View transposed_key = lowering.Plain(match.transposed_key);
   Shape swap = RowMajorOrder(transposed_key.format.rank());
   std::iter_swap(swap.rbegin(), swap.rbegin() + 1);
-  const View query = HeadMatrices(lowering, lowering.Plain(match.query), shape);
-  const View key = HeadMatrices(lowering, transposed_key.Transposed(swap), shape);
-  const View value = HeadMatrices(lowering, lowering.Plain(match.value), shape);
+  View query = HeadMatrices(lowering, lowering.Plain(match.query), shape);
+  View key = HeadMatrices(lowering, transposed_key.Transposed(swap), shape);
+  View value = HeadMatrices(lowering, lowering.Plain(match.value), shape);
   const Shape scores = {shape[0], shape[1], shape[2], key.shape()[2]};
-  const View mask =
-      match.mask == nullptr ? View() : AdditiveMask(lowering, match).BroadcastTo(scores);
+  View mask = match.mask == nullptr ? View() : AdditiveMask(lowering, match).BroadcastTo(scores);
 
   const Shape heads_inside = {0, 2, 1, 3};
   const Node* transpose = lowering.index().SoleConsumer(match.output, "Transpose");
   const bool joins_heads = transpose != nullptr && transpose->op.Ints("perm") == heads_inside;
-  const auto quantizer = joins_heads ? QuantizerOfJoinedHeads(lowering, *transpose) : std::nullopt;
+  const Destination* quantizer =
+      joins_heads ? TakeQuantizerOfJoinedHeads(lowering, *transpose) : nullptr;
   const View output =
       builder.Allocate(Format::Dense(quantizer ? DType::kUint8 : DType::kFloat32, shape,
                                      joins_heads ? heads_inside : RowMajorOrder(4)));
-  AttentionSpec spec{query.format,  key.format,  value.format, mask.format,
-                     output.format, match.scale, {},           match.zero_masked_rows};
+  const Operands inputs = {query, key, value, mask};
+  AttentionSpec spec{std::move(query.format),
+                     std::move(key.format),
+                     std::move(value.format),
+                     std::move(mask.format),
+                     output.format,
+                     match.scale,
+                     {},
+                     match.zero_masked_rows};
   if (quantizer) spec.output_quantization = quantizer->quantization;
-  builder.Add(spec, {query, key, value, mask}, {output},
-              Product(scores) * (query.shape()[3] + shape[3]));
+  builder.Add(spec, inputs, {output}, Product(scores) * (spec.query.shape[3] + shape[3]));
+  for (const std::string* operand : {&match.query, &match.transposed_key, &match.value})
+    lowering.Release(*operand);
   if (quantizer) {
     lowering.Define(*quantizer,
                     *output.Transposed(heads_inside).Reshaped(lowering.ShapeOf(quantizer->value)));

@@ -107,9 +107,52 @@ LayerSetup SetUp(const TypedStage& stage, const FusionGroup& group) {
     spec.window = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}, {1, 1}, {1, 1}};
   }
   const int64_t channels = stage.ShapeOf(layer.output())[ChannelAxis(stage, layer)];
+  const auto all_are = [](const Shape& values, int64_t value) {
+    return std::ranges::count(values, value) == std::ssize(values);
+  };
+  const Window& window = spec.window;
+  setup.pointwise = !setup.padding_varies && layer.op.Int("transA") == 0 &&
+                    all_are(window.kernel, 1) && all_are(window.strides, 1) &&
+                    all_are(window.pads_begin, 0) && all_are(window.pads_end, 0);
   SetUpWeights(stage, layer, channels, setup);
   SetUpEpilogue(stage, group, channels, spec);
   return setup;
+}
+
+View AllocateOutput(Lowering& lowering, const Destination& destination, bool linear) {
+  const Shape& shape = lowering.ShapeOf(destination.value);
+  if (!linear)
+    return lowering.Allocate(destination, ChannelsLastOrder(static_cast<int>(shape.size())));
+  return lowering.builder().Allocate(Format::RowMajor(destination.dtype, shape));
+}
+
+// 0 if the rows are not evenly spaced, and for a linear layer also if they have gaps.
+int64_t RowStride(const Format& format, bool linear) {
+  if (!linear || !format.defined()) return format.PixelStride();
+  return format.IsDense(RowMajorOrder(format.rank())) ? format.shape.back() : 0;
+}
+
+// False if the layer has no prototype, or its operands now lie otherwise.
+bool LowerLikePrototype(Lowering& lowering, const FusionGroup& group) {
+  const Node& layer = group.layer();
+  const Prototype* prototype = lowering.PrototypeAt(layer).Get();
+  if (prototype == nullptr) return false;
+  const bool linear = !IsConvolution(layer);
+  const int axis = ChannelAxis(lowering, layer);
+  const View& input = lowering.Get(layer.input(0));
+  const View& residual = lowering.Get(group.residual);
+  const Destination& destination = lowering.DestinationOf(group.output(), axis);
+  if (&destination != prototype->destination ||
+      !prototype->input.Fits(input.format, RowStride(input.format, linear)) ||
+      !prototype->residual.Fits(residual.format, RowStride(residual.format, linear)))
+    return false;
+  View output = AllocateOutput(lowering, destination, linear);
+  if (!linear && output.format.PixelStride() != prototype->output_stride) return false;
+  const int64_t rows = Product(output.shape()) / output.shape()[axis];
+  lowering.builder().AddStep(prototype->kernel->WithRows(rows), {input, residual}, {output},
+                             rows * prototype->multiply_adds_per_row, prototype->int8);
+  lowering.Define(destination, std::move(output));
+  return true;
 }
 
 class LayerLowering {
@@ -123,7 +166,8 @@ class LayerLowering {
         linear_(!IsConvolution(layer_)),
         spec_(setup.spec) {}
 
-  void Lower() {
+  // `reusable`: the setup and the weights are those of every shape.
+  void Lower(bool reusable) {
     View input = lowering_.Get(layer_.input(0));
     if (linear_ && layer_.op.Int("transA") != 0) input = input.Transposed({1, 0});
     SetWeights(input);
@@ -135,7 +179,8 @@ class LayerLowering {
 
     const Destination& destination =
         lowering_.DestinationOf(group_.output(), ChannelAxis(lowering_, layer_));
-    View output = Allocate(destination);
+    View output =
+        AllocateOutput(lowering_, destination, linear_).WithQuantization(destination.quantization);
     Operands operands = {input, residual};
     spec_.input = std::move(input.format);
     spec_.residual = std::move(residual.format);
@@ -147,8 +192,10 @@ class LayerLowering {
       operands.Add(spec_.runtime_bias ? lowering_.Plain(layer_.input(2), {0}) : View());
     }
     if (!builder_.status().ok()) return;
-    builder_.AddStep(MakeKernel(spec_, builder_.context()), operands, {output},
-                     spec_.multiply_adds(), spec_.is_int8());
+    KernelOr kernel = MakeKernel(spec_, builder_.context());
+    if (reusable && setup_.pointwise && !ChoosesBackEndByShape(spec_, builder_.context()))
+      lowering_.PrototypeAt(layer_).Offer(kernel, [&] { return DescribePrototype(destination); });
+    builder_.AddStep(std::move(kernel), operands, {output}, spec_.multiply_adds(), spec_.is_int8());
     lowering_.Define(destination, std::move(output));
   }
 
@@ -160,12 +207,14 @@ class LayerLowering {
                             DType::kFloat32);
   }
 
-  View Allocate(const Destination& destination) {
-    const Shape& shape = lowering_.ShapeOf(destination.value);
-    if (!linear_)
-      return lowering_.Allocate(destination, ChannelsLastOrder(static_cast<int>(shape.size())));
-    return builder_.Allocate(Format::RowMajor(destination.dtype, shape))
-        .WithQuantization(destination.quantization);
+  // It has the formats that the kernel reads, which an operand that needs a copy does not fit.
+  Prototype DescribePrototype(const Destination& destination) const {
+    const auto rows_of = [](const Format& format) {
+      return RowFormat{format.dtype, format.PixelStride(), format.quantization};
+    };
+    return {&destination,         spec_.output.PixelStride(),
+            rows_of(spec_.input), rows_of(spec_.residual),
+            spec_.is_int8(),      spec_.weights.size()};
   }
 
   // The channels-last image of 2 or 3 spatial axes that ConvSpec describes.
@@ -228,13 +277,14 @@ bool CanLower(const TypedStage& stage, const Layer& fused) {
   const FusionGroup& group = fused.group;
   const Node& layer = group.layer();
   const Tensor& input = stage.Type(layer.input(0));
-  const Tensor& bias = stage.Type(layer.input(2));
   if (input.dtype() != DType::kFloat32 || input.size() == 0 ||
       stage.Type(layer.output()).size() == 0)
     return false;
+  if (fused.setup && !fused.setup->padding_varies) return true;
   for (const std::string* constant : {&group.bias, &group.post_scale, &group.post_shift}) {
     if (!constant->empty() && !HasData(stage.Type(*constant))) return false;
   }
+  const Tensor& bias = stage.Type(layer.input(2));
   const bool constant_weights = IsConstant(stage, layer.input(1));
   if (IsConvolution(layer)) {
     if (layer.Is("ConvTranspose") &&
@@ -281,9 +331,15 @@ std::vector<Layer> FindLayers(const TypedStage& stage) {
 }
 
 void LowerLayer(Lowering& lowering, const Layer& layer) {
-  lowering.builder().SetLabel(layer.group.layer().name, layer.label);
-  if (layer.setup) return LayerLowering(lowering, layer.group, *layer.setup).Lower();
-  LayerLowering(lowering, layer.group, SetUp(lowering, layer.group)).Lower();
+  const FusionGroup& group = layer.group;
+  lowering.builder().SetLabel(group.layer().name, layer.label);
+  if (!layer.setup) {
+    LayerLowering(lowering, group, SetUp(lowering, group)).Lower(false);
+  } else if (!LowerLikePrototype(lowering, group)) {
+    LayerLowering(lowering, group, *layer.setup).Lower(lowering.IsFixed(group.layer().input(1)));
+  }
+  lowering.Release(group.layer().input(0));
+  lowering.Release(group.residual);
 }
 
 }  // namespace octet::internal

@@ -17,6 +17,7 @@ struct LayerSetup {
   ConvSpec spec;  // Without formats, weights and the extents of the window.
   std::optional<QuantizedWeights> quantized;
   bool padding_varies = false;  // With the extents.
+  bool pointwise = false;       // Each row or pixel of the output reads the same one of the input.
 };
 
 struct Layer {

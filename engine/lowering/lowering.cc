@@ -16,7 +16,7 @@ constexpr size_t kMaxConcatParts = 64;
 Lowering::Lowering(TypedStage stage, const Outline& outline, const KernelContext& context)
     : TypedStage(std::move(stage)),
       outline_(outline),
-      builder_(context),
+      builder_(context, graph().nodes.size()),
       views_(outline.plain_destinations.size()),
       claimed_(outline.is_decoder) {
   stored_.reserve(views_.size());
@@ -24,8 +24,19 @@ Lowering::Lowering(TypedStage stage, const Outline& outline, const KernelContext
 }
 
 const View& Lowering::Store(int number, View view) {
+  if (views_[number] == nullptr && !released_.empty()) {
+    views_[number] = released_.back();
+    released_.pop_back();
+  }
   if (views_[number] != nullptr) return *views_[number] = std::move(view);
   return *(views_[number] = &stored_.emplace_back(std::move(view)));
+}
+
+void Lowering::Release(const std::string& value) {
+  View*& view = views_[NumberOf(value)];
+  if (view == nullptr || index().SoleConsumer(value) == nullptr) return;
+  *view = View();
+  released_.push_back(std::exchange(view, nullptr));
 }
 
 const View& Lowering::Get(const std::string& value) {
@@ -64,7 +75,8 @@ View Lowering::Plain(const std::string& value, const Shape& order) {
 View Lowering::Allocate(const Destination& destination, const Shape& order) {
   Format format = Format::Dense(destination.dtype, ShapeOf(destination.value), order);
   format.quantization = destination.quantization;
-  if (format.rank() > 2 && format.PixelStride() == format.shape[1]) {
+  if (outline_.is_concatenated[NumberOf(destination.value)] && format.rank() > 2 &&
+      format.PixelStride() == format.shape[1]) {
     if (std::optional<View> part = PartOfConcat(destination))
       return std::move(*part).WithQuantization(destination.quantization);
   }

@@ -34,6 +34,13 @@ class Lowering : public TypedStage {
   View Plain(const std::string& value);
   View Plain(const std::string& value, const Shape& order);
 
+  // Hands the memory of a value's view to the next, once its only reader has been lowered.
+  void Release(const std::string& value);
+
+  const PrototypeSlot& PrototypeAt(const Node& node) const {
+    return outline_.prototypes[index().PositionOf(node)];
+  }
+
   // Whether a convolution or pooling reads the value, at once or after nodes that keep a layout.
   bool WantsChannelsLast(const std::string& value) const {
     return outline_.wants_channels_last[NumberOf(value)];
@@ -77,6 +84,7 @@ class Lowering : public TypedStage {
   const Outline& outline_;
   PlanBuilder builder_;
   std::vector<View> stored_;  // Never reallocated.
+  std::vector<View*> released_;
   std::vector<View*> views_;  // By value; null until it is defined.
   std::unordered_map<const Node*, View> concat_results_;
   std::vector<bool> claimed_;

@@ -32,6 +32,19 @@ std::vector<bool> FindChannelsLastReaders(const TypedStage& stage) {
   return wants;
 }
 
+std::vector<bool> FindConcatParts(const TypedStage& stage) {
+  std::vector<bool> parts(stage.stage().fixed.size());
+  for (const Node& node : stage.graph().nodes) {
+    if (!node.Is("Concat")) continue;
+    for (const std::string& input : node.inputs) {
+      parts[NumberOf(input)] = true;
+      if (const Node* dequantizer = stage.index().Producer(input, "DequantizeLinear"))
+        parts[NumberOf(dequantizer->input(0))] = true;
+    }
+  }
+  return parts;
+}
+
 template <typename T>
 std::unique_ptr<const T> Boxed(std::optional<T> value) {
   return value ? std::make_unique<const T>(*std::move(value)) : nullptr;
@@ -42,30 +55,28 @@ std::unique_ptr<const T> Boxed(std::optional<T> value) {
 std::string SignatureOf(const TypedStage& typed) {
   const Stage& stage = typed.stage();
   std::string signature;
-  signature.reserve(3 * stage.operands.size());
+  signature.reserve(2 * stage.operands.size());
   const auto add_type = [&](const Tensor& type) {
     signature.push_back(static_cast<char>(type.dtype()));
     signature.push_back(static_cast<char>(type.rank()));
   };
   for (const Port& port : stage.graph.inputs) add_type(typed.Type(port.name));
   for (const Stage::Derivation& derivation : stage.derivations) {
-    const int* const inputs = &stage.operands[derivation.first_operand];
-    const int* const outputs = inputs + derivation.varying_inputs;
-    for (int i = 0; i < derivation.outputs; ++i) add_type(typed.Type(outputs[i]));
-    if (derivation.computes) continue;
-    const Node& node = *derivation.node;
-    if (node.Is("Add") || node.Is("Mul")) {
-      for (const int* input = inputs; input != outputs; ++input)
-        signature.push_back(typed.Type(*input).shape() == typed.Type(*outputs).shape() ? '=' : '<');
-    } else if ((node.Is("Conv") || node.Is("ConvTranspose")) && !typed.IsFixed(node.input(1))) {
-      signature += ToString(typed.ShapeOf(node.input(1)));
-    }
+    const int first = derivation.first_operand + derivation.varying_inputs;
+    for (int i = 0; i < derivation.outputs; ++i) add_type(typed.Type(stage.operands[first + i]));
   }
+  for (const auto& [operand, result] : stage.broadcasts)
+    signature.push_back(typed.Type(operand).shape() == typed.Type(result).shape() ? '=' : '<');
+  for (const int weights : stage.varying_weights)
+    signature += ToString(typed.Type(weights).shape());
   return signature;
 }
 
 Outline::Outline(const TypedStage& stage)
-    : layers(FindLayers(stage)), wants_channels_last(FindChannelsLastReaders(stage)) {
+    : layers(FindLayers(stage)),
+      prototypes(stage.graph().nodes.size()),
+      wants_channels_last(FindChannelsLastReaders(stage)),
+      is_concatenated(FindConcatParts(stage)) {
   for (const Node& node : stage.graph().nodes) {
     if (node.Is("Softmax")) softmaxes.push_back(&node);
     is_decoder.push_back(FindDecoder(stage, node.output()) != nullptr);

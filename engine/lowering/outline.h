@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/lowering/layers.h"
+#include "engine/lowering/prototype.h"
 #include "engine/lowering/quantizers.h"
 #include "engine/lowering/typed_stage.h"
 
@@ -27,10 +28,12 @@ struct Outline {
   std::vector<std::unique_ptr<const Quantizer>> quantizers;
   std::vector<std::unique_ptr<const Quantization>> dequantizers;  // As activations are stored.
   std::vector<bool> is_decoder;
+  std::vector<PrototypeSlot> prototypes;
 
   // By value.
   std::vector<Destination> plain_destinations;
   std::vector<bool> wants_channels_last;
+  std::vector<bool> is_concatenated;  // As it is, or dequantized.
 };
 
 }  // namespace octet::internal

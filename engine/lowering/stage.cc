@@ -1,12 +1,11 @@
 #include "engine/lowering/stage.h"
 
 #include <algorithm>
-#include <type_traits>
 #include <unordered_map>
 #include <utility>
-#include <variant>
 
 #include "engine/lowering/specialize.h"
+#include "graph/passes/rewriter.h"
 #include "kernels/portable/evaluate.h"
 
 namespace octet::internal {
@@ -15,35 +14,14 @@ namespace {
 // A larger constant is told from others by its address.
 constexpr size_t kMostBytesCompared = 256;
 
-// Bytes that are equal only for equal sequences of values.
-class Key {
- public:
-  template <typename T>
-  void Add(const T& value) {
-    if constexpr (std::is_scalar_v<T>) {
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
-    } else {
-      Add(value.size());
-      for (const auto& element : value) Add(element);
-    }
-  }
-  void Add(const Subgraph& graph) { Add(reinterpret_cast<uintptr_t>(graph.get())); }
-  void Add(const Tensor& tensor) {
-    AddType(tensor);
-    if (!HasData(tensor) || tensor.bytes() > kMostBytesCompared)
-      return Add(reinterpret_cast<uintptr_t>(tensor.data()));
-    Add(std::string_view(tensor.data<char>(), tensor.bytes()));
-  }
-  void AddType(const Tensor& tensor) {
-    Add(tensor.dtype());
-    Add(tensor.shape());
-  }
-
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  std::string bytes_;
-};
+// Equal only for constants of one type and shape and, `with_values`, the same elements.
+std::string KeyOf(const Tensor& constant, bool with_values) {
+  std::string key = Describe(constant);
+  if (!with_values || !HasData(constant)) return key;
+  if (constant.bytes() > kMostBytesCompared)
+    return absl::StrCat(key, "@", reinterpret_cast<uintptr_t>(constant.data()));
+  return absl::StrCat(key, "=", std::string_view(constant.data<char>(), constant.bytes()));
+}
 
 class Preparer {
  public:
@@ -197,35 +175,32 @@ class Preparer {
 
   void AddDerivation(const Node& node, bool computes) {
     const OpDefinition& definition = *FindDefinition(node.op.type);
-    Key key;
-    key.Add(computes);
-    key.Add(node.op.type);
-    key.Add(node.op.attributes.size());
-    for (const auto& [name, attribute] : node.op.attributes) {
-      key.Add(name);
-      std::visit([&](const auto& value) { key.Add(value); }, attribute);
-    }
+    std::string key = absl::StrCat(Fingerprint(node.op), computes ? " values" : " types");
     std::vector<int>& operands = stage_->operands;
     const auto first = static_cast<int>(operands.size());
-    key.Add(node.inputs.size());
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const int number = NumberOf(node.inputs[i]);
-      const bool varies = origins_[number] >= kShapes;
-      key.Add(varies);
-      if (varies) {
+      key += ',';
+      if (origins_[number] >= kShapes) {
         operands.push_back(number);
-      } else if (computes || definition.NeedsValueOf(i)) {
-        key.Add(stage_->fixed[number]);
       } else {
-        key.AddType(stage_->fixed[number]);
+        key += KeyOf(stage_->fixed[number], computes || definition.NeedsValueOf(i));
       }
     }
     const int varying = static_cast<int>(operands.size()) - first;
     for (const std::string& value : node.outputs) {
-      key.Add(value.empty());
+      key += value.empty() ? " unused" : " used";
       operands.push_back(NumberOf(value));
     }
-    const int kind = kinds_.try_emplace(key.bytes(), static_cast<int>(kinds_.size())).first->second;
+    const int kind =
+        kinds_.try_emplace(std::move(key), static_cast<int>(kinds_.size())).first->second;
+    if (!computes && (node.Is("Add") || node.Is("Mul"))) {
+      for (int i = 0; i < varying; ++i)
+        stage_->broadcasts.emplace_back(operands[first + i], NumberOf(node.output()));
+    }
+    if ((node.Is("Conv") || node.Is("ConvTranspose")) &&
+        origins_[NumberOf(node.input(1))] >= kShapes)
+      stage_->varying_weights.push_back(NumberOf(node.input(1)));
     stage_->derivations.push_back(
         {&node, computes, kind, first, varying, static_cast<int>(node.outputs.size())});
   }

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/ir/index.h"
@@ -90,6 +91,10 @@ struct Stage {
   std::vector<Derivation> derivations;  // In order.
   std::vector<int> operands;
   int kind_count = 0;
+
+  // The values whose extents patterns depend on.
+  std::vector<std::pair<int, int>> broadcasts;  // An operand of an Add or Mul, and the result.
+  std::vector<int> varying_weights;             // Of convolutions.
 };
 
 }  // namespace octet::internal

@@ -51,6 +51,12 @@ std::string_view ConversionName(const Format& from, const Format& to) {
 
 }  // namespace
 
+PlanBuilder::PlanBuilder(const KernelContext& context, size_t nodes) : context_(context) {
+  plan_.steps.reserve(nodes / 3);
+  plan_.operands.reserve(nodes);
+  buffers_.reserve(nodes);
+}
+
 int PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, size_t bytes) {
   buffers_.push_back({kind, bytes, index});
   return static_cast<int>(buffers_.size()) - 1;
@@ -93,8 +99,8 @@ void PlanBuilder::AddTap(const std::string& name, const View& view, DType dtype)
   const Shape order = view.format.Order();
   Plan::Step& step = NewStep({Convert(view, order, dtype)}, {}, 0);
   step.node = name;
-  step.tapped = Placeholder(dtype, Permute(view.shape(), order));
-  step.tapped_order = order;
+  step.tapped = std::make_unique<Plan::Tapped>(
+      Plan::Tapped{Placeholder(dtype, Permute(view.shape(), order)), order});
 }
 
 Plan::Step& PlanBuilder::NewStep(const Operands& inputs, const Operands& outputs,
@@ -103,13 +109,14 @@ Plan::Step& PlanBuilder::NewStep(const Operands& inputs, const Operands& outputs
   step.node = node_;
   step.op = op_;
   step.input_count = inputs.list().size();
-  step.operands.reserve(step.input_count + outputs.list().size() + 1);
+  step.first_operand = plan_.operands.size();
+  step.operand_count = step.input_count + outputs.list().size() + 1;
   for (const Operands* operands : {&inputs, &outputs}) {
     for (const Operands::Operand& operand : operands->list())
-      step.operands.push_back(operand.address);
+      plan_.operands.push_back(operand.address);
   }
-  step.operands.push_back({scratch_bytes == 0 ? -1 : AddBuffer(Buffer::kArena, 0, scratch_bytes)});
-  plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
+  plan_.operands.push_back({scratch_bytes == 0 ? -1 : AddBuffer(Buffer::kArena, 0, scratch_bytes)});
+  plan_.most_operands = std::max<size_t>(plan_.most_operands, step.operand_count);
   return step;
 }
 
@@ -193,7 +200,9 @@ absl::StatusOr<Plan> PlanBuilder::Finish() {
   lifetimes.reserve(buffers_.size());
   std::vector<int> lifetime_of(buffers_.size(), -1);
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    for (const Plan::Address& address : plan_.steps[step].operands) {
+    for (const Plan::Address& address :
+         std::span(plan_.operands)
+             .subspan(plan_.steps[step].first_operand, plan_.steps[step].operand_count)) {
       if (address.block < 0 || buffers_[address.block].kind != Buffer::kArena) continue;
       int& number = lifetime_of[address.block];
       if (number < 0) {
@@ -208,14 +217,12 @@ absl::StatusOr<Plan> PlanBuilder::Finish() {
 
   const size_t first_block[] = {0, 1, 1 + plan_.constants.size(),
                                 1 + plan_.constants.size() + input_count_};
-  for (Plan::Step& step : plan_.steps) {
-    for (Plan::Address& address : step.operands) {
-      if (address.block < 0) continue;
-      const Buffer& buffer = buffers_[address.block];
-      if (buffer.kind == Buffer::kArena)
-        address.offset += static_cast<int64_t>(layout.offsets[lifetime_of[address.block]]);
-      address.block = static_cast<int>(first_block[buffer.kind] + buffer.index);
-    }
+  for (Plan::Address& address : plan_.operands) {
+    if (address.block < 0) continue;
+    const Buffer& buffer = buffers_[address.block];
+    if (buffer.kind == Buffer::kArena)
+      address.offset += static_cast<int64_t>(layout.offsets[lifetime_of[address.block]]);
+    address.block = static_cast<int>(first_block[buffer.kind] + buffer.index);
   }
   return std::move(plan_);
 }

@@ -41,7 +41,8 @@ class Operands {
 // The first error sticks: later calls do nothing harmful, and Finish returns it.
 class PlanBuilder {
  public:
-  explicit PlanBuilder(const KernelContext& context) : context_(context) {}
+  // For a graph of `nodes` nodes, which tells how much room to make.
+  PlanBuilder(const KernelContext& context, size_t nodes);
 
   const KernelContext& context() const { return context_; }
   const absl::Status& status() const { return status_; }

@@ -23,20 +23,27 @@ struct Plan {
     int64_t offset = 0;
   };
 
+  struct Tapped {
+    Tensor stored;  // A placeholder.
+    Shape order;
+  };
+
   struct Step {
     std::unique_ptr<Kernel> kernel;  // Null for a tap, which shows its one operand.
-    std::vector<Address> operands;   // Inputs, outputs, and last the scratch.
-    size_t input_count = 0;
+    // Its part of `operands`: inputs, outputs, and last the scratch.
+    uint32_t first_operand = 0;
+    uint32_t operand_count = 0;
+    uint32_t input_count = 0;
     // As in StepProfile. For a tap, `node` is the value's name.
+    bool int8 = false;
     std::string_view node;
     std::string op;
-    bool int8 = false;
     int64_t multiply_adds = 0;
-    Tensor tapped;  // A placeholder for Tap::stored.
-    Shape tapped_order;
+    std::unique_ptr<const Tapped> tapped;
   };
 
   std::vector<Step> steps;
+  std::vector<Address> operands;
   std::vector<Tensor> constants;
   std::vector<Tensor> outputs;  // Placeholders.
   size_t arena_bytes = 0;

@@ -40,4 +40,8 @@ KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
   return Unsupported("oneDNN does not take a convolution with this geometry");
 }
 
+bool ChoosesBackEndByShape(const ConvSpec& spec, const KernelContext& context) {
+  return context.prefer_onednn || spec.bfloat16;
+}
+
 }  // namespace octet::internal

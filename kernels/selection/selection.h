@@ -22,6 +22,9 @@ KernelOr MakeKernel(const NormSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const SoftmaxSpec& spec, const KernelContext& context);
 KernelOr MakeKernel(const AttentionSpec& spec, const KernelContext& context);
 
+// Whether the same layer may get oneDNN for one shape and an own kernel for another.
+bool ChoosesBackEndByShape(const ConvSpec& spec, const KernelContext& context);
+
 // May be null for the input's gradient, which its portable kernel then computes.
 KernelOr MakeKernel(const ConvGradientSpec& spec, const KernelContext& context);
 
