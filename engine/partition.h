@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/lowering/stage_source.h"
 #include "graph/ir/graph.h"
 
 namespace octet::internal {
@@ -14,10 +15,7 @@ namespace octet::internal {
 // control flow, or an operator whose output shapes depend on data.
 struct Part {
   const Node* node = nullptr;
-  Graph stage;                 // If `node` is null.
-  std::set<std::string> taps;  // Those that the stage computes.
-  // Per stage input: it follows from shapes alone, so plans treat it as a constant.
-  std::vector<bool> is_static;
+  StageSource stage;  // If `node` is null.
 };
 
 // The parts in running order. With `every_node_alone` there are no stages.

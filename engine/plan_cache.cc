@@ -29,8 +29,8 @@ bool Fits(const Tensor& key, const Tensor& input) {
 
 }  // namespace
 
-PlanCache::PlanCache(const Part& part, Environment& environment)
-    : part_(part),
+PlanCache::PlanCache(const StageSource& source, Environment& environment)
+    : source_(source),
       environment_(environment),
       outlines_(kMaxOutlines),
       plans_(std::max(environment.options.max_cached_plans, 1)) {}
@@ -40,8 +40,10 @@ PlanCache::~PlanCache() = default;
 absl::Status PlanCache::PrepareOnce() {
   const std::lock_guard lock(stage_mutex_);
   if (stage_ != nullptr) return absl::OkStatus();
-  OCTET_ASSIGN_OR_RETURN(auto stage, Stage::Prepare(part_.stage, part_.is_static, part_.taps));
-  for (const auto& [name, constant] : stage->graph.constants) environment_.weights.Pin(constant);
+  OCTET_ASSIGN_OR_RETURN(auto stage, Stage::Prepare(source_));
+  for (const Tensor& constant : stage->fixed) {
+    if (HasData(constant)) environment_.weights.Pin(constant);
+  }
   stage_ = std::move(stage);
   return absl::OkStatus();
 }
@@ -70,8 +72,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(std::span<const Tenso
     std::vector<Tensor> key;
     key.reserve(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i)
-      key.push_back(part_.is_static[i] ? Clone(inputs[i])
-                                       : Placeholder(inputs[i].dtype(), inputs[i].shape()));
+      key.push_back(source_.is_static[i] ? Clone(inputs[i])
+                                         : Placeholder(inputs[i].dtype(), inputs[i].shape()));
     OCTET_ASSIGN_OR_RETURN(Plan made, Make(key));
     plan = std::make_shared<const Plan>(std::move(made));
     plans_.Add(std::move(key), plan, fits);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/environment.h"
-#include "engine/partition.h"
+#include "engine/lowering/stage_source.h"
 #include "engine/plan/plan.h"
 #include "engine/recently_used.h"
 
@@ -22,7 +22,7 @@ struct Stage;
 // wait for each other only for what is done once: preparing the stage, and packing a weight.
 class PlanCache {
  public:
-  PlanCache(const Part& part, Environment& environment);
+  PlanCache(const StageSource& source, Environment& environment);
   ~PlanCache();
 
   // The plan must not outlive the cache.
@@ -33,7 +33,7 @@ class PlanCache {
   absl::Status PrepareOnce();
   absl::StatusOr<Plan> Make(std::span<const Tensor> key);
 
-  const Part& part_;
+  const StageSource& source_;
   Environment& environment_;
   std::mutex stage_mutex_;
   std::unique_ptr<const Stage> stage_;

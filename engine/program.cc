@@ -64,10 +64,10 @@ Program::Slots Program::SlotsOf(const std::vector<std::string>& values) {
 
 void Program::Connect(Task& task) {
   const Node* node = task.part.node;
-  task.inputs = SlotsOf(node != nullptr ? node->inputs : NamesOf(task.part.stage.inputs));
-  task.outputs = SlotsOf(node != nullptr ? node->outputs : NamesOf(task.part.stage.outputs));
+  task.inputs = SlotsOf(node != nullptr ? node->inputs : task.part.stage.inputs);
+  task.outputs = SlotsOf(node != nullptr ? node->outputs : task.part.stage.outputs);
   if (node == nullptr) {
-    task.plans = std::make_unique<PlanCache>(task.part, environment_);
+    task.plans = std::make_unique<PlanCache>(task.part.stage, environment_);
     return;
   }
   for (const auto& [name, attribute] : node->op.attributes) {

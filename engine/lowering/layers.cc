@@ -319,8 +319,10 @@ std::vector<Layer> FindLayers(const TypedStage& stage) {
     return stage.IsFixed(value) || !HasData(stage.Type(value));
   };
   const auto append_type = [](std::string* text, const Node* node) { *text += node->op.type; };
+  GraphIndex index(stage.graph());
+  for (const std::string& value : stage.stage().taps) index.Pin(value);
   std::vector<Layer> layers;
-  for (FusionGroup& group : FindFusionGroups(stage.index().by_name(), shape_of)) {
+  for (FusionGroup& group : FindFusionGroups(index, shape_of)) {
     Layer& layer = layers.emplace_back(Layer{std::move(group)});
     layer.label = absl::StrJoin(layer.group.nodes, "+", append_type);
     const std::vector<std::string>& inputs = layer.group.layer().inputs;

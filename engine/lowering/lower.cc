@@ -150,7 +150,7 @@ absl::StatusOr<Plan> Lower(TypedStage stage, const Outline& outline, const Kerne
       return WithContext(builder.status(), Describe(node, lowering.InputTypes(node)));
   }
   for (const Port& port : graph.outputs) {
-    builder.SetLabel(lowering.stage().source_names[NumberOf(port.name)], "Output");
+    builder.SetLabel(*lowering.stage().source_names[NumberOf(port.name)], "Output");
     builder.AddOutput(lowering.Get(port.name), lowering.Type(port.name).dtype());
   }
   return builder.Finish();

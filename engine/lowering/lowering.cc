@@ -134,7 +134,7 @@ void Lowering::Define(const std::string& value, View view) {
   const DType dtype = Type(number).dtype();
   if (IsByte(dtype)) view.format.quantization = {};
   const View& stored = Store(number, std::move(view));
-  if (stage().is_tapped[number]) builder_.AddTap(stage().source_names[number], stored, dtype);
+  if (stage().is_tapped[number]) builder_.AddTap(*stage().source_names[number], stored, dtype);
 }
 
 void Lowering::Define(const Destination& destination, View view) {

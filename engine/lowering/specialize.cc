@@ -24,7 +24,7 @@ bool CanFold(const Node& node, Inputs inputs, const GraphIndex& index) {
   if ((traits & OpDefinition::kShapeOnly) != 0) return true;
   const auto is_known = [](const Tensor& input) { return !input.defined() || HasData(input); };
   return (traits & OpDefinition::kRandom) == 0 && std::ranges::all_of(inputs, is_known) &&
-         !DecodesWeights(node, inputs, index);
+         !DecodesWeights(node, inputs, index.Consumers(node.output()));
 }
 
 void DropDeadNodes(Graph& graph) {
@@ -44,11 +44,11 @@ void DropDeadNodes(Graph& graph) {
 
 }  // namespace
 
-bool DecodesWeights(const Node& node, Inputs inputs, const GraphIndex& index) {
+bool DecodesWeights(const Node& node, Inputs inputs, std::span<const Node* const> readers) {
   const bool decodes = node.Is("DequantizeLinear")
                            ? IsByte(inputs[0].dtype())
                            : node.Is("Cast") && inputs[0].dtype() == DType::kBFloat16;
-  return decodes && std::ranges::all_of(index.Consumers(node.output()), [&](const Node* reader) {
+  return decodes && std::ranges::all_of(readers, [&](const Node* reader) {
            return ReadsAsWeights(*reader, node.output());
          });
 }

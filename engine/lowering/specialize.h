@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "graph/ir/index.h"
+#include "graph/ir/graph.h"
 
 namespace octet::internal {
 
@@ -19,8 +19,8 @@ struct SpecializedGraph {
 // Quantized and bfloat16 weights stay behind their DequantizeLinear or Cast.
 absl::StatusOr<SpecializedGraph> Specialize(const Graph& graph, std::span<const Tensor> inputs);
 
-// Whether a node with constant `inputs` is such a DequantizeLinear or Cast.
-bool DecodesWeights(const Node& node, Inputs inputs, const GraphIndex& index);
+// Whether a node with constant `inputs` and these `readers` is such a DequantizeLinear or Cast.
+bool DecodesWeights(const Node& node, Inputs inputs, std::span<const Node* const> readers);
 
 // "node 'add' (Add) with inputs float32[2], float32[3]", for messages.
 std::string Describe(const Node& node, Inputs inputs);

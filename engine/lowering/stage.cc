@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/lowering/specialize.h"
+#include "graph/ir/name_numbers.h"
 #include "graph/passes/rewriter.h"
 #include "kernels/portable/evaluate.h"
 
@@ -25,17 +26,15 @@ std::string KeyOf(const Tensor& constant, bool with_values) {
 
 class Preparer {
  public:
-  Preparer(const Graph& source, const std::vector<bool>& is_static,
-           const std::set<std::string>& taps)
-      : stage_(std::make_unique<Stage>()) {
-    NumberValues(source, taps);
-    for (size_t i = 0; i < is_static.size(); ++i) {
-      if (is_static[i]) origins_[NumberOf(stage_->graph.inputs[i].name)] = kShapes;
+  explicit Preparer(const StageSource& source) : stage_(std::make_unique<Stage>()) {
+    NumberValues(source);
+    for (size_t i = 0; i < source.is_static.size(); ++i) {
+      if (source.is_static[i]) origins_[NumberOf(stage_->graph.inputs[i].name)] = kShapes;
     }
   }
 
   absl::StatusOr<std::unique_ptr<const Stage>> Prepare() {
-    const GraphIndex index(all_);
+    const StageIndex index(all_, origins_.size(), {});
     for (const Node& node : all_.nodes) {
       OCTET_ASSIGN_OR_RETURN(roles_.emplace_back(), Classify(node, index));
     }
@@ -52,15 +51,14 @@ class Preparer {
   // What a value follows from; for a node, what its outputs do.
   enum Origin : uint8_t { kConstants, kDecoder, kShapes, kData };
 
-  void NumberValues(const Graph& source, const std::set<std::string>& taps) {
-    std::unordered_map<std::string_view, int> numbers;
-    numbers.reserve(source.nodes.size() + source.constants.size() + source.inputs.size());
+  void NumberValues(const StageSource& source) {
+    NameNumbers numbers(source.nodes.size() + source.constants.size() + source.inputs.size());
     const auto number_of = [&](const std::string& name) {
-      const auto [place, is_new] = numbers.try_emplace(name, static_cast<int>(numbers.size()));
-      if (is_new) stage_->source_names.push_back(name);
-      return place->second;
+      const auto [number, is_new] = numbers.Add(name);
+      if (is_new) stage_->source_names.push_back(&name);
+      return number;
     };
-    const std::string omitted;
+    static const std::string omitted;
     number_of(omitted);
     const auto rename = [&](const std::string& name) {
       return name.empty() ? name : std::to_string(number_of(name));
@@ -70,13 +68,14 @@ class Preparer {
       std::ranges::transform(names, renamed.begin(), rename);
       return renamed;
     };
-    for (const Port& port : source.inputs) stage_->graph.inputs.push_back({rename(port.name)});
+    for (const std::string& name : source.inputs) stage_->graph.inputs.push_back({rename(name)});
     all_.nodes.reserve(source.nodes.size());
-    for (const Node& node : source.nodes)
-      all_.nodes.emplace_back(node.name, node.op, rename_all(node.inputs),
-                              rename_all(node.outputs));
-    for (const Port& port : source.outputs) stage_->graph.outputs.push_back({rename(port.name)});
-    for (const std::string& name : taps) stage_->taps.push_back(rename(name));
+    for (const Node* node : source.nodes) {
+      std::vector<std::string> inputs = rename_all(node->inputs);
+      all_.nodes.emplace_back(node->name, node->op, std::move(inputs), rename_all(node->outputs));
+    }
+    for (const std::string& name : source.outputs) stage_->graph.outputs.push_back({rename(name)});
+    stage_->taps = rename_all(source.taps);
 
     const size_t count = numbers.size();
     stage_->fixed.resize(count);
@@ -85,10 +84,9 @@ class Preparer {
     origins_.assign(count, kData);
     origins_[0] = kConstants;
     for (const auto& [name, value] : source.constants) {
-      const auto found = numbers.find(name);
-      if (found == numbers.end()) continue;
-      stage_->fixed[found->second] = value;
-      origins_[found->second] = kConstants;
+      const int number = numbers.Find(name);
+      stage_->fixed[number] = *value;
+      origins_[number] = kConstants;
     }
     reads_.resize(count);
     for (const Node& node : all_.nodes) {
@@ -106,7 +104,7 @@ class Preparer {
         node.inputs, [&](const std::string& value) { return origins_[NumberOf(value)] == origin; });
   }
 
-  absl::StatusOr<Origin> Classify(const Node& node, const GraphIndex& index) {
+  absl::StatusOr<Origin> Classify(const Node& node, const StageIndex& index) {
     const uint32_t traits = FindDefinition(node.op.type)->traits;
     const bool computable =
         (traits & OpDefinition::kShapeOnly) != 0 ||
@@ -121,11 +119,11 @@ class Preparer {
     return origin;
   }
 
-  absl::StatusOr<Origin> Fix(const Node& node, const GraphIndex& index) {
+  absl::StatusOr<Origin> Fix(const Node& node, const StageIndex& index) {
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());
     for (const std::string& value : node.inputs) inputs.push_back(stage_->fixed[NumberOf(value)]);
-    const bool decodes = DecodesWeights(node, inputs, index);
+    const bool decodes = DecodesWeights(node, inputs, index.Consumers(node.output()));
     const auto outputs = (decodes ? InferOutputs : Evaluate)(node.op, inputs, node.outputs.size());
     if (!outputs.ok()) return WithContext(outputs.status(), Describe(node, inputs));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -215,21 +213,35 @@ class Preparer {
 
 }  // namespace
 
-StageIndex::StageIndex(const Graph& graph, size_t value_count, std::span<const std::string> pinned)
-    : by_name_(graph) {
-  for (const std::string& value : pinned) by_name_.Pin(value);
-  entries_.reserve(value_count);
-  for (size_t number = 0; number < value_count; ++number) {
-    const std::string value = std::to_string(number);
-    entries_.push_back({by_name_.Producer(value), by_name_.SoleConsumer(value),
-                        by_name_.Consumers(value), by_name_.IsPinned(value)});
+StageIndex::StageIndex(const Graph& graph, size_t value_count, std::span<const std::string> taps)
+    : nodes_(graph.nodes.data()), entries_(value_count) {
+  for (const Node& node : graph.nodes) {
+    for (const std::string& value : node.inputs) ++entries_[NumberOf(value)].consumer_count;
   }
+  uint32_t room = 0;
+  for (Entry& entry : entries_) {
+    entry.first_consumer = room;
+    room += std::exchange(entry.consumer_count, 0);
+  }
+  consumers_.resize(room);
+  for (const Node& node : graph.nodes) {
+    for (const std::string& value : node.inputs) {
+      Entry& entry = entries_[NumberOf(value)];
+      if (std::exchange(entry.sole_consumer, &node) != &node)
+        consumers_[entry.first_consumer + entry.consumer_count++] = &node;
+    }
+    for (const std::string& value : node.outputs) entries_[NumberOf(value)].producer = &node;
+  }
+  for (const Port& port : graph.outputs) entries_[NumberOf(port.name)].pinned = true;
+  for (const std::string& value : taps) entries_[NumberOf(value)].pinned = true;
+  for (Entry& entry : entries_) {
+    if (entry.pinned || entry.consumer_count != 1) entry.sole_consumer = nullptr;
+  }
+  entries_[0] = {};
 }
 
-absl::StatusOr<std::unique_ptr<const Stage>> Stage::Prepare(const Graph& source,
-                                                            const std::vector<bool>& is_static,
-                                                            const std::set<std::string>& taps) {
-  return Preparer(source, is_static, taps).Prepare();
+absl::StatusOr<std::unique_ptr<const Stage>> Stage::Prepare(const StageSource& source) {
+  return Preparer(source).Prepare();
 }
 
 }  // namespace octet::internal

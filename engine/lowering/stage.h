@@ -4,14 +4,14 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "graph/ir/index.h"
+#include "engine/lowering/stage_source.h"
+#include "graph/ir/graph.h"
 
 namespace octet::internal {
 
@@ -25,11 +25,12 @@ inline int NumberOf(const std::string& value) {
 // GraphIndex's answers, in a table.
 class StageIndex {
  public:
-  // `graph` must outlive it.
-  StageIndex(const Graph& graph, size_t value_count, std::span<const std::string> pinned);
+  // `graph` must outlive it. Its outputs are pinned, and so are `taps`.
+  StageIndex(const Graph& graph, size_t value_count, std::span<const std::string> taps);
+  StageIndex(const StageIndex&) = delete;
+  StageIndex& operator=(const StageIndex&) = delete;
 
-  const GraphIndex& by_name() const { return by_name_; }
-  size_t PositionOf(const Node& node) const { return by_name_.PositionOf(node); }
+  size_t PositionOf(const Node& node) const { return &node - nodes_; }
 
   const Node* Producer(const std::string& value, std::string_view type = "") const {
     return OfType(Of(value).producer, type);
@@ -38,23 +39,25 @@ class StageIndex {
     return OfType(Of(value).sole_consumer, type);
   }
   std::span<const Node* const> Consumers(const std::string& value) const {
-    return Of(value).consumers;
+    return {consumers_.data() + Of(value).first_consumer, Of(value).consumer_count};
   }
   bool IsPinned(const std::string& value) const { return Of(value).pinned; }
 
  private:
   struct Entry {
-    const Node* producer;
-    const Node* sole_consumer;
-    std::span<const Node* const> consumers;
-    bool pinned;
+    const Node* producer = nullptr;
+    const Node* sole_consumer = nullptr;
+    uint32_t first_consumer = 0;
+    uint32_t consumer_count = 0;
+    bool pinned = false;
   };
   const Entry& Of(const std::string& value) const { return entries_[NumberOf(value)]; }
   static const Node* OfType(const Node* node, std::string_view type) {
     return type.empty() || (node != nullptr && node->Is(type)) ? node : nullptr;
   }
 
-  GraphIndex by_name_;
+  const Node* nodes_;
+  std::vector<const Node*> consumers_;
   std::vector<Entry> entries_;
 };
 
@@ -72,10 +75,8 @@ struct Stage {
     int outputs;
   };
 
-  // `is_static` marks the inputs whose values follow from shapes. `taps` names values to show.
-  static absl::StatusOr<std::unique_ptr<const Stage>> Prepare(const Graph& source,
-                                                              const std::vector<bool>& is_static,
-                                                              const std::set<std::string>& taps);
+  // `source` must outlive it.
+  static absl::StatusOr<std::unique_ptr<const Stage>> Prepare(const StageSource& source);
 
   Graph graph;  // The nodes that run, and the decoders.
   std::optional<StageIndex> index;
@@ -83,7 +84,7 @@ struct Stage {
   std::vector<std::string> taps;
 
   // By value.
-  std::vector<std::string> source_names;
+  std::vector<const std::string*> source_names;
   std::vector<Tensor> fixed;  // A constant, or a decoder's type; undefined if it varies.
   std::vector<bool> is_decoded;
   std::vector<bool> is_tapped;

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "absl/strings/str_split.h"
 #include "graph/base/limits.h"
+#include "graph/ir/name_numbers.h"
 
 namespace octet::internal {
 namespace {
@@ -86,6 +85,10 @@ absl::Status CheckAgainstDefinition(const Node& node) {
 
 class Verifier {
  public:
+  explicit Verifier(const Graph& outermost)
+      : values_(outermost.nodes.size() + outermost.constants.size()),
+        node_names_(outermost.nodes.size()) {}
+
   absl::Status CheckGraph(const Graph& graph) {
     OCTET_REQUIRE(open_graphs_.size() <= kMaxGraphNesting, "subgraphs nest deeper than ",
                   kMaxGraphNesting);
@@ -109,22 +112,23 @@ class Verifier {
  private:
   absl::Status Define(std::string_view value) {
     OCTET_REQUIRE(!value.empty(), "a value has no name");
-    OCTET_REQUIRE(owners_.emplace(value, open_graphs_.back()).second, "value '", value,
-                  "' is defined twice");
+    OCTET_REQUIRE(values_.Add(value).second, "value '", value, "' is defined twice");
+    owners_.push_back(open_graphs_.back());
     return absl::OkStatus();
   }
 
   absl::Status CheckRead(std::string_view value) const {
-    const auto found = owners_.find(value);
-    OCTET_REQUIRE(found != owners_.end() && std::ranges::count(open_graphs_, found->second) > 0,
-                  "value '", value, "' is not defined before its use");
-    OCTET_REQUIRE(found->second == open_graphs_.back() || found->second->Constant(value) == nullptr,
-                  "constant '", value, "' belongs to an outer graph");
+    const int number = values_.Find(value);
+    OCTET_REQUIRE(number >= 0 && std::ranges::count(open_graphs_, owners_[number]) > 0, "value '",
+                  value, "' is not defined before its use");
+    OCTET_REQUIRE(
+        owners_[number] == open_graphs_.back() || owners_[number]->Constant(value) == nullptr,
+        "constant '", value, "' belongs to an outer graph");
     return absl::OkStatus();
   }
 
   absl::Status CheckNode(const Node& node) {
-    OCTET_REQUIRE(!node.name.empty() && node_names_.insert(node.name).second,
+    OCTET_REQUIRE(!node.name.empty() && node_names_.Add(node.name).second,
                   "its name is empty or not unique");
     OCTET_REQUIRE(std::ssize(node_names_) <= kMaxNodes, "the model has more than ", kMaxNodes,
                   " nodes");
@@ -143,12 +147,13 @@ class Verifier {
   }
 
   std::vector<const Graph*> open_graphs_;  // Outermost first.
-  std::unordered_map<std::string_view, const Graph*> owners_;
-  std::unordered_set<std::string_view> node_names_;
+  NameNumbers values_;
+  std::vector<const Graph*> owners_;  // By value.
+  NameNumbers node_names_;
 };
 
 }  // namespace
 
-absl::Status Verify(const Graph& graph) { return Verifier().CheckGraph(graph); }
+absl::Status Verify(const Graph& graph) { return Verifier(graph).CheckGraph(graph); }
 
 }  // namespace octet::internal
