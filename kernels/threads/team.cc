@@ -123,7 +123,7 @@ void Team::Run(int64_t count, double nanoseconds, LoopBody body) {
   const std::span<Share> shares(storage.data(), storage.size());
   alignas(64) Loop loop(body, count, parts, shares, cut);
 
-  for (int part = 1; part < parts; ++part) gathered_[part - 1]->Post(loop, part, parts);
+  for (int part = 1; part < parts; ++part) gathered_[part - 1]->Post(loop, part);
   loop.Work(0);
   for (int part = 1; part < parts; ++part) {
     if (gathered_[part - 1]->Withdraw()) loop.RunShare(part, 0);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 #include <xmmintrin.h>
 
-#include <algorithm>
 #include <cfenv>
 #include <chrono>
 #include <csignal>
@@ -91,7 +90,7 @@ void Worker::Release() {
 Worker* Worker::Start() {
   std::unique_ptr<Worker> worker(new (std::nothrow) Worker);
   if (worker == nullptr || !HasHeadroom(kBytesToStart)) return nullptr;
-  sched_getaffinity(0, sizeof(cpu_set_t), &worker->cpus_);
+  sched_getaffinity(0, sizeof(cpu_set_t), &worker->followed_cpus_);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -100,7 +99,8 @@ Worker* Worker::Start() {
   sigset_t before;
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   const auto serve = [](void* self) -> void* { static_cast<Worker*>(self)->Serve(); };
-  const int error = pthread_create(&worker->thread_, &attributes, serve, worker.get());
+  pthread_t thread{};
+  const int error = pthread_create(&thread, &attributes, serve, worker.get());
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
   if (error != 0) return nullptr;
@@ -112,11 +112,19 @@ void Worker::Serve() {
   pthread_setname_np(pthread_self(), "octet");
   std::fesetenv(FE_DFL_ENV);
   CurrentThreads();  // Allocates the thread-local variables, while Start knows that there is room.
+  thread_ = pthread_self();
   presence_.store(kAwake, std::memory_order_release);
   WakeSleeper(&presence_);
 
   ContentionWatch watch;
   for (Clock::time_point since = Clock::now();;) {
+    // In a virtual machine, Linux may wake a thread on the waker's CPU though others are idle.
+    if (const int cpu = sched_getcpu();
+        cpu >= 0 && cpu == callers_cpu_.load(std::memory_order_relaxed)) {
+      has_met_caller_ = true;
+      ForbidCallersCpu();
+      AllowAllCpus();
+    }
     const bool posted = SpinUntil(
         [this] { return mail_.load(std::memory_order_relaxed) == kPosted; }, kSpinForWork);
     if (posted) TakeMail();
@@ -145,29 +153,47 @@ void Worker::TakeMail() {
 // Post has no fence, so it may miss that the worker is falling asleep. That costs only one part,
 // which the caller takes back; the next Post wakes the worker.
 void Worker::Sleep() {
+  Presence asleep = kAsleep;
   presence_.store(kAsleep);
-  if (mail_.load() == kPosted) presence_.store(kAwake);
+  if (mail_.load() == kPosted) presence_.compare_exchange_strong(asleep, kAwake);
   SleepWhile(presence_, kAsleep);
+  SleepWhile(presence_, kWaking);
+  AllowAllCpus();
 }
 
-void Worker::Post(Job& job, int part, int team_size) {
+void Worker::Post(Job& job, int part) {
   job_ = &job;
   part_ = part;
+  callers_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
   mail_.store(kPosted, std::memory_order_release);
   Presence asleep = kAsleep;
-  if (presence() != kAsleep || !presence_.compare_exchange_strong(asleep, kAwake)) return;
-  FollowCallersCpus(team_size);
+  if (presence() != kAsleep || !presence_.compare_exchange_strong(asleep, kWaking)) return;
+  FollowCallersCpus();
+  if (has_met_caller_) ForbidCallersCpu();
+  presence_.store(kAwake, std::memory_order_release);
   WakeSleeper(&presence_);
 }
 
 // A thread inherits the mask of the one that started it, which need not suit later callers.
-void Worker::FollowCallersCpus(int team_size) {
+void Worker::FollowCallersCpus() {
   cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0 || CPU_EQUAL(&cpus, &cpus_) ||
-      CPU_COUNT(&cpus) < std::min(team_size, CPU_COUNT(&cpus_)))
+  if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0 || CPU_EQUAL(&cpus, &followed_cpus_) ||
+      CPU_COUNT(&cpus) == 1)
     return;
-  cpus_ = cpus;
+  followed_cpus_ = cpus;
   pthread_setaffinity_np(thread_, sizeof(cpus), &cpus);
+}
+
+void Worker::ForbidCallersCpu() {
+  if (pthread_getaffinity_np(thread_, sizeof(own_cpus_), &own_cpus_) != 0) return;
+  cpu_set_t others = own_cpus_;
+  CPU_CLR(callers_cpu_.load(std::memory_order_relaxed), &others);
+  narrowed_ =
+      CPU_COUNT(&others) > 0 && pthread_setaffinity_np(thread_, sizeof(others), &others) == 0;
+}
+
+void Worker::AllowAllCpus() {
+  if (std::exchange(narrowed_, false)) sched_setaffinity(0, sizeof(own_cpus_), &own_cpus_);
 }
 
 bool Worker::Withdraw() {

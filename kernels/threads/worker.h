@@ -25,6 +25,7 @@ class Worker {
     kStarting,
     kAwake,
     kAsleep,
+    kWaking,
     kResting,  // Another thread competes for its CPU; it is back later.
   };
 
@@ -36,8 +37,7 @@ class Worker {
   Presence presence() const { return presence_.load(std::memory_order_relaxed); }
 
   // Offers it a part, and wakes it. Either a successful Withdraw or an Await must follow.
-  // `team_size` counts the caller and all its workers.
-  void Post(Job& job, int part, int team_size);
+  void Post(Job& job, int part);
   // True if it had not begun the part, and now never will.
   bool Withdraw();
   // Returns when it has left the job.
@@ -51,18 +51,26 @@ class Worker {
   [[noreturn]] void Serve();
   void TakeMail();
   void Sleep();
-  void FollowCallersCpus(int team_size);
+  void FollowCallersCpus();
+  void ForbidCallersCpu();
+  void AllowAllCpus();
 
   // A hand-over moves this one cache line.
   alignas(64) std::atomic<Mail> mail_ = kEmpty;
   Job* job_ = nullptr;
   int part_ = 0;
+  std::atomic<int> callers_cpu_ = -1;
 
   alignas(64) std::atomic<Presence> presence_ = kStarting;
 
   alignas(64) Worker* next_idle_ = nullptr;
   pthread_t thread_{};
-  cpu_set_t cpus_{};
+  cpu_set_t followed_cpus_{};
+
+  // The worker's, except while it is kWaking.
+  bool has_met_caller_ = false;
+  bool narrowed_ = false;
+  cpu_set_t own_cpus_{};  // Its mask before it was narrowed.
 };
 
 }  // namespace octet::internal
