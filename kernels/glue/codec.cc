@@ -22,11 +22,16 @@ Codec::Codec(const Quantization& quantization, Use use, const RowOps& ops) : ops
   inverted_ = use == kWrite && std::ranges::all_of(quantization.scale, [](float scale) {
                 return std::isnormal(1 / scale);
               });
-  for (size_t i = 0; i < count; ++i) {
-    scale_.push_back(inverted_ ? 1 / quantization.ScaleAt(i) : quantization.ScaleAt(i));
-    zero_point_.push_back(quantization.ZeroPointAt(i));
-    offset_.push_back(quantization.OffsetAt(i));
-  }
+  const auto for_each_channel = [count]<typename T>(const std::vector<T>& values) {
+    return values.size() == count ? values : std::vector<T>(count, values.empty() ? 0 : values[0]);
+  };
+  scale_ = for_each_channel(quantization.scale);
+  zero_point_ = for_each_channel(quantization.zero_point);
+  offset_ = for_each_channel(quantization.offset);
+  if (!inverted_) return;
+  float* const scale = scale_.data();
+#pragma omp simd
+  for (size_t i = 0; i < count; ++i) scale[i] = 1 / scale[i];
 }
 
 Levels Codec::LevelsAt(const Channels& channels) const {

@@ -20,6 +20,8 @@ class DynamicRows {
  public:
   DynamicRows(const ConvSpec& spec, const Target& target);
 
+  void set_rows(int64_t rows) { rows_ = rows; }
+
   // A multiple of 64.
   size_t scratch_bytes() const;
 

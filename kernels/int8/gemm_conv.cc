@@ -12,6 +12,7 @@
 #include "kernels/int8/weight_panel.h"
 #include "kernels/parallel.h"
 #include "kernels/phases.h"
+#include "kernels/resizable.h"
 
 namespace octet::internal {
 namespace {
@@ -49,7 +50,8 @@ class PhaseProduct {
         patches_(loops_, phase_.axes, layout_.inputs, input_stride_,
                  ZeroPointOrZero(spec.input.quantization, 0)),
         weights_(PackForGemm(spec, target, phase_.taps, *context.weights)),
-        initial_(InitialSums(weights_->sums, ZeroPointOrZero(spec.input.quantization, 0))),
+        initial_(std::make_shared<std::vector<int32_t>>(
+            InitialSums(weights_->sums, ZeroPointOrZero(spec.input.quantization, 0)))),
         rows_(spec.output.shape[0] * phase_.axes[0].output * phase_.axes[1].output *
               phase_.axes[2].output),
         panels_per_group_(CeilDiv(layout_.outputs, loops_.panel)),
@@ -59,6 +61,14 @@ class PhaseProduct {
                                                      : 0),
         block_rows_(ChooseBlockRows()),
         split_panels_(SplitsPanels(context.threads)) {}
+
+  bool IsPointwise() const { return phase_.IsWhole() && patches_.AreInputPixels(); }
+  // Only if it is pointwise.
+  void SetRows(int64_t rows, int threads) {
+    rows_ = rows;
+    block_rows_ = ChooseBlockRows();
+    split_panels_ = SplitsPanels(threads);
+  }
 
   Summation summation() const { return weights_->summation; }
 
@@ -153,7 +163,7 @@ class PhaseProduct {
             std::min<int64_t>(loops_.panel, layout_.outputs - channel);
         product.weights = weights_->Panel(panel);
         product.upcoming = weights_->Panel(panel + 1 < panels.end ? panel + 1 : panels.begin);
-        product.initial = &initial_[panel * loops_.panel];
+        product.initial = &(*initial_)[panel * loops_.panel];
         Destination to = epilogue.At(operands.args, block);
         if (const QuantizedRows& dynamic = operands.dynamic; dynamic.levels != nullptr) {
           to.pixel_scales = dynamic.scales + block.pixel;
@@ -172,7 +182,7 @@ class PhaseProduct {
   int64_t input_stride_;
   Patches patches_;
   std::shared_ptr<const GemmWeights> weights_;
-  std::vector<int32_t> initial_;
+  std::shared_ptr<const std::vector<int32_t>> initial_;
   int64_t rows_;
   int64_t panels_per_group_;
   int64_t panels_;
@@ -182,11 +192,12 @@ class PhaseProduct {
   bool split_panels_;
 };
 
-class GemmConv final : public Kernel {
+class GemmConv final : public Kernel, public Resizable {
  public:
   GemmConv(const ConvSpec& spec, const Target& target, const KernelContext& context,
            std::vector<Phase> phases)
       : target_(target),
+        threads_(context.threads),
         epilogue_(spec, target, {WeightLayout(spec).outputs, target.int8.panel}, *context.weights) {
     if (spec.dynamic != ConvSpec::Dynamic::kNo) dynamic_.emplace(spec, target);
     for (Phase& phase : phases) {
@@ -195,6 +206,15 @@ class GemmConv final : public Kernel {
           std::max(product_bytes_, context.threads * product.scratch_bytes_per_thread());
       slowest_ = std::max(slowest_, product.summation());
     }
+  }
+
+  std::unique_ptr<Kernel> WithRows(int64_t rows) const override {
+    if (products_.size() > 1 || !products_[0].IsPointwise()) return nullptr;
+    auto copy = std::make_unique<GemmConv>(*this);
+    copy->products_[0].SetRows(rows, threads_);
+    copy->product_bytes_ = threads_ * copy->products_[0].scratch_bytes_per_thread();
+    if (dynamic_) copy->dynamic_->set_rows(rows);
+    return copy;
   }
 
   std::string name() const override {
@@ -219,6 +239,7 @@ class GemmConv final : public Kernel {
 
  private:
   const Target& target_;
+  int threads_;
   Epilogue epilogue_;
   std::optional<DynamicRows> dynamic_;
   std::vector<PhaseProduct> products_;
