@@ -98,7 +98,7 @@ bool LowerInStoredOrder(Lowering& lowering, const Node& node) {
 }  // namespace
 
 bool LowerQuantize(Lowering& lowering, const Node& node) {
-  const Quantizer* quantizer = lowering.QuantizerAt(node);
+  const QuantizerChain* quantizer = lowering.QuantizerAt(node);
   if (quantizer == nullptr) return false;
   const Destination& destination = quantizer->destination;
   const View& view = lowering.Get(quantizer->source);

@@ -273,7 +273,7 @@ class LayerLowering {
 
 }  // namespace
 
-bool CanLower(const TypedStage& stage, const Layer& fused) {
+bool CanLower(const TypedStage& stage, const FusedLayer& fused) {
   const FusionGroup& group = fused.group;
   const Node& layer = group.layer();
   const Tensor& input = stage.Type(layer.input(0));
@@ -303,7 +303,7 @@ bool CanLower(const TypedStage& stage, const Layer& fused) {
   return constant_weights && bias_per_column && layer.op.Float("alpha", 1) == 1;
 }
 
-std::vector<Layer> FindLayers(const TypedStage& stage) {
+std::vector<FusedLayer> FindFusedLayers(const TypedStage& stage) {
   // A matrix whose extents vary is no layer's weights, and must not shape the outline.
   const auto is_right_factor = [&](const std::string& value) {
     return std::ranges::any_of(stage.index().Consumers(value), [&](const Node* reader) {
@@ -321,9 +321,9 @@ std::vector<Layer> FindLayers(const TypedStage& stage) {
   const auto append_type = [](std::string* text, const Node* node) { *text += node->op.type; };
   GraphIndex index(stage.graph());
   for (const std::string& value : stage.stage().taps) index.Pin(value);
-  std::vector<Layer> layers;
+  std::vector<FusedLayer> layers;
   for (FusionGroup& group : FindFusionGroups(index, shape_of)) {
-    Layer& layer = layers.emplace_back(Layer{std::move(group)});
+    FusedLayer& layer = layers.emplace_back(FusedLayer{std::move(group)});
     layer.label = absl::StrJoin(layer.group.nodes, "+", append_type);
     const std::vector<std::string>& inputs = layer.group.layer().inputs;
     if (std::all_of(inputs.begin() + 1, inputs.end(), is_settled) && CanLower(stage, layer))
@@ -332,7 +332,7 @@ std::vector<Layer> FindLayers(const TypedStage& stage) {
   return layers;
 }
 
-void LowerLayer(Lowering& lowering, const Layer& layer) {
+void LowerLayer(Lowering& lowering, const FusedLayer& layer) {
   const FusionGroup& group = layer.group;
   lowering.builder().SetLabel(group.layer().name, layer.label);
   if (!layer.setup) {

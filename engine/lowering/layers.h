@@ -20,17 +20,17 @@ struct LayerSetup {
   bool pointwise = false;       // Each row or pixel of the output reads the same one of the input.
 };
 
-struct Layer {
+struct FusedLayer {
   FusionGroup group;
   std::string label;                // Such as "Conv+Add+Relu".
   std::optional<LayerSetup> setup;  // If absent, it is made for each plan.
 };
 
-std::vector<Layer> FindLayers(const TypedStage& stage);
+std::vector<FusedLayer> FindFusedLayers(const TypedStage& stage);
 
 // Whether a layer kernel takes it with these shapes.
-bool CanLower(const TypedStage& stage, const Layer& layer);
-void LowerLayer(Lowering& lowering, const Layer& layer);
+bool CanLower(const TypedStage& stage, const FusedLayer& layer);
+void LowerLayer(Lowering& lowering, const FusedLayer& layer);
 
 }  // namespace octet::internal
 

@@ -96,11 +96,11 @@ void LowerNode(Lowering& lowering, const Node& node) {
 // What is lowered at the place of a node: the last one of a pattern or of a layer.
 struct Fused {
   const Pattern* pattern = nullptr;
-  const Layer* layer = nullptr;
+  const FusedLayer* layer = nullptr;
 };
 
 std::vector<Fused> ClaimFused(Lowering& lowering, const std::vector<Pattern>& patterns,
-                              const std::vector<Layer>& layers) {
+                              const std::vector<FusedLayer>& layers) {
   std::vector<Fused> fused(lowering.graph().nodes.size());
   const auto claim = [&](const std::vector<const Node*>& nodes, Fused by) {
     const auto is_claimed = [&](const Node* node) { return lowering.IsClaimed(*node); };
@@ -109,7 +109,7 @@ std::vector<Fused> ClaimFused(Lowering& lowering, const std::vector<Pattern>& pa
     fused[lowering.index().PositionOf(*nodes.back())] = by;
   };
   for (const Pattern& pattern : patterns) claim(pattern.nodes, {.pattern = &pattern});
-  for (const Layer& layer : layers) {
+  for (const FusedLayer& layer : layers) {
     if (CanLower(lowering, layer)) claim(layer.group.nodes, {.layer = &layer});
   }
   return fused;
@@ -139,7 +139,7 @@ absl::StatusOr<Plan> Lower(TypedStage stage, const Outline& outline, const Kerne
     const Node& node = graph.nodes[position];
     if (const Pattern* pattern = fused[position].pattern) {
       pattern->lower(lowering);
-    } else if (const Layer* layer = fused[position].layer) {
+    } else if (const FusedLayer* layer = fused[position].layer) {
       LowerLayer(lowering, *layer);
     } else if (!lowering.IsClaimed(node)) {
       builder.SetLabel(node.name, node.op.type);

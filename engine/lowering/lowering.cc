@@ -48,7 +48,7 @@ const View& Lowering::Get(const std::string& value) {
 
 const Destination* Lowering::MatchQuantizer(const Node& first, const std::string& value,
                                             int axis) const {
-  const Quantizer* quantizer = QuantizerAt(first);
+  const QuantizerChain* quantizer = QuantizerAt(first);
   if (quantizer == nullptr || quantizer->source != value) return nullptr;
   const Quantization& quantization = quantizer->destination.quantization;
   return quantization.per_tensor() || axis == kAnyAxis || axis == quantization.axis

@@ -50,8 +50,8 @@ class Lowering : public TypedStage {
   const Quantization* DequantizerAt(const Node& node) const {
     return outline_.dequantizers[index().PositionOf(node)].get();
   }
-  // The Quantizer that starts with `first`, if there is one and no rule has taken it.
-  const Quantizer* QuantizerAt(const Node& first) const {
+  // The QuantizerChain that starts with `first`, if there is one and no rule has taken it.
+  const QuantizerChain* QuantizerAt(const Node& first) const {
     return IsClaimed(first) ? nullptr : outline_.quantizers[index().PositionOf(first)].get();
   }
   // Its destination, if that is a way to write `value`; else null.

@@ -73,7 +73,7 @@ std::string SignatureOf(const TypedStage& typed) {
 }
 
 Outline::Outline(const TypedStage& stage)
-    : layers(FindLayers(stage)),
+    : layers(FindFusedLayers(stage)),
       prototypes(stage.graph().nodes.size()),
       wants_channels_last(FindChannelsLastReaders(stage)),
       is_concatenated(FindConcatParts(stage)) {

@@ -21,11 +21,11 @@ std::string SignatureOf(const TypedStage& stage);
 struct Outline {
   explicit Outline(const TypedStage& stage);
 
-  std::vector<Layer> layers;
+  std::vector<FusedLayer> layers;
   std::vector<const Node*> softmaxes;
 
   // By node; null where there is none.
-  std::vector<std::unique_ptr<const Quantizer>> quantizers;
+  std::vector<std::unique_ptr<const QuantizerChain>> quantizers;
   std::vector<std::unique_ptr<const Quantization>> dequantizers;  // As activations are stored.
   std::vector<bool> is_decoder;
   std::vector<PrototypeSlot> prototypes;

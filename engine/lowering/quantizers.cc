@@ -100,7 +100,7 @@ std::optional<Quantization> StoredQuantization(const TypedStage& stage, const No
   return quantization;
 }
 
-std::optional<Quantizer> FindQuantizer(const TypedStage& stage, const Node& first) {
+std::optional<QuantizerChain> FindQuantizer(const TypedStage& stage, const Node& first) {
   const bool arithmetic = first.Is("Mul") || first.Is("Add");
   if (!arithmetic && !first.Is("QuantizeLinear")) return std::nullopt;
   const std::string& source =
@@ -128,7 +128,7 @@ std::optional<Quantizer> FindQuantizer(const TypedStage& stage, const Node& firs
   destination.nodes.push_back(node);
   destination.value = node->output();
   destination.quantization = *std::move(quantization);
-  return Quantizer{source, std::move(destination)};
+  return QuantizerChain{source, std::move(destination)};
 }
 
 }  // namespace octet::internal

@@ -21,7 +21,7 @@ struct Destination {
 };
 
 // [Mul by a constant] -> [Add of a constant] -> QuantizeLinear, as a way to write `source`.
-struct Quantizer {
+struct QuantizerChain {
   std::string source;
   Destination destination;
 };
@@ -33,7 +33,7 @@ std::optional<Quantization> ParseQuantization(const TypedStage& stage, const Nod
 std::optional<Quantization> StoredQuantization(const TypedStage& stage, const Node& node);
 
 // The quantizer that starts with `first`.
-std::optional<Quantizer> FindQuantizer(const TypedStage& stage, const Node& first);
+std::optional<QuantizerChain> FindQuantizer(const TypedStage& stage, const Node& first);
 
 }  // namespace octet::internal
 

@@ -41,7 +41,7 @@ KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
 }
 
 bool ChoosesBackEndByShape(const ConvSpec& spec, const KernelContext& context) {
-  return context.prefer_onednn || spec.bfloat16;
+  return context.prefer_onednn || spec.bfloat16 || __builtin_cpu_supports("amx-int8");
 }
 
 }  // namespace octet::internal
