@@ -27,10 +27,11 @@ void AppendValues(const std::vector<int>& slots, const std::vector<Tensor>& valu
 
 }  // namespace
 
-Program::Program(const Graph& graph, Environment& environment)
+Program::Program(const Graph& graph, Environment& environment,
+                 const std::vector<std::string>& captured)
     : graph_(graph), environment_(environment) {
   input_count_ = SlotsOf(NamesOf(graph.inputs)).size();
-  input_count_ += SlotsOf(CapturedValues(graph)).size();
+  input_count_ += SlotsOf(captured).size();
   for (Part& part : Partition(graph, environment.options.taps, environment.options.reference))
     tasks_.push_back({.part = std::move(part)});
   for (Task& task : tasks_) Connect(task);
@@ -63,16 +64,17 @@ Program::Slots Program::SlotsOf(const std::vector<std::string>& values) {
 
 void Program::Connect(Task& task) {
   const Node* node = task.part.node;
-  task.inputs = SlotsOf(node != nullptr ? node->inputs : NamesOf(task.part.stage.inputs));
-  task.outputs = SlotsOf(node != nullptr ? node->outputs : NamesOf(task.part.stage.outputs));
+  task.inputs = SlotsOf(node != nullptr ? node->inputs : task.part.stage.inputs);
+  task.outputs = SlotsOf(node != nullptr ? node->outputs : task.part.stage.outputs);
   if (node == nullptr) {
-    task.plans = std::make_unique<PlanCache>(task.part, environment_);
+    task.plans = std::make_unique<PlanCache>(task.part.stage, environment_);
     return;
   }
   for (const auto& [name, attribute] : node->op.attributes) {
     if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) {
-      task.branches[name] = {std::make_unique<Program>(**subgraph, environment_),
-                             SlotsOf(CapturedValues(**subgraph))};
+      const std::vector<std::string> captured = CapturedValues(**subgraph);
+      task.branches[name] = {std::make_unique<Program>(**subgraph, environment_, captured),
+                             SlotsOf(captured)};
     }
   }
 }

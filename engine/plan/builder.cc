@@ -9,10 +9,6 @@
 namespace octet::internal {
 namespace {
 
-// Each takes a few microseconds.
-constexpr int64_t kLargeMultiplyAdds = 200000;
-constexpr int64_t kLargeElements = 16000;
-
 // A portable kernel, with the types and shapes that its operands will have.
 class PortableStep : public Kernel {
  public:
@@ -55,9 +51,20 @@ std::string_view ConversionName(const Format& from, const Format& to) {
 
 }  // namespace
 
-View PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, const Format& format) {
-  buffers_.push_back({kind, BytesOf(format), index});
-  return {static_cast<int>(buffers_.size()) - 1, 0, format};
+PlanBuilder::PlanBuilder(const KernelContext& context, size_t nodes) : context_(context) {
+  plan_.steps.reserve(nodes / 3);
+  plan_.operands.reserve(nodes);
+  buffers_.reserve(nodes);
+}
+
+int PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, size_t bytes) {
+  buffers_.push_back({kind, bytes, index});
+  return static_cast<int>(buffers_.size()) - 1;
+}
+
+View PlanBuilder::AddBuffer(Buffer::Kind kind, size_t index, Format format) {
+  const int buffer = AddBuffer(kind, index, BytesOf(format));
+  return {buffer, 0, std::move(format)};
 }
 
 View PlanBuilder::AddInput(const Tensor& type) {
@@ -70,8 +77,8 @@ View PlanBuilder::AddConstant(const Tensor& value) {
                    Format::RowMajor(value.dtype(), value.shape()));
 }
 
-View PlanBuilder::Allocate(const Format& dense_format) {
-  return AddBuffer(Buffer::kArena, 0, dense_format);
+View PlanBuilder::Allocate(Format dense_format) {
+  return AddBuffer(Buffer::kArena, 0, std::move(dense_format));
 }
 
 void PlanBuilder::AddOutput(const View& view, DType dtype) {
@@ -91,35 +98,36 @@ void PlanBuilder::AddOutput(const View& view, DType dtype) {
 void PlanBuilder::AddTap(const std::string& name, const View& view, DType dtype) {
   const Shape order = view.format.Order();
   Plan::Step& step = NewStep({Convert(view, order, dtype)}, {}, 0);
-  step.profile.node = name;
-  step.tapped = Placeholder(dtype, Permute(view.shape(), order));
-  step.tapped_order = order;
+  step.node = name;
+  step.tapped = std::make_unique<Plan::Tapped>(
+      Plan::Tapped{Placeholder(dtype, Permute(view.shape(), order)), order});
 }
 
-Plan::Step& PlanBuilder::NewStep(const std::vector<View>& inputs, const std::vector<View>& outputs,
+Plan::Step& PlanBuilder::NewStep(const Operands& inputs, const Operands& outputs,
                                  size_t scratch_bytes) {
   Plan::Step& step = plan_.steps.emplace_back();
-  step.profile = label_;
-  step.input_count = inputs.size();
-  for (const View& view : inputs) step.operands.push_back({view.buffer, view.offset});
-  for (const View& view : outputs) step.operands.push_back({view.buffer, view.offset});
-  const auto scratch = static_cast<int64_t>(scratch_bytes);
-  step.operands.push_back(
-      {scratch == 0 ? -1 : Allocate(Format::RowMajor(DType::kUint8, {scratch})).buffer});
-  plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
+  step.node = node_;
+  step.op = op_;
+  step.input_count = inputs.list().size();
+  step.first_operand = plan_.operands.size();
+  step.operand_count = step.input_count + outputs.list().size() + 1;
+  for (const Operands* operands : {&inputs, &outputs}) {
+    for (const Operands::Operand& operand : operands->list())
+      plan_.operands.push_back(operand.address);
+  }
+  plan_.operands.push_back({scratch_bytes == 0 ? -1 : AddBuffer(Buffer::kArena, 0, scratch_bytes)});
+  plan_.most_operands = std::max<size_t>(plan_.most_operands, step.operand_count);
   return step;
 }
 
-void PlanBuilder::AddStep(KernelOr kernel, const std::vector<View>& inputs,
-                          const std::vector<View>& outputs, int64_t multiply_adds, bool int8) {
+void PlanBuilder::AddStep(KernelOr kernel, const Operands& inputs, const Operands& outputs,
+                          int64_t multiply_adds, bool int8) {
   if (!kernel.ok()) return Fail(kernel.status());
   if (*kernel == nullptr) return Fail(absl::InternalError("no back end has a kernel for it"));
   Plan::Step& step = NewStep(inputs, outputs, (*kernel)->scratch_bytes());
   step.kernel = *std::move(kernel);
-  step.profile.kernel = step.kernel->name();
-  step.profile.multiply_adds = multiply_adds;
-  step.profile.int8 = int8;
-  step.large = multiply_adds > kLargeMultiplyAdds || Product(outputs[0].shape()) > kLargeElements;
+  step.multiply_adds = multiply_adds;
+  step.int8 = int8;
 }
 
 std::vector<View> PlanBuilder::AddPortable(const Operator& op, const std::vector<View>& inputs,
@@ -158,9 +166,9 @@ View PlanBuilder::ConvertedCopy(const View& view, const Format& format) {
     if (source.SameAs(view) && copy.SameAs({copy.buffer, 0, format})) return copy;
   }
   View copy = Allocate(format);
-  const std::string op = std::exchange(label_.op, ConversionName(view.format, format));
+  std::string op = std::exchange(op_, ConversionName(view.format, format));
   Copy(view, copy);
-  label_.op = op;
+  op_ = std::move(op);
   // A few are enough, and a value cut into thousands of slices must not take quadratic time.
   if (auto& known = conversions_[view.buffer]; known.size() < 16) known.emplace_back(view, copy);
   return copy;
@@ -176,9 +184,9 @@ View PlanBuilder::Convert(const View& view, const Shape& order, DType dtype,
   return ConvertedCopy(view, format);
 }
 
-View PlanBuilder::AsPixels(const View& view) {
-  return view.format.PixelStride() > 0 ? view
-                                       : InOrder(view, ChannelsLastOrder(view.format.rank()));
+View PlanBuilder::AsPixels(View view) {
+  if (view.format.PixelStride() > 0) return view;
+  return InOrder(view, ChannelsLastOrder(view.format.rank()));
 }
 
 View PlanBuilder::AsUnsigned(const View& view) {
@@ -189,9 +197,12 @@ View PlanBuilder::AsUnsigned(const View& view) {
 absl::StatusOr<Plan> PlanBuilder::Finish() {
   OCTET_RETURN_IF_ERROR(status_);
   std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(buffers_.size());
   std::vector<int> lifetime_of(buffers_.size(), -1);
   for (size_t step = 0; step < plan_.steps.size(); ++step) {
-    for (const Plan::Address& address : plan_.steps[step].operands) {
+    for (const Plan::Address& address :
+         std::span(plan_.operands)
+             .subspan(plan_.steps[step].first_operand, plan_.steps[step].operand_count)) {
       if (address.block < 0 || buffers_[address.block].kind != Buffer::kArena) continue;
       int& number = lifetime_of[address.block];
       if (number < 0) {
@@ -206,14 +217,12 @@ absl::StatusOr<Plan> PlanBuilder::Finish() {
 
   const size_t first_block[] = {0, 1, 1 + plan_.constants.size(),
                                 1 + plan_.constants.size() + input_count_};
-  for (Plan::Step& step : plan_.steps) {
-    for (Plan::Address& address : step.operands) {
-      if (address.block < 0) continue;
-      const Buffer& buffer = buffers_[address.block];
-      if (buffer.kind == Buffer::kArena)
-        address.offset += static_cast<int64_t>(layout.offsets[lifetime_of[address.block]]);
-      address.block = static_cast<int>(first_block[buffer.kind] + buffer.index);
-    }
+  for (Plan::Address& address : plan_.operands) {
+    if (address.block < 0) continue;
+    const Buffer& buffer = buffers_[address.block];
+    if (buffer.kind == Buffer::kArena)
+      address.offset += static_cast<int64_t>(layout.offsets[lifetime_of[address.block]]);
+    address.block = static_cast<int>(first_block[buffer.kind] + buffer.index);
   }
   return std::move(plan_);
 }

@@ -27,7 +27,7 @@ bool OneDnnTakesPadding(const ConvSpec& spec, OneDnnCode code);
 // and oneDNN computes what follows the bias rightly and fast.
 KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context, OneDnnCode code);
 
-// Takes all row-major operands, and others if it has more than reference code for them.
+// Taken if oneDNN has more than reference code for the operands' layouts.
 KernelOr MakeOneDnnMatMul(const MatMulSpec& spec);
 
 // Whether this CPU multiplies bfloat16 itself. Elsewhere such layers run in float32.

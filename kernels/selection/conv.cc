@@ -51,11 +51,8 @@ KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
   return Unsupported("oneDNN does not take a convolution with this geometry");
 }
 
-KernelOr MakeKernel(const MatMulSpec& spec, const KernelContext& context) {
-  if (KernelOr kernel = MakeOneDnnMatMul(spec); !kernel.ok() || *kernel != nullptr) return kernel;
-  MatMulSpec dense = spec;
-  return MakeDensified({&dense.a, &dense.b}, 2, dense.output, RowMajorOrder(spec.output.rank()),
-                       context, [&] { return MakeOneDnnMatMul(dense); });
+bool ChoosesBackEndByShape(const ConvSpec& spec, const KernelContext& context) {
+  return context.prefer_onednn || spec.bfloat16 || __builtin_cpu_supports("amx-int8");
 }
 
 }  // namespace octet::internal
