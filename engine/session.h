@@ -16,10 +16,10 @@
 namespace octet::internal {
 
 struct SessionOptions {
-  int threads = 0;               // 0: AvailableCpus().
-  int max_cached_plans = 16;     // Plans are made for concrete input shapes.
-  Isa isa = DetectIsa();         // Of Octet's own kernels, not oneDNN's. It must be one that CanRun.
-  bool prefer_onednn = false;    // See KernelContext.
+  int threads = 0;             // 0: AvailableCpus().
+  int max_cached_plans = 16;   // Plans are made for concrete input shapes.
+  Isa isa = DetectIsa();       // Of Octet's own kernels, not oneDNN's. It must be one that CanRun.
+  bool prefer_onednn = false;  // See KernelContext.
   bool winograd = true;
   // Runs node by node on the portable kernels, with nothing fused: the oracle of the tests.
   bool reference = false;

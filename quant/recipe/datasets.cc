@@ -48,7 +48,9 @@ absl::StatusOr<OpenedData> FromImages(const DatasetRequest& request, ImageList l
   OCTET_RETURN_IF_ERROR(RequireInputs(request, 1));
   OCTET_ASSIGN_OR_RETURN(Transforms transforms, request.choose_transforms(request.inputs[0]));
   if (request.shuffle) Shuffle(request.seed, list.images);
-  OpenedData opened{.preprocess_record = ToRecord(transforms), .named_classes = list.named_classes};
+  OpenedData opened{.preprocess_record = ToRecord(transforms),
+                    .named_classes = list.named_classes,
+                    .files = std::move(list.files)};
   OCTET_ASSIGN_OR_RETURN(opened.dataset,
                          MakeImageDataset(request.inputs[0], std::move(list), std::move(transforms),
                                           {request.data.samples, request.data.batch}));
@@ -56,8 +58,9 @@ absl::StatusOr<OpenedData> FromImages(const DatasetRequest& request, ImageList l
 }
 
 absl::StatusOr<OpenedData> FromArrays(const DatasetRequest& request, std::vector<Array> arrays,
-                                      std::string record = "") {
-  OpenedData opened{.preprocess_record = std::move(record)};
+                                      std::string record = "",
+                                      std::vector<std::string> files = {}) {
+  OpenedData opened{.preprocess_record = std::move(record), .files = std::move(files)};
   OCTET_ASSIGN_OR_RETURN(
       opened.dataset,
       MakeArrayDataset(request.inputs, std::move(arrays),
@@ -154,7 +157,7 @@ absl::StatusOr<OpenedData> OpenSmallImages(const DatasetRequest& request) {
                          Pictures(request.inputs[0], std::ssize(order), transforms,
                                   [images, order](int64_t row) { return images.Rgb(order[row]); }));
   return FromArrays(request, {pixels, ArrayOf(std::string(kLabelsName), MakeVector(labels))},
-                    ToRecord(transforms));
+                    ToRecord(transforms), images.files);
 }
 
 absl::StatusOr<Tensor> DecodeFile(const std::string& path) {
@@ -191,7 +194,10 @@ absl::StatusOr<OpenedData> OpenStyleTransfer(const DatasetRequest& request) {
       Pictures(request.inputs[style_input], std::ssize(order), steps, [=](int64_t row) {
         return DecodeFile(styles.images[order[row] % style_count].path);
       }));
-  return FromArrays(request, {content, style}, given.empty() ? "" : ToRecord(given));
+  std::vector<std::string> files = contents.files;
+  files.insert(files.end(), styles.files.begin(), styles.files.end());
+  return FromArrays(request, {content, style}, given.empty() ? "" : ToRecord(given),
+                    std::move(files));
 }
 
 absl::StatusOr<Array> DummyArray(const DatasetRequest& request, size_t input, Shape shape) {

@@ -16,6 +16,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kLabelsFile = "output_0.pb";
+
+std::string InputFile(const fs::path& folder, size_t index) {
+  return folder / absl::StrCat("input_", index, ".pb");
+}
+
 struct Call {
   std::string source;
   std::vector<Array> arrays;
@@ -59,13 +65,13 @@ absl::StatusOr<std::vector<Array>> OpenTestSet(const fs::path& folder,
                                                std::span<const Port> inputs) {
   std::vector<Array> arrays;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    OCTET_ASSIGN_OR_RETURN(Array array, OpenTensorFile(folder / absl::StrCat("input_", i, ".pb")));
+    OCTET_ASSIGN_OR_RETURN(Array array, OpenTensorFile(InputFile(folder, i)));
     if (std::ranges::find(inputs, array.name, &Port::name) == inputs.end())
       array.name = inputs[i].name;
     arrays.push_back(std::move(array));
   }
-  if (std::error_code error; fs::exists(folder / "output_0.pb", error)) {
-    OCTET_ASSIGN_OR_RETURN(arrays.emplace_back(), OpenTensorFile(folder / "output_0.pb"));
+  if (std::error_code error; fs::exists(folder / kLabelsFile, error)) {
+    OCTET_ASSIGN_OR_RETURN(arrays.emplace_back(), OpenTensorFile(folder / kLabelsFile));
     arrays.back().name = kLabelsName;
   }
   return arrays;
@@ -79,6 +85,17 @@ absl::StatusOr<std::vector<Array>> OpenArrays(const std::string& path,
   if (!absl::EndsWithIgnoreCase(path, ".pb")) return OpenNumpyFile(path);
   OCTET_ASSIGN_OR_RETURN(Array array, OpenTensorFile(path));
   return std::vector{std::move(array)};
+}
+
+std::vector<std::string> FilesOfCall(const std::string& path, std::span<const Port> inputs) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::vector<std::string> files;
+  files.reserve(inputs.size() + 1);
+  for (size_t i = 0; i < inputs.size(); ++i) files.push_back(InputFile(path, i));
+  if (const fs::path labels = fs::path(path) / kLabelsFile; fs::exists(labels, error))
+    files.push_back(labels);
+  return files;
 }
 
 std::unique_ptr<Dataset> MakeFileDataset(std::span<const Port> inputs,

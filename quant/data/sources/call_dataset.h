@@ -20,6 +20,9 @@ namespace octet::internal {
 absl::StatusOr<std::vector<Array>> OpenArrays(const std::string& path,
                                               std::span<const Port> inputs);
 
+// The files that OpenArrays reads.
+std::vector<std::string> FilesOfCall(const std::string& path, std::span<const Port> inputs);
+
 std::unique_ptr<Dataset> MakeFileDataset(std::span<const Port> inputs,
                                          std::vector<std::string> paths);
 

@@ -69,6 +69,7 @@ absl::Status AttachCocoLabels(const std::string& path, ImageList& list) {
   for (ImageEntry& image : list.images) image.boxes = boxes.at(FileName(image.path));
   list.labels = LabelKind::kBoxes;
   list.named_classes = 0;
+  list.files.push_back(path);
   return absl::OkStatus();
 }
 

@@ -70,6 +70,7 @@ class Scanner {
       contents_.calls.push_back(path);
     } else if (HasImageExtension(path) || HasImageContent(path)) {
       contents_.images.images.push_back({path});
+      contents_.images.files.push_back(path);
       top_folders_.push_back(top_folder);
     } else {
       contents_.others.push_back(path);

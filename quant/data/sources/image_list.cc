@@ -121,6 +121,7 @@ class ListReader {
                   DescribeLabel(label), ", but the first image has ", DescribeLabel(labels_[0]),
                   "; label all lines alike");
     labels_.push_back(std::move(label));
+    list_.files.push_back(row->file);
     list_.images.push_back({std::move(row->file)});
     return absl::OkStatus();
   }
@@ -189,7 +190,9 @@ absl::StatusOr<ImageList> ReadImageList(const std::string& path, const std::stri
   for (size_t i = 0; i < lines.size(); ++i) {
     OCTET_RETURN_IF_ERROR(WithContext(reader.Read(lines[i]), absl::StrCat(path, ": line ", i + 1)));
   }
-  return WithContext(std::move(reader).Finish(), path);
+  OCTET_ASSIGN_OR_RETURN(ImageList list, WithContext(std::move(reader).Finish(), path));
+  list.files.push_back(path);
+  return list;
 }
 
 }  // namespace octet::internal

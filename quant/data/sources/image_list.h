@@ -24,7 +24,8 @@ enum class LabelKind { kNone, kClass, kValue, kBoxes };
 struct ImageList {
   std::vector<ImageEntry> images;
   LabelKind labels = LabelKind::kNone;
-  int64_t named_classes = 0;  // How many names were numbered in sorted order, if any.
+  int64_t named_classes = 0;       // How many names were numbered in sorted order, if any.
+  std::vector<std::string> files;  // The images, and the lists and labels that were read.
 };
 
 // Labels the images with `texts`, one each: numbers as they are, or else names in sorted order.

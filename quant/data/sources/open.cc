@@ -67,9 +67,10 @@ class Opener {
       return absl::EndsWithIgnoreCase(path, end);
     };
     if (IsImageFile(file->bytes()) || HasImageExtension(path))
-      return UseImages({.images = {{path}}});
+      return UseImages({.images = {{path}}, .files = {path}});
     if (IsNumpyFile(file->bytes()) || ends_with(".npy") || ends_with(".npz") || ends_with(".pb")) {
       OCTET_ASSIGN_OR_RETURN(std::vector<Array> arrays, OpenArrays(path, inputs_));
+      result_.files = {path};
       return UseArrays(std::move(arrays));
     }
     OCTET_ASSIGN_OR_RETURN(ImageList list, ReadImageList(path));
@@ -96,6 +97,8 @@ class Opener {
                                            skipped[0]));
     }
     if (use_images) return UseImages(std::move(contents.images), /*spread=*/true);
+    for (const std::string& call : contents.calls)
+      std::ranges::move(FilesOfCall(call, inputs_), std::back_inserter(result_.files));
     contents.calls.resize(Limited(std::ssize(contents.calls)));
     result_.dataset = MakeFileDataset(inputs_, std::move(contents.calls));
     result_.file_per_call = true;
@@ -142,6 +145,7 @@ class Opener {
     if (spread && list.labels == LabelKind::kClass) KeepEvenlySpaced(data_.samples, list.images);
     result_.preprocess_record = ToRecord(transforms);
     result_.named_classes = list.named_classes;
+    result_.files = std::move(list.files);
     OCTET_ASSIGN_OR_RETURN(result_.dataset,
                            WithContext(MakeImageDataset(inputs_[0], std::move(list),
                                                         std::move(transforms), batching()),

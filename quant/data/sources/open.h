@@ -22,6 +22,9 @@ struct OpenedData {
   bool file_per_call = false;      // The data is a folder of array files or test sets.
   int64_t named_classes = 0;       // How many class names were numbered in sorted order, if any.
   std::vector<std::string> notes;  // What the user should know, such as files that were left out.
+  // Every file that the data consists of, also those that a limit on samples leaves out: images,
+  // arrays, lists, labels and class names. The same data gives the same order.
+  std::vector<std::string> files;
 };
 
 // Data::loader.

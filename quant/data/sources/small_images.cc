@@ -140,12 +140,14 @@ absl::StatusOr<SmallImages> ReadMnist(const std::string& root, std::string_view 
   if (!images_path.empty() && !labels_path.empty()) {
     OCTET_ASSIGN_OR_RETURN(result.pixels, ReadIdx(images_path, 3));
     OCTET_ASSIGN_OR_RETURN(result.labels, ReadIdx(labels_path, 1));
+    result.files = {images_path, labels_path};
   } else {
     const std::string archive = name == "MNIST" ? FirstFile(folders, {"mnist.npz"}) : "";
     OCTET_REQUIRE(!archive.empty(), root, ": lacks ", images, ".gz or ", labels,
                   ".gz; Octet downloads nothing, so put them there");
     OCTET_ASSIGN_OR_RETURN(result.pixels, ReadArray(archive, train ? "x_train" : "x_test"));
     OCTET_ASSIGN_OR_RETURN(result.labels, ReadArray(archive, train ? "y_train" : "y_test"));
+    result.files = {archive};
   }
   const Shape shape = result.pixels.shape();
   OCTET_REQUIRE(result.pixels.dtype() == DType::kUint8 && shape.size() == 3 &&
@@ -153,7 +155,7 @@ absl::StatusOr<SmallImages> ReadMnist(const std::string& root, std::string_view 
                 root, ": images of ", Describe(result.pixels), " and labels of ",
                 Describe(result.labels), " are not ", name, "; download it again");
   return SmallImages{result.pixels.Reshaped({shape[0], 1, shape[1], shape[2]}),
-                     Cast(result.labels, DType::kInt64)};
+                     Cast(result.labels, DType::kInt64), std::move(result.files)};
 }
 
 absl::StatusOr<SmallImages> ReadCifar10(const std::string& root, bool train) {
@@ -161,17 +163,19 @@ absl::StatusOr<SmallImages> ReadCifar10(const std::string& root, bool train) {
                                          fs::path(root) / "cifar-10-batches-bin"};
   constexpr int kTrainingBatches = 5;
   CifarBatches batches;
+  std::vector<std::string> files;
   for (int batch = 1; batch <= (train ? kTrainingBatches : 1); ++batch) {
     const std::string name = train ? absl::StrCat("data_batch_", batch) : "test_batch";
     const std::string path = FirstFile(folders, {name, name + ".bin"});
     OCTET_REQUIRE(!path.empty(), root, ": lacks cifar-10-batches-py/", name,
                   "; Octet downloads nothing, so unpack CIFAR-10 there");
     OCTET_RETURN_IF_ERROR(ReadCifarBatch(path, batches));
+    files.push_back(path);
   }
   Tensor pixels =
       Tensor::Uninitialized(DType::kUint8, {std::ssize(batches.labels), 3, kCifarSide, kCifarSide});
   std::ranges::copy(batches.pixels, pixels.data<char>());
-  return SmallImages{std::move(pixels), MakeVector(batches.labels)};
+  return SmallImages{std::move(pixels), MakeVector(batches.labels), std::move(files)};
 }
 
 }  // namespace octet::internal

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/base/status.h"
 #include "graph/base/tensor.h"
@@ -13,6 +14,7 @@ namespace octet::internal {
 struct SmallImages {
   Tensor pixels;  // uint8 [images, channels, height, width], with 1 or 3 channels.
   Tensor labels;  // int64 [images]
+  std::vector<std::string> files;
 
   // One image as uint8 [height, width, 3].
   Tensor Rgb(int64_t index) const;

@@ -60,6 +60,7 @@ absl::Status AttachYoloLabels(const std::string& folder, ImageList& list) {
     if (std::error_code error; !fs::exists(path, error)) continue;
     list.labels = LabelKind::kBoxes;
     list.named_classes = 0;
+    list.files.push_back(path);
     OCTET_ASSIGN_OR_RETURN(const std::vector<std::string> lines, ReadLines(path));
     for (size_t i = 0; i < lines.size(); ++i) {
       if (lines[i].empty() || lines[i].starts_with('#')) continue;

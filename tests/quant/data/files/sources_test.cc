@@ -131,6 +131,18 @@ TEST_F(Sources, BoxesFollowTheImageThroughItsPreprocessing) {
               FailsWith("coco.json: is not COCO JSON"));
 }
 
+TEST_F(Sources, DataListsAllItsFiles) {
+  AddImages({"images/a.png", "images/b.png"});
+  const std::string boxes = folder_.Write("labels/b.txt", "0 0.5 0.5 1 1");
+  const std::string list = folder_.Write("list.txt", "images/a.png\nimages/b.png");
+  EXPECT_THAT(Must(OpenImages(list, {.samples = 1})).files,
+              ElementsAre(folder_.Path("images/a.png"), folder_.Path("images/b.png"), list, boxes));
+  const std::string call = folder_.Write("calls/a.npy", "");
+  Must(WriteNpy(call, ArrayOf("", Tensor(DType::kFloat32, {1, 3}))));
+  for (const std::string& path : {call, folder_.Path("calls")})
+    EXPECT_THAT(Must(OpenData({.path = path}, row_input_)).files, ElementsAre(call));
+}
+
 TEST_F(Sources, EachFileOfAFolderIsOneCall) {
   folder_.Write("d/notes.txt", "two calls");
   Must(WriteNpy(folder_.Path("d/a.npy"), ArrayOf("", Tensor(DType::kFloat64, {1, 3}))));
