@@ -36,6 +36,7 @@ void AddRecipeFlag(Flags& flags, Recipe& recipe, std::function<void()> use) {
 
 void ShareDataFlags(const Data& data, const Recipe& recipe, Data& eval_data) {
   if (data.preprocessing != recipe.data.preprocessing) eval_data.preprocessing = data.preprocessing;
+  if (data.classes != recipe.data.classes) eval_data.classes = data.classes;
   if (data.batch != recipe.data.batch) eval_data.batch = data.batch;
 }
 

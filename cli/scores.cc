@@ -13,8 +13,9 @@ std::string FormatMetric(const std::string& name, double value) {
   if (std::isnan(value)) return "n/a";
   if (name == "sqnr_db") return FormatDecibels(value);
   if (name == "cosine") return absl::StrFormat("%.6f", value);
-  if (name == "mse" || name == "rmse" || name == "mae" || name == "loss")
-    return absl::StrFormat("%.4g", value);
+  for (const char* plain : {"mse", "rmse", "mae", "loss", "mcc", "pearson", "spearman", "corr"}) {
+    if (name == plain) return absl::StrFormat("%.4g", value);
+  }
   return absl::StrFormat("%.2f%%", 100 * value);
 }
 

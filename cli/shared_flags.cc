@@ -81,15 +81,16 @@ void AddDataFlags(Flags& flags, Data& data, bool required) {
   flags.Range("--batch", "Samples per call, unless the model fixes that", data.batch, 1, kMaxCount);
   flags.Text("--labels", "PATH",
              "The images' boxes: a COCO JSON file, or a folder of YOLO text files", data.labels);
+  flags.Text("--classes", "FILE", "Class names, one a line, in the model's order", data.classes);
   AddPreprocessingFlags(flags, data.preprocessing);
 }
 
 void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
   flags
       .Add("--metric", "NAME",
-           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, miou, loss, map (at 0.5), "
-           "map_coco, "
-           "map_voc or map_voc07; repeatable. Default: those that suit the labels",
+           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, mcc, roc, miou, pearson, "
+           "spearman, corr, squad_f1, bleu, loss, map (at 0.5), map_coco, map_voc or map_voc07; "
+           "repeatable. Default: those that suit the labels",
            [&options, is_first = true](const std::string& text) mutable {
              // The flags replace a recipe's metrics.
              if (std::exchange(is_first, false)) {
@@ -104,6 +105,8 @@ void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
            })
       .repeatable = true;
   flags.Text("--output-name", "NAME", "The output to score (default: the first)", options.output);
+  flags.Range("--end-token", "For bleu: the token at which a sequence ends", options.end_token, 0,
+              kMaxCount);
   DetectionOptions& detection = options.detection;
   flags.Choice<BoxLayout>("--decoder", "How the output holds its boxes (default: by its shape)",
                           detection.layout,
@@ -112,6 +115,27 @@ void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
                            {"yolov5", BoxLayout::kYolov5},
                            {"yolov8", BoxLayout::kYolov8},
                            {"corners", BoxLayout::kCorners}});
+  flags.Add("--box-outputs", "B,S,C[,N]",
+            "The places, from 0, of the outputs with the boxes, scores, classes and their count "
+            "(default: by their names)",
+            [&outputs = detection.outputs](const std::string& text) {
+              OCTET_ASSIGN_OR_RETURN(const auto places, Flags::ParseNumbers(text, true, 0, 1e4));
+              OCTET_REQUIRE(places.size() == 3 || places.size() == 4, "'", text,
+                            "' is not three or four numbers");
+              outputs = {static_cast<int>(places[0]), static_cast<int>(places[1]),
+                         static_cast<int>(places[2]),
+                         places.size() == 4 ? static_cast<int>(places[3]) : -1};
+              return absl::OkStatus();
+            });
+  flags.Choice<BoxFormat>("--box-format",
+                          "The corners in such outputs, in pixels or in shares of the sides "
+                          "(default: as they meet the labels)",
+                          detection.box_format,
+                          {{"auto", BoxFormat::kAuto},
+                           {"xyxy", BoxFormat::kXyxy},
+                           {"yxyx", BoxFormat::kYxyx},
+                           {"xyxy-shares", BoxFormat::kXyxyShares},
+                           {"yxyx-shares", BoxFormat::kYxyxShares}});
   flags.Add("--strides", "N,N...", "Of the detector's grids (default 8,16,32)",
             ListSetter(detection.strides, 1));
   flags.Range("--min-score", "Drop boxes that score less (default 0.01)", detection.min_score, 0,

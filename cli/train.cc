@@ -133,6 +133,7 @@ class TrainCommand final : public Command {
     options.output = scoring_.output;
     options.validation.metrics = scoring_.metrics;
     options.validation.detection = scoring_.detection;
+    options.validation.end_token = scoring_.end_token;
     return options;
   }
 

@@ -72,12 +72,17 @@ struct Data {
   std::function<Result<std::map<std::string, Tensor>>(int64_t index)> read;
   int64_t calls = 0;
 
-  int64_t samples = 0;  // How many samples, or calls, to use; 0 for all.
-  int64_t batch = 0;    // Samples per call, unless the model fixes that; 0 leaves the choice open.
+  // How many samples, or calls, to use; 0 for all. Labelled images are spread over their classes.
+  int64_t samples = 0;
+  int64_t batch = 0;  // Samples per call, unless the model fixes that; 0 leaves the choice open.
 
   // A recipe's dataloader (<octet/recipe.h>). `path`, `arrays` or `read` replace its dataset, and
   // `preprocessing` its transforms.
   std::shared_ptr<const internal::DataLoader> loader;
+
+  // A file with the model's class names, one a line, in the order of its outputs. It numbers the
+  // labels that are names: folders, words in a list, and COCO's categories.
+  std::string classes;
 };
 
 // Called now and then on the caller's thread. Returning false ends the work with

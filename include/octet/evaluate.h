@@ -67,12 +67,28 @@ enum class BoxLayout {
   kCorners,  // [N, boxes, 6]: left, top, right, bottom, score, class. Suppression is skipped.
 };
 
+// For a detector whose boxes, already suppressed, come in several outputs: their places among the
+// model's outputs. If `boxes` is negative, the outputs' names may tell.
+struct DetectionOutputs {
+  int boxes = -1;    // [N, boxes, 4]
+  int scores = -1;   // [N, boxes]
+  int classes = -1;  // [N, boxes]
+  int count = -1;    // [N]: how many of the boxes are real. It may be lacking.
+};
+
+// The order of a box's corners in such an output, in pixels or in shares of the input's sides.
+enum class BoxFormat { kAuto, kXyxy, kYxyx, kXyxyShares, kYxyxShares };
+
 struct DetectionOptions {
   BoxLayout layout = BoxLayout::kAuto;
   std::vector<int> strides = {8, 16, 32};
   double min_score = 0.01;
   double nms_iou = 0.65;     // A box goes if a better one of its class overlaps it by more.
   int max_detections = 100;  // Per image.
+  // How many class scores precede a head's mask coefficients or keypoints; 0 asks the model.
+  int class_count = 0;
+  DetectionOutputs outputs;
+  BoxFormat box_format = BoxFormat::kAuto;  // By default, the one in which boxes meet the labels.
 };
 
 // When the first model's output stands in for the labels of top1, top5, mse, rmse, mae, f1 and
@@ -84,10 +100,10 @@ enum class ModelAsLabels {
 };
 
 struct EvaluateOptions {
-  // Against the labels: top1, top5, map, map_coco, map_voc, map_voc07. Against the first model:
-  // agreement, sqnr_db, cosine. Against the labels if they suit, otherwise the first model: mse,
-  // rmse, mae, f1, miou. The output's own mean: loss. If empty, those that suit the labels and the
-  // output.
+  // Against the labels: top1, top5, roc, squad_f1, bleu, map, map_coco, map_voc, map_voc07. Against
+  // the first model: agreement, sqnr_db, cosine. Against the labels if they suit, otherwise the
+  // first model: mse, rmse, mae, f1, mcc, miou, pearson, spearman, corr. The output's own mean:
+  // loss. If empty, those that suit the labels and the output.
   std::vector<std::string> metrics;
   ModelAsLabels model_as_labels = ModelAsLabels::kIfMetricAllows;
   std::string output;  // The output to score; by default the first.
@@ -95,6 +111,7 @@ struct EvaluateOptions {
   double timing_seconds = 0;  // If positive, the models are also timed on the first batch.
   int threads = 0;            // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
+  int64_t end_token = -1;  // For bleu: the token at which a sequence ends, if any.
 };
 
 // One output against the same output of the first model.

@@ -118,6 +118,8 @@ struct ValidationOptions {
   int64_t begin = 1;
   int64_t interval = 1;
   std::map<int64_t, int64_t> dynamic_intervals;  // From so many finished epochs on, that interval.
+
+  int64_t end_token = -1;  // As in EvaluateOptions.
 };
 
 // Rewrites the model for training. Both functions take and return serialized ONNX. `undo`, which

@@ -37,10 +37,8 @@ absl::Status Score(std::span<const LoadedModel> models, const ReportSubject& sub
     multiply_adds += static_cast<double>(layer.multiply_adds);
   const double wanted =
       std::clamp<double>(kMostComparedMultiplyAdds / multiply_adds, 4, kMostComparedSamples);
-  OCTET_ASSIGN_OR_RETURN(Scorer first,
-                         Scorer::Create(models[0].graph().outputs, {}, /*compared=*/true));
-  OCTET_ASSIGN_OR_RETURN(Scorer second,
-                         Scorer::Create(models[0].graph().outputs, {}, /*compared=*/true));
+  OCTET_ASSIGN_OR_RETURN(Scorer first, Scorer::Create(models[0].graph(), {}, /*compared=*/true));
+  OCTET_ASSIGN_OR_RETURN(Scorer second, Scorer::Create(models[0].graph(), {}, /*compared=*/true));
   for (int64_t index = 0;
        index < subject.data->batch_count() && static_cast<double>(comparison.samples) < wanted;
        ++index) {

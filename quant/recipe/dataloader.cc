@@ -77,8 +77,9 @@ class RecipeLoader final : public DataLoader {
         return ChooseTransforms(data.preprocessing, input, metadata);
       return TransformsFor(input);
     };
-    OCTET_ASSIGN_OR_RETURN(OpenedData opened, is_own ? OpenOwnSamples(source, inputs, choose)
-                                                     : OpenNamed(data, inputs, choose));
+    OCTET_ASSIGN_OR_RETURN(OpenedData opened, is_own
+                                                  ? OpenOwnSamples(source, inputs, metadata, choose)
+                                                  : OpenNamed(data, inputs, choose));
     if (has_transforms() && opened.preprocess_record.empty())
       NoteUnused("transform", "the data holds arrays, which go to the model as they are", opened);
     if (is_own && loader_["shuffle"].is_true())
@@ -140,6 +141,8 @@ class RecipeLoader final : public DataLoader {
     int64_t shift = 0;
     for (const Tree& entry : loader_["transform"].Entries()) shift += entry["LabelShift"].integer();
     for (const Tree& step : postprocess_.items) {
+      // The metric squad_f1 finds the answer's span itself.
+      if (step.key.starts_with("SquadV1")) continue;
       if (step.key != "LabelShift")
         return Unsupported(context_.file, ": ", Where(step), "Octet lacks the transform ", step.key,
                            "; remove it, and choose a metric that does without");
@@ -151,6 +154,8 @@ class RecipeLoader final : public DataLoader {
       OCTET_ASSIGN_OR_RETURN(const Batch first, dataset.Read(0));
       dropped = dataset.sample_count() % first.samples;
     }
+    // The recipe has numbered the labels itself.
+    if (shift != 0) opened.classes = {};
     if (shift != 0 || dropped > 0)
       opened.dataset = std::make_unique<AdjustedDataset>(std::move(opened.dataset), shift, dropped);
     return absl::OkStatus();
@@ -199,23 +204,27 @@ absl::StatusOr<Preprocessing> ReadPreprocessing(const Tree& loader) {
 
 Key DataLoaderKey() {
   constexpr double kLargestSide = 65536;
-  return Section("dataloader",
-                 {DatasetKey(), TransformKey(), IntegerKey("batch_size", 1),
-                  ChoiceKey("last_batch", {"rollover", "discard"}), BoolKey("shuffle"),
-                  IntegerKey("seed", 0, UINT32_MAX),
-                  Section("filter", {Section("LabelBalance", {IntegerKey("size", 1).Required()})}),
-                  BoolKey("distributed").Ignored("Octet works in one process"), PathKey("labels"),
-                  TextKey("preprocess"), IntegerKey("resize", 1, kLargestSide).List(),
-                  IntegerKey("crop", 1, kLargestSide).List(), ChoiceKey("letterbox", kLetterboxes),
-                  IntegerKey("pad_value", 0, 255),
-                  ChoiceKey("interpolation", {"bilinear", "bicubic", "nearest"}),
-                  NumberKey("mean").List(), NumberKey("std", 1e-9).List(), BoolKey("bgr")});
+  return Section(
+      "dataloader",
+      {DatasetKey(), TransformKey(), IntegerKey("batch_size", 1),
+       ChoiceKey("last_batch", {"rollover", "discard"}), BoolKey("shuffle"),
+       IntegerKey("seed", 0, UINT32_MAX),
+       Section("filter", {Section("LabelBalance", {IntegerKey("size", 1).Required()})}),
+       BoolKey("distributed").Ignored("Octet works in one process"), PathKey("labels"),
+       PathKey("classes"), TextKey("preprocess"), IntegerKey("resize", 1, kLargestSide).List(),
+       IntegerKey("crop", 1, kLargestSide).List(), ChoiceKey("letterbox", kLetterboxes),
+       IntegerKey("pad_value", 0, 255),
+       ChoiceKey("interpolation", {"bilinear", "bicubic", "nearest"}), NumberKey("mean").List(),
+       NumberKey("std", 1e-9).List(), BoolKey("bgr")});
 }
 
 Key PostprocessKey() {
-  return Section("postprocess", {Section("transform", {IntegerKey("LabelShift", -kLargestSetting),
-                                                       AnyKey("Collect"), AnyKey("SquadV1"),
-                                                       AnyKey("SquadV1ModelZoo")})});
+  constexpr std::string_view kOnTokens =
+      "SquadF1 finds each answer itself, and compares its tokens";
+  return Section("postprocess",
+                 {Section("transform", {IntegerKey("LabelShift", -kLargestSetting),
+                                        AnyKey("Collect"), AnyKey("SquadV1").Ignored(kOnTokens),
+                                        AnyKey("SquadV1ModelZoo").Ignored(kOnTokens)})});
 }
 
 absl::StatusOr<Data> ReadDataLoader(const Tree& loader, const Tree& postprocess,
@@ -226,6 +235,7 @@ absl::StatusOr<Data> ReadDataLoader(const Tree& loader, const Tree& postprocess,
   Data data;
   OCTET_ASSIGN_OR_RETURN(data.preprocessing, ReadPreprocessing(loader));
   loader["labels"].CopyTo(data.labels);
+  loader["classes"].CopyTo(data.classes);
   loader["batch_size"].CopyTo(data.batch);
   auto opener = std::make_shared<RecipeLoader>(loader, postprocess, context);
   opener->NoteWhatIsLacking(notes);

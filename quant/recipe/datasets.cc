@@ -12,6 +12,7 @@
 #include "quant/data/sources/box_labels.h"
 #include "quant/data/sources/folder.h"
 #include "quant/data/sources/image_dataset.h"
+#include "quant/data/sources/list_file.h"
 #include "quant/data/sources/small_images.h"
 
 namespace octet::internal {
@@ -47,9 +48,13 @@ absl::Status RequireInputs(const DatasetRequest& request, size_t count) {
 absl::StatusOr<OpenedData> FromImages(const DatasetRequest& request, ImageList list) {
   OCTET_RETURN_IF_ERROR(RequireInputs(request, 1));
   OCTET_ASSIGN_OR_RETURN(Transforms transforms, request.choose_transforms(request.inputs[0]));
-  if (request.shuffle) Shuffle(request.seed, list.images);
+  if (request.shuffle) {
+    Shuffle(request.seed, list.images);
+  } else {
+    SpreadOverLabels(request.data.samples, list);
+  }
   OpenedData opened{.preprocess_record = ToRecord(transforms),
-                    .named_classes = list.named_classes,
+                    .classes = std::move(list.classes),
                     .files = std::move(list.files)};
   OCTET_ASSIGN_OR_RETURN(opened.dataset,
                          MakeImageDataset(request.inputs[0], std::move(list), std::move(transforms),
@@ -105,7 +110,6 @@ absl::StatusOr<ImageList> ImagesIn(const std::string& folder) {
 
 absl::StatusOr<OpenedData> OpenImageFolder(const DatasetRequest& request) {
   OCTET_ASSIGN_OR_RETURN(ImageList list, ImagesIn(request.dataset["root"].text));
-  if (!request.shuffle) KeepEvenlySpaced(request.data.samples, list.images);
   return FromImages(request, std::move(list));
 }
 

@@ -277,7 +277,8 @@ absl::Status ReadTraining(const Tree& tree, const LoaderContext& context, Recipe
   options.validation = {.data = recipe.eval_data,
                         .metrics = recipe.evaluation.metrics,
                         .detection = recipe.evaluation.detection,
-                        .model_as_labels = recipe.evaluation.model_as_labels};
+                        .model_as_labels = recipe.evaluation.model_as_labels,
+                        .end_token = recipe.evaluation.end_token};
   options.output = recipe.evaluation.output;
   options.report_path = recipe.quantize.report_path;
   options.threads = recipe.quantize.threads;

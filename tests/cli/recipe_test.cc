@@ -86,10 +86,12 @@ TEST_F(Cli, ABadRecipeIsBadInput) {
   EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe typo.yaml"), 1,
                      {"typo.yaml: line 2", "'objective'"}));
   EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe model.onnx"), 1, {"records no recipe"}));
-  folder_.Write("glue.yaml", "evaluation: {accuracy: {metric: {GLUE: }}}");
-  EXPECT_TRUE(Failed(Octet("eval model.onnx --recipe glue.yaml --data test.npz"), 1, {"GLUE"}));
-  EXPECT_TRUE(Failed(Octet("calibrate model.onnx --recipe glue.yaml --data test.npz -o glue.yaml"),
-                     1, {"never overwritten"}));
+  folder_.Write("lacking.yaml", "evaluation: {accuracy: {metric: {mAP: {iou_thrs: 0.3}}}}");
+  EXPECT_TRUE(
+      Failed(Octet("eval model.onnx --recipe lacking.yaml --data test.npz"), 1, {"iou_thrs"}));
+  EXPECT_TRUE(
+      Failed(Octet("calibrate model.onnx --recipe lacking.yaml --data test.npz -o lacking.yaml"), 1,
+             {"never overwritten"}));
   folder_.Write("qat.yaml", "quantization: {approach: quant_aware_training}");
   EXPECT_TRUE(
       Failed(Octet("calibrate model.onnx --recipe qat.yaml --data test.npz"), 1, {"octet train"}));

@@ -1,4 +1,4 @@
-#include "quant/data/sources/image_list.h"
+#include "quant/data/sources/list_file.h"
 #include "tests/fuzz/harness.h"
 
 namespace octet::internal {

@@ -7,6 +7,7 @@
 #include "quant/api/evaluation/clipping.h"
 #include "quant/api/evaluation/random_inputs.h"
 #include "quant/api/evaluation/scorer.h"
+#include "quant/api/evaluation/settle_labels.h"
 #include "quant/api/evaluation/timing.h"
 #include "quant/data/inputs.h"
 #include "quant/data/progress.h"
@@ -49,16 +50,18 @@ absl::StatusOr<std::vector<Port>> CommonInputs(std::span<const LoadedModel> mode
 
 class Evaluator {
  public:
-  Evaluator(std::vector<LoadedModel> models, const EvaluateOptions& options)
-      : models_(std::move(models)), options_(options) {}
+  Evaluator(std::vector<LoadedModel> models, EvaluateOptions options)
+      : models_(std::move(models)), options_(std::move(options)) {}
 
   absl::StatusOr<Evaluation> Run(const Data& data) {
-    OCTET_ASSIGN_OR_RETURN(const OpenedData opened, Open(data));
+    OCTET_ASSIGN_OR_RETURN(OpenedData opened, Open(data));
+    OCTET_RETURN_IF_ERROR(
+        SettleLabels(*models_[0].session, JoinMetadata(models_), data, opened, options_).status());
     const Dataset& dataset = *opened.dataset;
     for (const LoadedModel& model : models_) {
       OCTET_ASSIGN_OR_RETURN(
           Scorer scorer,
-          WithContext(Scorer::Create(first().outputs, options_, models_.size() > 1), model.path));
+          WithContext(Scorer::Create(first(), options_, models_.size() > 1), model.path));
       scorers_.push_back(std::move(scorer));
     }
     for (int64_t index = 0; index < dataset.batch_count(); ++index) {
@@ -116,14 +119,10 @@ class Evaluator {
   }
 
   absl::Status AddWarnings(const OpenedData& opened, std::vector<std::string>& warnings) const {
-    const int64_t classes = scorers_[0].classes();
-    // One more is a background class.
-    if (opened.named_classes > 0 && classes > 0 && classes != opened.named_classes &&
-        classes != opened.named_classes + 1) {
+    if (scorers_[0].IsAtChance()) {
       warnings.push_back(
-          absl::StrCat("the data's ", opened.named_classes,
-                       " class names are numbered in sorted order, but the model has ", classes,
-                       " classes; give a list with each image's class number"));
+          models_[0].path +
+          ": scores no better than chance; check the labels, --classes and the preprocessing");
     }
     for (const LoadedModel& model : models_) {
       Graph graph = model.graph();
@@ -153,7 +152,7 @@ class Evaluator {
   }
 
   std::vector<LoadedModel> models_;
-  const EvaluateOptions& options_;
+  EvaluateOptions options_;
   std::vector<Scorer> scorers_;
 };
 

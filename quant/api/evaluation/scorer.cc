@@ -2,21 +2,46 @@
 
 #include <algorithm>
 
-#include "quant/data/metrics/classification.h"
+#include "absl/strings/match.h"
+#include "quant/data/metrics/class_scores.h"
 
 namespace octet::internal {
 
-absl::StatusOr<Scorer> Scorer::Create(std::span<const Port> outputs, const EvaluateOptions& options,
+absl::StatusOr<size_t> FindOutput(std::span<const Port> outputs, const std::string& name) {
+  const size_t place =
+      name.empty() ? 0 : std::ranges::find(outputs, name, &Port::name) - outputs.begin();
+  OCTET_REQUIRE(place < outputs.size(), "has no output '", name,
+                "'; `octet inspect` lists the outputs");
+  return place;
+}
+
+ScoredBatch ToScoredBatch(std::span<const Port> inputs, const Batch& batch,
+                          std::span<const Tensor> outputs, size_t scored_output) {
+  ScoredBatch scored{.target = batch.labels};
+  for (const Tensor& output : outputs) scored.outputs.push_back(WithoutPadding(output, batch));
+  scored.output = scored.outputs[scored_output];
+  if (!batch.inputs.empty()) scored.input_shape = batch.inputs[0].shape();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (IsFloat(inputs[i].dtype) || batch.inputs[i].rank() != 2) continue;
+    const auto has = [&](std::string_view word) {
+      return absl::StrContainsIgnoreCase(inputs[i].name, word);
+    };
+    Tensor& role = has("mask")                     ? scored.attention_mask
+                   : has("type") || has("segment") ? scored.token_types
+                                                   : scored.token_ids;
+    if (!role.defined() && !has("position")) role = WithoutPadding(batch.inputs[i], batch);
+  }
+  return scored;
+}
+
+absl::StatusOr<Scorer> Scorer::Create(const Graph& graph, const EvaluateOptions& options,
                                       bool compared) {
   Scorer scorer;
   scorer.options_ = options;
   scorer.compared_ = compared;
-  for (const Port& port : outputs) scorer.output_names_.push_back(port.name);
-  if (!options.output.empty())
-    scorer.scored_output_ =
-        std::ranges::find(outputs, options.output, &Port::name) - outputs.begin();
-  OCTET_REQUIRE(scorer.scored_output_ < outputs.size(), "has no output '", options.output,
-                "'; `octet inspect` lists the outputs");
+  for (const Port& port : graph.outputs) scorer.output_names_.push_back(port.name);
+  scorer.inputs_ = graph.inputs;
+  OCTET_ASSIGN_OR_RETURN(scorer.scored_output_, FindOutput(graph.outputs, options.output));
   return scorer;
 }
 
@@ -44,10 +69,9 @@ absl::Status Scorer::ChooseMetrics(const Tensor& output, const Tensor& labels, b
                   "; give labels, or choose another --metric");
     if ((!uses_reference || has_reference) &&
         std::ranges::count(entries_, kind, &Entry::kind) == 0) {
-      entries_.push_back({kind, uses_labels, kind->make(options_.detection)});
+      entries_.push_back({kind, uses_labels, kind->make(options_)});
     }
   }
-  if (labels.defined()) classes_ = ClassCount(output, labels);
   return absl::OkStatus();
 }
 
@@ -57,11 +81,13 @@ absl::Status Scorer::Add(const Batch& batch, std::span<const Tensor> outputs,
   for (size_t i = 0; i < reference.size(); ++i) {
     fidelities_[i].Add(WithoutPadding(reference[i], batch), WithoutPadding(outputs[i], batch));
   }
-  ScoredBatch scored{WithoutPadding(outputs[scored_output_], batch)};
-  if (!batch.inputs.empty()) scored.input_shape = batch.inputs[0].shape();
+  ScoredBatch scored = ToScoredBatch(inputs_, batch, outputs, scored_output_);
   if (!std::exchange(started_, true)) {
     OCTET_RETURN_IF_ERROR(ChooseMetrics(scored.output, batch.labels, !reference.empty()));
   }
+  // Labels that began with 0 and 1 may turn out to be values.
+  if (options_.metrics.empty() && AreValues(scored.output, batch.labels))
+    std::erase_if(entries_, [](const Entry& entry) { return entry.kind->counts_classes(); });
   for (const Entry& entry : entries_) {
     OCTET_REQUIRE(!entry.uses_labels || batch.labels.defined(),
                   "has no labels, unlike the data before it; label all samples");
@@ -71,6 +97,10 @@ absl::Status Scorer::Add(const Batch& batch, std::span<const Tensor> outputs,
     OCTET_RETURN_IF_ERROR(entry.metric->Add(scored));
   }
   return absl::OkStatus();
+}
+
+bool Scorer::IsAtChance() const {
+  return !entries_.empty() && entries_[0].uses_labels && entries_[0].metric->IsAtChance();
 }
 
 ModelScore Scorer::Score() const {

@@ -13,12 +13,19 @@
 
 namespace octet::internal {
 
+// The place of the output of that name; the first for an empty name.
+absl::StatusOr<size_t> FindOutput(std::span<const Port> outputs, const std::string& name);
+
+// A call as the metrics read it, with the labels as its target.
+ScoredBatch ToScoredBatch(std::span<const Port> inputs, const Batch& batch,
+                          std::span<const Tensor> outputs, size_t scored_output);
+
 class Scorer {
  public:
   // `compared`: whether other models will be compared with the reference, or this one is. Without a
   // reference of its own, it leaves out the metrics that need one.
-  static absl::StatusOr<Scorer> Create(std::span<const Port> outputs,
-                                       const EvaluateOptions& options, bool compared);
+  static absl::StatusOr<Scorer> Create(const Graph& graph, const EvaluateOptions& options,
+                                       bool compared);
 
   // `reference` is empty, or the reference model's outputs in the same order. The first batch
   // settles which metrics there are.
@@ -27,8 +34,8 @@ class Scorer {
 
   ModelScore Score() const;
 
-  // How many classes the scored output has, by the first batch's labels; 0 if that is unknown.
-  int64_t classes() const { return classes_; }
+  // Whether the first metric is against labels, and no better than chance.
+  bool IsAtChance() const;
 
  private:
   struct Entry {
@@ -45,7 +52,7 @@ class Scorer {
   size_t scored_output_ = 0;
   bool compared_ = false;
   bool started_ = false;
-  int64_t classes_ = 0;
+  std::vector<Port> inputs_;
   std::vector<Entry> entries_;
   std::vector<Fidelity> fidelities_;  // Per output, if there is a reference.
 };

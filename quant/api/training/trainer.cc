@@ -13,8 +13,10 @@
 #include "quant/api/evaluation/output_path.h"
 #include "quant/api/training/curves.h"
 #include "quant/api/training/inputs.h"
+#include "quant/api/training/labels.h"
 #include "quant/api/training/validator.h"
 #include "quant/data/metrics/metric.h"
+#include "quant/data/sources/class_names.h"
 #include "quant/recipe/rules.h"
 #include "quant/train/options.h"
 #include "quant/train/training.h"
@@ -70,6 +72,7 @@ struct Trainer::State {
   std::string model_path;
   std::vector<std::string> input_paths;
   internal::OpenedData opened;
+  internal::ClassNames class_names;
   std::unique_ptr<internal::Validator> validator;
   std::unique_ptr<internal::Training> training;
   std::vector<TrainHook> hooks;
@@ -87,8 +90,7 @@ absl::Status Trainer::State::Open(const Data& data) {
     if (!path.empty()) OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, input_paths));
   }
   OCTET_ASSIGN_OR_RETURN(Graph graph, internal::ImportModelFile(model_path));
-  OCTET_ASSIGN_OR_RETURN(validator,
-                         internal::Validator::Create(graph, data.preprocessing, options));
+  const Graph original = graph;
   // Before the hooks, which must find their own nodes again.
   OCTET_RETURN_IF_ERROR(
       WithContext(internal::Simplify(graph, {.fold_batch_norm = false}), model_path));
@@ -105,6 +107,12 @@ absl::Status Trainer::State::Open(const Data& data) {
   calls.batch = 0;  // The sampler shuffles the smallest calls, and joins them.
   OCTET_REQUIRE(data.batch >= 0, "the batch size must be 0 or more");
   OCTET_ASSIGN_OR_RETURN(opened, internal::OpenData(calls, graph.inputs, graph.metadata));
+  OCTET_ASSIGN_OR_RETURN(class_names,
+                         internal::SettleTrainingLabels(original, calls, opened, options));
+  OCTET_ASSIGN_OR_RETURN(validator,
+                         internal::Validator::Create(original, data, class_names, options));
+  if (validator != nullptr)
+    warnings.insert(warnings.end(), validator->data().notes.begin(), validator->data().notes.end());
   internal::Training::Callbacks callbacks{
       .notify = [this](TrainEvent event) { return Notify(event); }};
   if (validator != nullptr) {
@@ -227,6 +235,8 @@ Result<void> Trainer::Save(const std::string& path) const {
     graph.metadata[internal::kTrainingKey] = internal::DescribeRun(options, report());
     if (!state_->opened.preprocess_record.empty())
       graph.metadata[internal::kPreprocessKey] = state_->opened.preprocess_record;
+    if (!state_->class_names.names.empty())
+      graph.metadata[internal::kClassNamesKey] = internal::ToClassRecord(state_->class_names.names);
     for (const auto& [key, value] : options.metadata) graph.metadata[key] = value;
     OCTET_RETURN_IF_ERROR(internal::ExportModelFile(graph, path));
     if (options.report_path.empty()) return absl::OkStatus();

@@ -7,13 +7,15 @@
 #include "graph/onnx/export.h"
 #include "quant/api/evaluation/loaded_model.h"
 #include "quant/api/evaluation/scorer.h"
+#include "quant/api/evaluation/settle_labels.h"
 #include "quant/data/images/preprocessing.h"
 #include "quant/data/progress.h"
 
 namespace octet::internal {
 
 absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& original,
-                                                             const Preprocessing& of_training,
+                                                             const Data& training,
+                                                             const ClassNames& of_training,
                                                              const TrainOptions& options) {
   const ValidationOptions& validation = options.validation;
   if (!validation.evaluate && !HasSamples(validation.data)) return nullptr;
@@ -25,11 +27,18 @@ absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& origin
                          .threads = options.threads,
                          .progress = options.progress};
   validator->options_.model_as_labels = validation.model_as_labels;
+  validator->options_.end_token = validation.end_token;
   if (validation.evaluate) return validator;
 
   Data data = validation.data;
-  if (!IsGiven(data.preprocessing)) data.preprocessing = of_training;
+  if (!IsGiven(data.preprocessing)) data.preprocessing = training.preprocessing;
+  if (data.classes.empty()) data.classes = training.classes;
   OCTET_ASSIGN_OR_RETURN(validator->data_, OpenData(data, original.inputs, original.metadata));
+  OCTET_ASSIGN_OR_RETURN(auto session, validator->Prepare(original));
+  OCTET_RETURN_IF_ERROR(
+      SettleLabels(*session, original.metadata, data, validator->data_, validator->options_,
+                   {.for_training = !of_training.origin.empty(), .of_training = of_training})
+          .status());
   OCTET_ASSIGN_OR_RETURN(const Batch first, validator->data_.dataset->Read(0));
   bool needs_reference =
       !first.labels.defined() || validation.model_as_labels == ModelAsLabels::kAlways;
@@ -37,9 +46,7 @@ absl::StatusOr<std::unique_ptr<Validator>> Validator::Create(const Graph& origin
     OCTET_ASSIGN_OR_RETURN(const MetricKind* kind, FindMetric(name));
     needs_reference |= kind->against == Against::kReference;
   }
-  if (needs_reference) {
-    OCTET_ASSIGN_OR_RETURN(validator->reference_, validator->Prepare(original));
-  }
+  if (needs_reference) validator->reference_ = std::move(session);
   OCTET_RETURN_IF_ERROR(validator->Score(original, 1).status());
   return validator;
 }
@@ -59,8 +66,7 @@ absl::StatusOr<Metrics> Validator::Score(Graph model, int64_t most_batches) cons
     if (!metrics) return ToStatus(metrics.error());
     return *std::move(metrics);
   }
-  OCTET_ASSIGN_OR_RETURN(Scorer scorer,
-                         Scorer::Create(model.outputs, options_, reference_ != nullptr));
+  OCTET_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(model, options_, reference_ != nullptr));
   OCTET_ASSIGN_OR_RETURN(const auto session, Prepare(std::move(model)));
   const int64_t count = std::min(data_.dataset->batch_count(), most_batches);
   for (int64_t index = 0; index < count; ++index) {

@@ -16,10 +16,13 @@ class Validator {
   // stands in for labels that the data lacks. A mistake in the data or the metrics shows here, and
   // not after the first epoch.
   static absl::StatusOr<std::unique_ptr<Validator>> Create(const Graph& original,
-                                                           const Preprocessing& of_training,
+                                                           const Data& training,
+                                                           const ClassNames& of_training,
                                                            const TrainOptions& options);
 
   absl::StatusOr<Metrics> Score(Graph model) const { return Score(std::move(model), INT64_MAX); }
+
+  const OpenedData& data() const { return data_; }
 
  private:
   absl::StatusOr<Metrics> Score(Graph model, int64_t most_batches) const;

@@ -1,10 +1,12 @@
 #include "quant/api/tuning/score.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/api/boundary.h"
 #include "graph/onnx/export.h"
 #include "quant/api/evaluation/scorer.h"
+#include "quant/data/metrics/class_scores.h"
 #include "quant/data/metrics/metric.h"
 #include "quant/data/progress.h"
 
@@ -34,6 +36,12 @@ absl::Status GoalScorer::ChooseMetric() {
   if (names.empty()) {
     names = DefaultMetrics(output, batch.labels, /*has_reference=*/true);
     std::erase(names, "sqnr_db");
+    // Labels that begin with 0 and 1 may turn out to be values.
+    for (int64_t index = 1; names.size() > 1 && names[1] == "mse" && index < data_.batch_count();
+         ++index) {
+      OCTET_ASSIGN_OR_RETURN(const Batch later, data_.Read(index));
+      if (later.labels.defined() && !AreBinary(later.labels)) names.erase(names.begin());
+    }
   }
   OCTET_ASSIGN_OR_RETURN(const MetricKind* kind, FindMetric(names.front()));
   OCTET_REQUIRE(
@@ -73,7 +81,7 @@ absl::StatusOr<double> GoalScorer::Score(const LoadedModel& model) {
   EvaluateOptions settings = options_.evaluation;
   settings.metrics = {metric_};
   OCTET_ASSIGN_OR_RETURN(Scorer scorer,
-                         Scorer::Create(reference_.graph().outputs, settings, needs_reference_));
+                         Scorer::Create(reference_.graph(), settings, needs_reference_));
   for (int64_t index = 0; index < data_.batch_count(); ++index) {
     OCTET_RETURN_IF_ERROR(
         ReportProgress(options_.quantize.progress, "evaluating", index, data_.batch_count()));
@@ -90,7 +98,12 @@ absl::StatusOr<double> GoalScorer::Score(const LoadedModel& model) {
   }
   const ModelScore score = scorer.Score();
   OCTET_REQUIRE(!score.metrics.empty(), "the metric ", metric_, " gives no value on this data");
-  return score.metrics.front().second;
+  const double value = score.metrics.front().second;
+  OCTET_REQUIRE(&model != &reference_ || !std::isfinite(value) || !scorer.IsAtChance(),
+                reference_.path, ": the float model's ", metric_, " is ", value,
+                ", which is no better than chance on this data, so any model would meet the goal; "
+                "check the labels, --classes and the preprocessing");
+  return value;
 }
 
 }  // namespace octet::internal

@@ -8,6 +8,7 @@
 #include "engine/api/boundary.h"
 #include "graph/onnx/export.h"
 #include "quant/api/evaluation/output_path.h"
+#include "quant/api/evaluation/settle_labels.h"
 #include "quant/api/evaluation/timing.h"
 #include "quant/api/quantizer.h"
 #include "quant/api/report.h"
@@ -152,6 +153,10 @@ class TuningRun : public Bench {
     OCTET_REQUIRE(HasSamples(eval_data),
                   "tuning needs samples to time and judge its candidates; give --data");
     OCTET_ASSIGN_OR_RETURN(eval_, OpenData(eval_data, graph.inputs, graph.metadata));
+    if (!options_.evaluate) {
+      OCTET_RETURN_IF_ERROR(SettleLabelsAfter(data_, *reference().session, graph.metadata,
+                                              eval_data, eval_, options_.evaluation));
+    }
     OCTET_ASSIGN_OR_RETURN(first_batch_, eval_.dataset->Read(0));
     OCTET_ASSIGN_OR_RETURN(GoalScorer scorer,
                            GoalScorer::Create(reference(), *eval_.dataset, options_));

@@ -15,6 +15,8 @@ const uint8_t* Unsigned(std::string_view bytes) {
   return reinterpret_cast<const uint8_t*>(bytes.data());
 }
 
+size_t RowBytes(const Tensor& image) { return image.bytes() / image.shape()[0]; }
+
 struct PngInput {
   std::string_view rest;
   std::string error;
@@ -38,7 +40,7 @@ int ReadPngHeader(png_structp png, png_infop info) {
   if (setjmp(png_jmpbuf(png))) return 0;
   png_read_info(png, info);
   png_set_expand(png);
-  png_set_strip_16(png);
+  png_set_swap(png);  // PNG is big-endian.
   png_set_strip_alpha(png);
   png_set_gray_to_rgb(png);
   const int passes = png_set_interlace_handling(png);
@@ -49,7 +51,7 @@ int ReadPngHeader(png_structp png, png_infop info) {
 bool ReadPngPass(png_structp png, Tensor& image) {
   if (setjmp(png_jmpbuf(png))) return false;
   for (int64_t y = 0; y < image.shape()[0]; ++y) {
-    png_read_row(png, image.data<uint8_t>() + y * image.shape()[1] * 3, nullptr);
+    png_read_row(png, image.data<uint8_t>() + y * RowBytes(image), nullptr);
   }
   return true;
 }
@@ -67,8 +69,10 @@ absl::StatusOr<Tensor> DecodePng(std::string_view bytes) {
   const int passes = ReadPngHeader(png, info);
   if (passes == 0) return DamagedImage("PNG", input.error);
   OCTET_ASSIGN_OR_RETURN(
-      Tensor image, AllocateImage(png_get_image_height(png, info), png_get_image_width(png, info)));
-  if (png_get_rowbytes(png, info) != image.shape()[1] * 3) return DamagedImage("PNG", "odd pixels");
+      Tensor image,
+      AllocateImage(png_get_image_height(png, info), png_get_image_width(png, info), 3,
+                    png_get_bit_depth(png, info) == 16 ? DType::kUint16 : DType::kUint8));
+  if (png_get_rowbytes(png, info) != RowBytes(image)) return DamagedImage("PNG", "odd pixels");
   for (int pass = 0; pass < passes; ++pass) {
     if (!ReadPngPass(png, image)) return DamagedImage("PNG", input.error);
   }

@@ -1,4 +1,4 @@
-// The decoders behind DecodeImage. Each returns uint8 RGB as it is stored.
+// The decoders behind DecodeImage. Each returns RGB as it is stored.
 #ifndef OCTET_QUANT_DATA_IMAGES_CODECS_H_
 #define OCTET_QUANT_DATA_IMAGES_CODECS_H_
 

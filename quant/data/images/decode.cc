@@ -78,15 +78,16 @@ Tensor TurnUpright(const Tensor& image, uint32_t orientation) {
   const int64_t height = image.shape()[0];
   const int64_t width = image.shape()[1];
   Tensor upright =
-      Tensor::Uninitialized(DType::kUint8, transposed ? Shape{width, height, 3} : image.shape());
+      Tensor::Uninitialized(image.dtype(), transposed ? Shape{width, height, 3} : image.shape());
+  const int64_t pixel_bytes = 3 * static_cast<int64_t>(SizeOf(image.dtype()));
   const auto* from = image.data<uint8_t>();
   auto* to = upright.data<uint8_t>();
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
       const int64_t row = from_bottom ? height - 1 - y : y;
       const int64_t column = from_right ? width - 1 - x : x;
-      std::copy_n(from + (row * width + column) * 3, 3,
-                  to + (transposed ? x * height + y : y * width + x) * 3);
+      std::copy_n(from + (row * width + column) * pixel_bytes, pixel_bytes,
+                  to + (transposed ? x * height + y : y * width + x) * pixel_bytes);
     }
   }
   return upright;

@@ -16,8 +16,8 @@ inline constexpr int64_t kMaxImagePixels = 200'000'000;
 bool IsImageFile(std::string_view start);
 bool HasImageExtension(std::string_view path);
 
-// Returns uint8 RGB, turned upright by the EXIF orientation. As in Pillow's convert("RGB"), alpha
-// and colour profiles are dropped. Of 16 bits, the high 8 are kept.
+// Returns RGB, turned upright by the EXIF orientation: uint16 for a 16-bit PNG, and otherwise
+// uint8. As in Pillow's convert("RGB"), alpha and colour profiles are dropped.
 absl::StatusOr<Tensor> DecodeImage(std::string_view bytes);
 
 // Uninitialized pixels. Refuses an empty image, and one past kMaxImagePixels.

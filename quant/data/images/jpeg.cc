@@ -1,5 +1,6 @@
 // JPEG, through libjpeg's own interface: TurboJPEG reports only the first warning, and a harmless
 // one would hide damage that comes later.
+#include <algorithm>
 #include <csetjmp>
 #include <cstdio>
 
@@ -32,13 +33,9 @@ Decoder& DecoderOf(j_common_ptr state) { return *static_cast<Decoder*>(state->cl
   std::longjmp(DecoderOf(state).on_error, 1);
 }
 
-// Cameras and editors write files that earn these warnings, and whose pixels are whole.
-void OnMessage(j_common_ptr state, int level) {
-  const int code = state->err->msg_code;
-  const bool harmless = level >= 0 || code == JWRN_EXTRANEOUS_DATA || code == JWRN_NOT_SEQUENTIAL ||
-                        code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
-                        code == JWRN_BOGUS_ICC;
-  if (!harmless) OnError(state);
+// As in Pillow, the only warning that counts is that the file ends before its pixels do.
+void OnMessage(j_common_ptr state, int) {
+  if (state->err->msg_code == JWRN_JPEG_EOF) OnError(state);
 }
 
 void OnProgress(j_common_ptr state) {
@@ -69,8 +66,15 @@ bool ReadPixels(Decoder& decoder, Tensor& image) {
         image.data<uint8_t>() + decoder.state.output_scanline * image.shape()[1] * image.shape()[2];
     jpeg_read_scanlines(&decoder.state, &row, 1);
   }
-  jpeg_finish_decompress(&decoder.state);
   return true;
+}
+
+// libjpeg does not convert the colours of a lossless file.
+Tensor GreyToRgb(const Tensor& grey) {
+  Tensor rgb = Tensor::Uninitialized(DType::kUint8, {grey.shape()[0], grey.shape()[1], 3});
+  auto* light = rgb.data<uint8_t>();
+  for (const uint8_t luma : grey.values<uint8_t>()) light = std::fill_n(light, 3, luma);
+  return rgb;
 }
 
 // JPEG files hold CMYK inverted.
@@ -91,10 +95,12 @@ absl::StatusOr<Tensor> DecodeJpeg(std::string_view bytes) {
   const absl::Cleanup destroy = [&] { jpeg_destroy_decompress(&state); };
   if (!ReadHeader(decoder, bytes)) return DamagedImage("JPEG", decoder.message);
   const bool cmyk = state.jpeg_color_space == JCS_CMYK || state.jpeg_color_space == JCS_YCCK;
-  state.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
-  OCTET_ASSIGN_OR_RETURN(Tensor image,
-                         AllocateImage(state.image_height, state.image_width, cmyk ? 4 : 3));
+  const bool grey = state.jpeg_color_space == JCS_GRAYSCALE;
+  if (!grey) state.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
+  OCTET_ASSIGN_OR_RETURN(Tensor image, AllocateImage(state.image_height, state.image_width,
+                                                     cmyk ? 4 : (grey ? 1 : 3)));
   if (!ReadPixels(decoder, image)) return DamagedImage("JPEG", decoder.message);
+  if (grey) return GreyToRgb(image);
   return cmyk ? CmykToRgb(image) : image;
 }
 

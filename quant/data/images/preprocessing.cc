@@ -166,6 +166,8 @@ Tensor ToModelLayout(const Tensor& pixels, const ImageLayout& layout) {
     };
     if (pixels.dtype() == DType::kUint8) {
       transpose(pixels.data<uint8_t>(), result.data<uint8_t>());
+    } else if (pixels.dtype() == DType::kUint16) {
+      transpose(pixels.data<uint16_t>(), result.data<uint16_t>());
     } else {
       transpose(pixels.data<float>(), result.data<float>());
     }

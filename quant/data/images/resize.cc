@@ -28,7 +28,6 @@ double FilterWeight(ResizeFilter filter, double distance) {
 Window WindowAt(int64_t position, int64_t from, int64_t to, ResizeFilter filter) {
   const double scale = static_cast<double>(from) / to;
   const double centre = (position + 0.5) * scale;
-  if (filter == ResizeFilter::kNearest) return {std::min<int64_t>(centre, from - 1), {1}};
   const double stretch = std::max(scale, 1.0);
   const double radius = (filter == ResizeFilter::kBicubic ? 2 : 1) * stretch;
   Window window{std::max<int64_t>(std::floor(centre - radius + 0.5), 0)};
@@ -48,6 +47,13 @@ struct BytePixels {
   static Pixel Finish(Sum sum) {
     return std::clamp((sum + (1 << (kFractionBits - 1))) >> kFractionBits, 0, 255);
   }
+};
+
+struct DeepPixels {
+  using Pixel = uint16_t;
+  using Sum = double;
+  static Sum Weight(double weight) { return weight; }
+  static Pixel Finish(Sum sum) { return static_cast<Pixel>(std::clamp(sum + 0.5, 0.0, 65535.0)); }
 };
 
 struct FloatPixels {
@@ -81,14 +87,40 @@ void FilterAxis(const Tensor& source, size_t axis, ResizeFilter filter, Tensor& 
   }
 }
 
+// Pillow adds up its steps, except in 16-bit images, and their rounding decides the ties.
+void PickNearest(const Tensor& source, size_t axis, Tensor& target) {
+  const int64_t outer = Product(source.shape(), 0, axis);
+  const int64_t bytes =
+      Product(source.shape(), axis + 1) * static_cast<int64_t>(SizeOf(source.dtype()));
+  const int64_t from = source.shape()[axis];
+  const int64_t to = target.shape()[axis];
+  const double step = static_cast<double>(from) / to;
+  double centre = step / 2;
+  for (int64_t position = 0; position < to; ++position, centre += step) {
+    if (source.dtype() == DType::kUint16) centre = (position + 0.5) * step;
+    const int64_t nearest = std::min(static_cast<int64_t>(centre), from - 1);
+    for (int64_t line = 0; line < outer; ++line) {
+      std::copy_n(source.data<char>() + (line * from + nearest) * bytes, bytes,
+                  target.data<char>() + (line * to + position) * bytes);
+    }
+  }
+}
+
 absl::StatusOr<Tensor> ResizeAxis(const Tensor& image, size_t axis, int64_t extent,
                                   ResizeFilter filter) {
   Shape shape = image.shape();
   if (std::exchange(shape[axis], extent) == extent) return image;
   OCTET_ASSIGN_OR_RETURN(Tensor resized,
                          AllocateImage(shape[0], shape[1], shape[2], image.dtype()));
-  (image.dtype() == DType::kUint8 ? FilterAxis<BytePixels>
-                                  : FilterAxis<FloatPixels>)(image, axis, filter, resized);
+  if (filter == ResizeFilter::kNearest) {
+    PickNearest(image, axis, resized);
+  } else if (image.dtype() == DType::kUint8) {
+    FilterAxis<BytePixels>(image, axis, filter, resized);
+  } else if (image.dtype() == DType::kUint16) {
+    FilterAxis<DeepPixels>(image, axis, filter, resized);
+  } else {
+    FilterAxis<FloatPixels>(image, axis, filter, resized);
+  }
   return resized;
 }
 

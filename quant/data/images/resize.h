@@ -9,7 +9,7 @@ namespace octet::internal {
 
 enum class ResizeFilter { kBilinear, kBicubic, kNearest };
 
-// `image` is [height, width, channels], uint8 or float32.
+// `image` is [height, width, channels], uint8, uint16 or float32.
 absl::StatusOr<Tensor> ResizeImage(const Tensor& image, int64_t height, int64_t width,
                                    ResizeFilter filter);
 

@@ -56,6 +56,9 @@ absl::Status Place(const Transform& step, int64_t top, int64_t left, double fill
   OCTET_ASSIGN_OR_RETURN(Tensor canvas, AllocateImage(height, width, picture.channels(), dtype));
   if (dtype == DType::kUint8) {
     std::ranges::fill(canvas.values<uint8_t>(), static_cast<uint8_t>(std::clamp(fill, 0.0, 255.0)));
+  } else if (dtype == DType::kUint16) {
+    std::ranges::fill(canvas.values<uint16_t>(),
+                      static_cast<uint16_t>(std::clamp(fill, 0.0, 65535.0)));
   } else {
     std::ranges::fill(canvas.values<float>(), static_cast<float>(fill));
   }
@@ -169,15 +172,20 @@ absl::Status RandomFlip(const Transform& step, Picture& picture) {
 }
 
 // ITU-R 601 luma, in Pillow's fixed point.
-absl::Status Grey(const Transform&, Picture& picture) {
-  OCTET_REQUIRE(picture.channels() == 3 && picture.pixels.dtype() == DType::kUint8,
-                "the step 'grey' must come first");
-  Tensor grey = Tensor::Uninitialized(DType::kUint8, {picture.height(), picture.width(), 1});
-  const auto* rgb = picture.pixels.data<uint8_t>();
-  for (uint8_t& luma : grey.values<uint8_t>()) {
-    luma = (rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 0x8000) >> 16;
+template <typename Pixel>
+void ToLuma(const Tensor& colours, Tensor& grey) {
+  const auto* rgb = colours.data<Pixel>();
+  for (Pixel& luma : grey.values<Pixel>()) {
+    luma = (rgb[0] * 19595U + rgb[1] * 38470U + rgb[2] * 7471U + 0x8000) >> 16;
     rgb += 3;
   }
+}
+
+absl::Status Grey(const Transform&, Picture& picture) {
+  const DType dtype = picture.pixels.dtype();
+  OCTET_REQUIRE(picture.channels() == 3 && !IsFloat(dtype), "the step 'grey' must come first");
+  Tensor grey = Tensor::Uninitialized(dtype, {picture.height(), picture.width(), 1});
+  (dtype == DType::kUint8 ? ToLuma<uint8_t> : ToLuma<uint16_t>)(picture.pixels, grey);
   picture.pixels = std::move(grey);
   return absl::OkStatus();
 }
@@ -286,6 +294,22 @@ absl::StatusOr<Transform> ParseStep(std::string_view text) {
   return step;
 }
 
+// Steps that scale to 0..1 or 0..2 are written for bytes, up to and including their division.
+Transforms ForDeepPixels(Transforms steps) {
+  constexpr double kCountsPerLevel = 65535.0 / 255;
+  const auto first_arithmetic = std::ranges::find_if(
+      steps, [](const Transform& step) { return KindOf(step)->takes == Takes::kValues; });
+  if (first_arithmetic == steps.end() || first_arithmetic->name != "divide" ||
+      (first_arithmetic->arguments != std::vector<double>{255} &&
+       first_arithmetic->arguments != std::vector<double>{127.5}))
+    return steps;
+  first_arithmetic->arguments[0] *= kCountsPerLevel;
+  for (Transform& step : std::span(steps.begin(), first_arithmetic)) {
+    if (KindOf(step)->takes == Takes::kSizeAndFill) step.arguments[2] *= kCountsPerLevel;
+  }
+  return steps;
+}
+
 }  // namespace
 
 absl::Status CheckTransform(const Transform& transform) {
@@ -300,10 +324,10 @@ absl::Status CheckTransform(const Transform& transform) {
 }
 
 absl::Status ApplyTransforms(const Transforms& transforms, Picture& picture) {
-  for (const Transform& step : transforms) {
-    OCTET_RETURN_IF_ERROR(CheckTransform(step));
+  for (const Transform& step : transforms) OCTET_RETURN_IF_ERROR(CheckTransform(step));
+  const bool is_deep = picture.pixels.dtype() == DType::kUint16;
+  for (const Transform& step : is_deep ? ForDeepPixels(transforms) : transforms)
     OCTET_RETURN_IF_ERROR(KindOf(step)->apply(step, picture));
-  }
   return absl::OkStatus();
 }
 

@@ -16,7 +16,7 @@ inline constexpr char kPreprocessKey[] = "octet.preprocess";
 // Pixels on their way to the model, and where the original's points have gone:
 // x becomes x * scale_x + shift_x.
 struct Picture {
-  Tensor pixels;  // [height, width, channels]: uint8 until a step does arithmetic, then float32.
+  Tensor pixels;  // [height, width, channels]: integers until a step does arithmetic, then float32.
   double scale_x = 1;
   double scale_y = 1;
   double shift_x = 0;
@@ -48,6 +48,8 @@ struct Transform {
 using Transforms = std::vector<Transform>;
 
 absl::Status CheckTransform(const Transform& transform);
+// A 16-bit picture keeps its counts, unless its first arithmetic is `divide 255`. That stands for
+// scaling to 0..1, and so divides by 65535; likewise `divide 127.5`.
 absl::Status ApplyTransforms(const Transforms& transforms, Picture& picture);
 
 // For evaluation: random crops become central ones, and flips go.

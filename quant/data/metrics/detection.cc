@@ -4,6 +4,8 @@
 #include <cmath>
 #include <optional>
 
+#include "quant/data/array.h"
+
 namespace octet::internal {
 namespace {
 
@@ -25,35 +27,19 @@ std::optional<size_t> Match(const Box& box, std::span<const Box> labels,
   return match;
 }
 
-std::vector<Box> LabelBoxes(const Tensor& labels, int64_t image) {
-  const int64_t columns = labels.shape()[2];
-  std::vector<Box> boxes;
-  for (int64_t i = 0; i < labels.shape()[1]; ++i) {
-    const float* row = labels.data<float>() + (image * labels.shape()[1] + i) * columns;
-    if (!(row[0] >= 0 && row[0] < 1e9F)) continue;
-    boxes.push_back({static_cast<int64_t>(row[0]), row[1], row[2], row[3], row[4], 1,
-                     columns > 5 && row[5] == 1});
-  }
-  return boxes;
-}
-
 class DetectionMetric final : public Metric {
  public:
   DetectionMetric(ApForm form, DetectionOptions options)
       : map_(form), options_(std::move(options)) {}
 
   absl::Status Add(const ScoredBatch& scored) override {
-    OCTET_ASSIGN_OR_RETURN(const auto images,
-                           DecodeBoxes(scored.output, scored.input_shape, options_));
-    OCTET_REQUIRE(
-        AreBoxLabels(scored.output, scored.target) && scored.target.shape()[0] == images.size(),
-        "labels of ", Describe(scored.target), " are not the boxes of ", images.size(),
-        " images; give [images, boxes, 5] with class, left, top, right and bottom");
-    const Tensor labels = Cast(scored.target, DType::kFloat32);
-    for (int64_t i = 0; i < std::ssize(images); ++i) map_.Add(images[i], LabelBoxes(labels, i));
+    OCTET_ASSIGN_OR_RETURN(const auto images, FindBoxes(scored, options_));
+    for (int64_t i = 0; i < std::ssize(images); ++i)
+      map_.Add(images[i], LabelBoxes(scored.target, i));
     return absl::OkStatus();
   }
   double Value() const override { return map_.Value(); }
+  bool IsAtChance() const override { return !BeatsChance(Value(), 0, 0); }
 
  private:
   MeanAveragePrecision map_;
@@ -109,6 +95,32 @@ double MeanAveragePrecision::Value() const {
 
 bool AreBoxLabels(const Tensor&, const Tensor& labels) {
   return labels.rank() == 3 && (labels.shape()[2] == 5 || labels.shape()[2] == 6);
+}
+
+std::vector<Box> LabelBoxes(const Tensor& labels, int64_t image) {
+  const int64_t columns = labels.shape()[2];
+  const std::vector<float> values = ToFloats(SliceRows(labels, image, 1));
+  std::vector<Box> boxes;
+  for (int64_t i = 0; i < labels.shape()[1]; ++i) {
+    const float* row = &values[i * columns];
+    if (!(row[0] >= 0 && row[0] < 1e9F)) continue;
+    boxes.push_back({static_cast<int64_t>(row[0]), row[1], row[2], row[3], row[4], 1,
+                     columns > 5 && row[5] == 1});
+  }
+  return boxes;
+}
+
+absl::StatusOr<std::vector<std::vector<Box>>> FindBoxes(const ScoredBatch& scored,
+                                                        const DetectionOptions& options) {
+  OCTET_ASSIGN_OR_RETURN(auto images,
+                         options.outputs.boxes >= 0
+                             ? GatherBoxes(scored.outputs, scored.input_shape, options)
+                             : DecodeBoxes(scored.output, scored.input_shape, options));
+  OCTET_REQUIRE(
+      AreBoxLabels(scored.output, scored.target) && scored.target.shape()[0] == images.size(),
+      "labels of ", Describe(scored.target), " are not the boxes of ", images.size(),
+      " images; give [images, boxes, 5] with class, left, top, right and bottom");
+  return images;
 }
 
 std::unique_ptr<Metric> MakeDetectionMetric(ApForm form, const DetectionOptions& options) {

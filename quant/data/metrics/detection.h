@@ -47,6 +47,14 @@ class MeanAveragePrecision {
 // input, and 1 for a crowd region. A negative class is no box.
 bool AreBoxLabels(const Tensor& output, const Tensor& labels);
 
+// Those of one image.
+std::vector<Box> LabelBoxes(const Tensor& labels, int64_t image);
+
+// Per image of a batch with box labels, what the detector found: from the scored output, or from
+// those that the options name.
+absl::StatusOr<std::vector<std::vector<Box>>> FindBoxes(const ScoredBatch& scored,
+                                                        const DetectionOptions& options);
+
 std::unique_ptr<Metric> MakeDetectionMetric(ApForm form, const DetectionOptions& options);
 
 }  // namespace octet::internal

@@ -9,6 +9,8 @@
 #include "quant/data/fidelity.h"
 #include "quant/data/metrics/classification.h"
 #include "quant/data/metrics/detection.h"
+#include "quant/data/metrics/ranking.h"
+#include "quant/data/metrics/sequences.h"
 
 namespace octet::internal {
 namespace {
@@ -20,16 +22,26 @@ class Distance final : public Metric {
  public:
   absl::Status Add(const ScoredBatch& scored) override {
     fidelity_.Add(scored.target, scored.output);
+    for (const float value : ToFloats(scored.target))
+      target_sum_ += std::isfinite(value) ? value : 0;
     return absl::OkStatus();
   }
   double Value() const override { return kValue(fidelity_); }
 
-  static std::unique_ptr<Metric> Make(const DetectionOptions&) {
+  // The targets' mean would be as close.
+  bool IsAtChance() const override {
+    const auto count = static_cast<double>(fidelity_.count());
+    const double spread = fidelity_.signal() - target_sum_ * target_sum_ / count;
+    return spread > 1e-6 * fidelity_.signal() && fidelity_.noise() >= spread;
+  }
+
+  static std::unique_ptr<Metric> Make(const EvaluateOptions&) {
     return std::make_unique<Distance>();
   }
 
  private:
   Fidelity fidelity_;
+  double target_sum_ = 0;
 };
 
 // For a model whose output is its loss.
@@ -42,7 +54,7 @@ class MeanOutput final : public Metric {
   }
   double Value() const override { return sum_ / count_; }
 
-  static std::unique_ptr<Metric> Make(const DetectionOptions&) {
+  static std::unique_ptr<Metric> Make(const EvaluateOptions&) {
     return std::make_unique<MeanOutput>();
   }
 
@@ -57,30 +69,43 @@ double Mse(const Fidelity& sums) { return sums.mean_squared_error(); }
 double Rmse(const Fidelity& sums) { return std::sqrt(sums.mean_squared_error()); }
 double Mae(const Fidelity& sums) { return sums.mean_absolute_error(); }
 
-template <int kCount>
-std::unique_ptr<Metric> TopK(const DetectionOptions&) {
-  return MakeTopK(kCount);
+template <ClassScore kScore>
+std::unique_ptr<Metric> Classes(const EvaluateOptions&) {
+  return MakeClassMetric(kScore);
+}
+
+template <Correlation kKind>
+std::unique_ptr<Metric> Correlate(const EvaluateOptions&) {
+  return MakeCorrelation(kKind);
 }
 
 template <ApForm kForm>
-std::unique_ptr<Metric> Map(const DetectionOptions& detection) {
-  return MakeDetectionMetric(kForm, detection);
+std::unique_ptr<Metric> Map(const EvaluateOptions& options) {
+  return MakeDetectionMetric(kForm, options.detection);
 }
 
 constexpr MetricKind kMetrics[] = {
-    {"top1", Against::kLabels, true, AreClassLabels, TopK<1>},
-    {"top5", Against::kLabels, true, AreClassLabels, TopK<5>},
-    {"agreement", Against::kReference, true, AreClassLabels, TopK<1>},
+    {"top1", Against::kLabels, true, AreClassLabels, Classes<ClassScore::kTop1>},
+    {"top5", Against::kLabels, true, AreClassLabels, Classes<ClassScore::kTop5>},
+    {"agreement", Against::kReference, true, AreClassLabels, Classes<ClassScore::kTop1>},
     {"sqnr_db", Against::kReference, true, SameSize, Distance<Sqnr>::Make},
     {"cosine", Against::kReference, true, SameSize, Distance<Cosine>::Make},
     {"mse", Against::kEither, false, SameSize, Distance<Mse>::Make},
     {"rmse", Against::kEither, false, SameSize, Distance<Rmse>::Make},
     {"mae", Against::kEither, false, SameSize, Distance<Mae>::Make},
     {"loss", Against::kNothing, false, SameSize, MeanOutput::Make},
-    {"f1", Against::kEither, true, AreClassLabels,
-     [](const DetectionOptions&) { return MakeF1(); }},
-    {"miou", Against::kEither, true, AreClassLabels,
-     [](const DetectionOptions&) { return MakeMeanIou(); }},
+    {"f1", Against::kEither, true, AreClassLabels, Classes<ClassScore::kF1>},
+    {"mcc", Against::kEither, true, AreClassLabels, Classes<ClassScore::kMatthews>},
+    {"miou", Against::kEither, true, AreClassLabels, Classes<ClassScore::kMeanIou>},
+    {"roc", Against::kLabels, true, AreClassLabels,
+     [](const EvaluateOptions&) { return MakeRocArea(); }},
+    {"pearson", Against::kEither, true, SameSize, Correlate<Correlation::kPearson>},
+    {"spearman", Against::kEither, true, SameSize, Correlate<Correlation::kSpearman>},
+    {"corr", Against::kEither, true, SameSize, Correlate<Correlation::kMeanOfBoth>},
+    {"squad_f1", Against::kLabels, true, AreSpanLabels,
+     [](const EvaluateOptions&) { return MakeSquadF1(); }},
+    {"bleu", Against::kLabels, true, AreTokenLabels,
+     [](const EvaluateOptions& options) { return MakeBleu(options.end_token); }},
     {"map", Against::kLabels, true, AreBoxLabels, Map<ApForm::kCoco50>},
     {"map_coco", Against::kLabels, true, AreBoxLabels, Map<ApForm::kCoco>},
     {"map_voc", Against::kLabels, true, AreBoxLabels, Map<ApForm::kVoc>},
@@ -88,8 +113,8 @@ constexpr MetricKind kMetrics[] = {
 };
 
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
-    {"accuracy", "top1"}, {"sqnr", "sqnrdb"},     {"map50", "map"},
-    {"map05", "map"},     {"cocomap", "mapcoco"}, {"vocmap", "mapvoc"},
+    {"accuracy", "top1"},   {"sqnr", "sqnrdb"},   {"map50", "map"}, {"map05", "map"},
+    {"cocomap", "mapcoco"}, {"vocmap", "mapvoc"}, {"auc", "roc"},   {"rocauc", "roc"},
 };
 
 std::string Bare(std::string_view name) {
@@ -106,6 +131,9 @@ bool IsOneHot(const Tensor& labels) {
 
 std::vector<std::string> LabelMetrics(const Tensor& output, const Tensor& labels) {
   if (!labels.defined()) return {};
+  // Values that happen to begin with 0 or 1 look the same, so their metrics stay.
+  if (HasOneScore(output, labels) && AreClassLabels(output, labels))
+    return {output.size() > output.shape()[0] ? "miou" : "top1", "mse", "mae"};
   if (SameSize(output, labels) && IsFloat(output.dtype()) && !IsOneHot(labels))
     return {"mse", "mae"};
   if (AreClassLabels(output, labels)) {
@@ -117,6 +145,15 @@ std::vector<std::string> LabelMetrics(const Tensor& output, const Tensor& labels
 }
 
 }  // namespace
+
+bool BeatsChance(double score, double mean, double deviation) {
+  // However few the samples, halfway to a perfect score is enough.
+  const double room = 1 - mean;
+  return score >= mean + std::max(0.03 * room, std::min(3 * deviation, room / 2));
+}
+
+bool MetricKind::counts_classes() const { return suits == AreClassLabels; }
+bool MetricKind::reads_boxes() const { return suits == AreBoxLabels; }
 
 absl::StatusOr<const MetricKind*> FindMetric(std::string_view name) {
   std::string wanted = Bare(name);
@@ -134,7 +171,7 @@ absl::StatusOr<const MetricKind*> FindMetric(std::string_view name) {
 Against ChooseTarget(const MetricKind& kind, const Tensor& output, const Tensor& labels,
                      ModelAsLabels model_as_labels) {
   if (kind.against == Against::kReference || kind.against == Against::kNothing) return kind.against;
-  if (kind.suits == AreBoxLabels) return Against::kLabels;
+  if (kind.reads_boxes() || kind.suits == AreSpanLabels) return Against::kLabels;
   if (model_as_labels == ModelAsLabels::kAlways ||
       (model_as_labels == ModelAsLabels::kIfUnlabelled && !labels.defined()))
     return Against::kReference;

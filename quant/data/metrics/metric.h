@@ -16,8 +16,13 @@ namespace octet::internal {
 // One batch, without its padding.
 struct ScoredBatch {
   Tensor output;
-  Tensor target;      // The labels, or a reference model's output.
-  Shape input_shape;  // Of the first input; a box decoder takes the image's size from it.
+  Tensor target;                // The labels, or a reference model's output.
+  Shape input_shape;            // Of the first input; a box decoder takes the image's size from it.
+  std::vector<Tensor> outputs;  // All of the model's, for the metrics that read several.
+  // A text model's inputs, as far as it has them.
+  Tensor token_ids;
+  Tensor token_types;
+  Tensor attention_mask;
 };
 
 class Metric {
@@ -26,7 +31,12 @@ class Metric {
   virtual absl::Status Add(const ScoredBatch& scored) = 0;
   // Over everything added; NaN if that was nothing that counts.
   virtual double Value() const = 0;
+  // Whether answers that ignore the input could have scored as well on these targets.
+  virtual bool IsAtChance() const { return false; }
 };
+
+// Whether a score that can reach 1 is out of reach of chance, which gives that mean and deviation.
+bool BeatsChance(double score, double mean, double deviation);
 
 enum class Against { kLabels, kReference, kEither, kNothing };
 
@@ -36,7 +46,10 @@ struct MetricKind {
   bool higher_is_better;
   // Whether labels can be the target of this output.
   bool (*suits)(const Tensor& output, const Tensor& labels);
-  std::unique_ptr<Metric> (*make)(const DetectionOptions& detection);
+  std::unique_ptr<Metric> (*make)(const EvaluateOptions& options);
+
+  bool counts_classes() const;
+  bool reads_boxes() const;
 };
 
 // Takes the names of EvaluateOptions::metrics in any case, and usual other spellings.

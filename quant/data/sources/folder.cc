@@ -47,6 +47,7 @@ class Scanner {
     for (const std::string& name : names) {
       if (name.starts_with('.') || name == "__MACOSX" || name == "@eaDir") continue;
       if (fs::is_directory(folder / name, error)) {
+        if (depth == 0) subfolders_.push_back(name);
         OCTET_RETURN_IF_ERROR(Scan(folder / name, depth == 0 ? name : top_folder, depth + 1));
       } else {
         AddFile(folder / name, top_folder);
@@ -56,8 +57,12 @@ class Scanner {
   }
 
   FolderContents Finish() && {
-    const std::set<std::string> classes(top_folders_.begin(), top_folders_.end());
-    if (classes.size() > 1 && !classes.contains("")) AssignLabels(top_folders_, contents_.images);
+    std::set<std::string> classes(top_folders_.begin(), top_folders_.end());
+    for (const std::string& name : subfolders_) {
+      if (!folders_with_others_.contains(name)) classes.insert(name);
+    }
+    if (classes.size() > 1 && !classes.contains(""))
+      AssignLabels(top_folders_, subfolders_, contents_.images);
     return std::move(contents_);
   }
 
@@ -74,11 +79,14 @@ class Scanner {
       top_folders_.push_back(top_folder);
     } else {
       contents_.others.push_back(path);
+      folders_with_others_.insert(top_folder);
     }
   }
 
   FolderContents contents_;
   std::vector<std::string> top_folders_;  // One per image.
+  std::vector<std::string> subfolders_;
+  std::set<std::string> folders_with_others_;
   std::set<std::string> seen_;
 };
 

@@ -13,8 +13,8 @@ namespace octet::internal {
 struct FolderContents {
   // NumPy files, lone .pb tensors, and folders of ONNX test data (which hold input_0.pb).
   std::vector<std::string> calls;
-  // At any depth, by extension or else by content. If all lie in two or more subfolders, those
-  // are the classes.
+  // At any depth, by extension or else by content. If all lie in subfolders, and two or more
+  // of those have images or no file at all, the subfolders are the classes.
   ImageList images;
   std::vector<std::string> others;
 };

@@ -3,10 +3,13 @@
 #define OCTET_QUANT_DATA_SOURCES_IMAGE_LIST_H_
 
 #include <array>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/base/status.h"
+#include "quant/data/sources/class_labels.h"
 
 namespace octet::internal {
 
@@ -24,19 +27,20 @@ enum class LabelKind { kNone, kClass, kValue, kBoxes };
 struct ImageList {
   std::vector<ImageEntry> images;
   LabelKind labels = LabelKind::kNone;
-  int64_t named_classes = 0;       // How many names were numbered in sorted order, if any.
+  ClassLabels classes;
   std::vector<std::string> files;  // The images, and the lists and labels that were read.
 };
 
-// Labels the images with `texts`, one each: numbers as they are, or else names in sorted order.
-void AssignLabels(const std::vector<std::string>& texts, ImageList& list);
+std::optional<double> AsNumber(std::string_view text);
 
-// A folder is sorted by class, so its first images would all be of one.
-void KeepEvenlySpaced(int64_t count, std::vector<ImageEntry>& images);
+// Labels the images with `texts`, one each: numbers as they are, or else names in sorted order. If
+// the texts are folders, `folders` has all of those, also the empty ones.
+void AssignLabels(const std::vector<std::string>& texts, const std::vector<std::string>& folders,
+                  ImageList& list);
 
-// Reads `path` or `path label` per line, with relative paths starting at `root`, or at the list's
-// own folder if that is empty. Every file must exist.
-absl::StatusOr<ImageList> ReadImageList(const std::string& path, const std::string& root = "");
+// Keeps `count` images, in their order, so that each class or range of values has its share. Other
+// lists, and all for a count of 0, stay whole.
+void SpreadOverLabels(int64_t count, ImageList& list);
 
 }  // namespace octet::internal
 

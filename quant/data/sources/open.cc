@@ -10,16 +10,22 @@
 #include "quant/data/numpy/reader.h"
 #include "quant/data/sources/box_labels.h"
 #include "quant/data/sources/call_dataset.h"
+#include "quant/data/sources/class_names.h"
 #include "quant/data/sources/folder.h"
 #include "quant/data/sources/image_dataset.h"
+#include "quant/data/sources/list_file.h"
 
 namespace octet::internal {
 namespace {
 
 class Opener {
  public:
-  Opener(const Data& data, std::span<const Port> inputs, const TransformChooser& choose_transforms)
-      : data_(data), inputs_(inputs), choose_transforms_(choose_transforms) {}
+  Opener(const Data& data, std::span<const Port> inputs, int64_t keypoint_values,
+         const TransformChooser& choose_transforms)
+      : data_(data),
+        inputs_(inputs),
+        keypoint_values_(keypoint_values),
+        choose_transforms_(choose_transforms) {}
 
   absl::StatusOr<OpenedData> Open() && {
     OCTET_REQUIRE(!data_.path.empty() + !data_.arrays.empty() + (data_.read != nullptr) == 1,
@@ -96,7 +102,7 @@ class Opener {
                                            use_images ? "images" : "arrays", ", such as ",
                                            skipped[0]));
     }
-    if (use_images) return UseImages(std::move(contents.images), /*spread=*/true);
+    if (use_images) return UseImages(std::move(contents.images));
     for (const std::string& call : contents.calls)
       std::ranges::move(FilesOfCall(call, inputs_), std::back_inserter(result_.files));
     contents.calls.resize(Limited(std::ssize(contents.calls)));
@@ -128,7 +134,7 @@ class Opener {
   absl::Status AttachBoxes(ImageList& list) {
     std::error_code error;
     if (data_.labels.empty() || std::filesystem::is_directory(data_.labels, error)) {
-      return AttachYoloLabels(data_.labels, list);
+      return AttachYoloLabels(data_.labels, keypoint_values_, list);
     }
     const size_t before = list.images.size();
     OCTET_RETURN_IF_ERROR(AttachCocoLabels(data_.labels, list));
@@ -139,12 +145,12 @@ class Opener {
     return absl::OkStatus();
   }
 
-  absl::Status UseImages(ImageList list, bool spread = false) {
+  absl::Status UseImages(ImageList list) {
     OCTET_ASSIGN_OR_RETURN(Transforms transforms, WithContext(ChooseTransforms(), source()));
     OCTET_RETURN_IF_ERROR(AttachBoxes(list));
-    if (spread && list.labels == LabelKind::kClass) KeepEvenlySpaced(data_.samples, list.images);
+    SpreadOverLabels(data_.samples, list);
     result_.preprocess_record = ToRecord(transforms);
-    result_.named_classes = list.named_classes;
+    result_.classes = std::move(list.classes);
     result_.files = std::move(list.files);
     OCTET_ASSIGN_OR_RETURN(result_.dataset,
                            WithContext(MakeImageDataset(inputs_[0], std::move(list),
@@ -155,6 +161,7 @@ class Opener {
 
   const Data& data_;
   std::span<const Port> inputs_;
+  int64_t keypoint_values_;
   const TransformChooser& choose_transforms_;
   OpenedData result_;
 };
@@ -174,7 +181,7 @@ std::string NameOf(const Data& data) {
 std::vector<std::string> PathsOf(const Data& data) {
   std::vector<std::string> paths;
   if (data.loader) paths = data.loader->paths();
-  paths.insert(paths.end(), {data.path, data.labels});
+  paths.insert(paths.end(), {data.path, data.labels, data.classes});
   return paths;
 }
 
@@ -187,16 +194,24 @@ absl::StatusOr<Transforms> ChooseTransforms(const Preprocessing& settings, const
 }
 
 absl::StatusOr<OpenedData> OpenOwnSamples(const Data& data, std::span<const Port> inputs,
+                                          const std::map<std::string, std::string>& metadata,
                                           const TransformChooser& choose_transforms) {
-  return Opener(data, inputs, choose_transforms).Open();
+  return Opener(data, inputs, KeypointValues(metadata), choose_transforms).Open();
 }
 
 absl::StatusOr<OpenedData> OpenData(const Data& data, std::span<const Port> inputs,
                                     const std::map<std::string, std::string>& metadata) {
-  if (data.loader) return data.loader->Open(data, inputs, metadata);
-  return OpenOwnSamples(data, inputs, [&](const Port& input) {
+  const TransformChooser choose = [&](const Port& input) {
     return ChooseTransforms(data.preprocessing, input, metadata);
-  });
+  };
+  OCTET_ASSIGN_OR_RETURN(OpenedData opened, data.loader
+                                                ? data.loader->Open(data, inputs, metadata)
+                                                : OpenOwnSamples(data, inputs, metadata, choose));
+  if (!data.classes.empty()) {
+    OCTET_ASSIGN_OR_RETURN(opened.class_names, ReadClassFile(data.classes));
+    opened.files.push_back(data.classes);
+  }
+  return opened;
 }
 
 }  // namespace octet::internal

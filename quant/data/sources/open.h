@@ -13,6 +13,7 @@
 #include "octet/data.h"
 #include "quant/data/dataset.h"
 #include "quant/data/images/transforms.h"
+#include "quant/data/sources/class_labels.h"
 
 namespace octet::internal {
 
@@ -20,7 +21,8 @@ struct OpenedData {
   std::unique_ptr<Dataset> dataset;
   std::string preprocess_record;   // For images: what to store under kPreprocessKey.
   bool file_per_call = false;      // The data is a folder of array files or test sets.
-  int64_t named_classes = 0;       // How many class names were numbered in sorted order, if any.
+  ClassLabels classes;             // What its labels stand for, until they are settled.
+  ClassNames class_names;          // From Data::classes.
   std::vector<std::string> notes;  // What the user should know, such as files that were left out.
   // Every file that the data consists of, also those that a limit on samples leaves out: images,
   // arrays, lists, labels and class names. The same data gives the same order.
@@ -60,6 +62,7 @@ using TransformChooser = std::function<absl::StatusOr<Transforms>(const Port& in
 
 // OpenData without regard to the loader.
 absl::StatusOr<OpenedData> OpenOwnSamples(const Data& data, std::span<const Port> inputs,
+                                          const std::map<std::string, std::string>& metadata,
                                           const TransformChooser& choose_transforms);
 
 // Refuses data that is empty, all NaN or unfit for the inputs, as far as its first samples show.

@@ -2,6 +2,8 @@
 
 #include <iconv.h>
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -39,30 +41,55 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   return text;
 }
 
-absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path) {
-  OCTET_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+std::vector<std::string> SplitLines(std::string_view text) {
   std::vector<std::string> lines =
       absl::StrSplit(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}), '\n');
   for (std::string& line : lines) absl::StripAsciiWhitespace(&line);
   return lines;
 }
 
-std::vector<std::string> SplitFields(std::string_view line, char delimiter) {
-  std::vector<std::string> fields(1);
+absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path) {
+  OCTET_ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  return SplitLines(text);
+}
+
+bool IsBlankRow(std::string_view line) {
+  return line.find_first_not_of("\t,;| \"\x1a") == std::string_view::npos;
+}
+
+std::vector<std::string_view> SplitOutsideQuotes(std::string_view line, char delimiter) {
+  std::vector<std::string_view> pieces;
+  size_t start = 0;
   bool quoted = false;
+  bool may_open = true;  // At a field's start, and for a doubled quote.
   for (size_t i = 0; i < line.size(); ++i) {
-    std::string& field = fields.back();
-    if (quoted && line.substr(i, 2) == "\"\"") {
-      field += line[i++];
-    } else if (line[i] == '"' && (quoted || field.empty())) {
+    if (line[i] == '"' && (quoted || may_open)) {
       quoted = !quoted;
+      may_open = true;
     } else if (line[i] == delimiter && !quoted) {
-      fields.emplace_back();
-    } else if (!field.empty() || !absl::ascii_isspace(line[i])) {
-      field += line[i];
+      pieces.push_back(line.substr(start, i - start));
+      start = i + 1;
+      may_open = true;
+    } else if (!absl::ascii_isspace(line[i])) {
+      may_open = false;
     }
   }
-  for (std::string& field : fields) absl::StripTrailingAsciiWhitespace(&field);
+  pieces.push_back(line.substr(start));
+  return pieces;
+}
+
+std::string Unquote(std::string_view field) {
+  field = absl::StripAsciiWhitespace(field);
+  if (field.size() < 2 || !field.starts_with('"') || !field.ends_with('"'))
+    return std::string(field);
+  return absl::StrReplaceAll(absl::StripAsciiWhitespace(field.substr(1, field.size() - 2)),
+                             {{"\"\"", "\""}});
+}
+
+std::vector<std::string> SplitFields(std::string_view line, char delimiter) {
+  const std::vector<std::string_view> pieces = SplitOutsideQuotes(line, delimiter);
+  std::vector<std::string> fields(pieces.size());
+  std::ranges::transform(pieces, fields.begin(), Unquote);
   return fields;
 }
 

@@ -160,12 +160,12 @@ tuning: {tensorboard: true, strategy: {name: bayesian}}
 evaluation:
   accuracy:
     configs: {kmp_blocktime: 1}
-    metric: {GLUE: {task: mrpc}}
+    metric: {mAP: {iou_thrs: 0.3}}
     dataloader: {dataset: {GLUE: {data_dir: x}}, transform: {CropResize: {x: 1}}})");
   for (const char* part :
        {"r.yaml: line 1: model.framework pytorch", "line 2: tuning.tensorboard",
         "strategy bayesian", "line 5: evaluation.accuracy.configs.kmp_blocktime",
-        "line 6: Octet lacks the metric GLUE", "line 7: Octet lacks the dataset GLUE",
+        "line 6: Octet lacks the metric mAP with", "line 7: Octet lacks the dataset GLUE",
         "line 7: CropResize: Octet lacks"})
     EXPECT_THAT(recipe.notes, Contains(HasSubstr(part)));
 }
@@ -173,6 +173,11 @@ evaluation:
 TEST(Recipe, NamesMetrics) {
   const std::pair<const char*, const char*> cases[] = {
       {"Accuracy:", "top1"},
+      {"GLUE: {task: cola}", "mcc"},
+      {"GLUE: {task: sst-2}", "top1"},
+      {"ROC: {task: dlrm}", "roc"},
+      {"SquadF1:", "squad_f1"},
+      {"BLEU:", "bleu"},
       {"F1:", "f1"},
       {"RMSE:", "rmse"},
       {"Loss:", "loss"},

@@ -11,7 +11,7 @@ using testing::ElementsAre;
 
 TEST(Images, DecodeAsInPillow) {
   const std::vector<Array> expected = Must(OpenNumpyFile(Fixture("decoded.npz")));
-  ASSERT_EQ(expected.size(), 27);
+  ASSERT_EQ(expected.size(), 30);
   for (const Array& array : expected) {
     EXPECT_TRUE(AllClose(Must(DecodeImage(FixtureBytes("images/" + array.name))),
                          Must(array.ReadAll()), 0, 0))
@@ -28,6 +28,32 @@ TEST(Images, TransformAsInPillow) {
     Must(ApplyTransforms(Must(ParseRecord(array.name)), picture));
     EXPECT_TRUE(AllClose(picture.pixels, Must(array.ReadAll()), 0, 1e-6)) << array.name;
   }
+}
+
+TEST(Images, NearestPicksThePixelsThatPillowDoes) {
+  for (const Array& array : Must(OpenNumpyFile(Fixture("nearest.npz")))) {
+    std::vector<int64_t> columns;
+    std::vector<int64_t> picked;
+    for (int64_t before = 1; before <= 40; ++before) {
+      columns.push_back(before - 1);
+      const Tensor row = Cast(MakeTensor({1, before, 1}, columns), array.dtype);
+      for (int64_t after = 1; after <= 40; ++after)
+        std::ranges::copy(ToInts(Must(ResizeImage(row, 1, after, ResizeFilter::kNearest))),
+                          std::back_inserter(picked));
+    }
+    EXPECT_TRUE(picked == ToInts(Must(array.ReadAll()))) << array.name;
+  }
+}
+
+TEST(Images, SixteenBitsKeepTheirCountsOrScaleByTheirOwnWhite) {
+  const auto prepared = [](const std::string& record) {
+    Picture picture{MakeTensor<uint16_t>({1, 2, 3}, {300, 300, 300, 65535, 65535, 65535})};
+    Must(ApplyTransforms(Must(ParseRecord("v1; grey; " + record)), picture));
+    return ToFloats(picture.pixels);
+  };
+  EXPECT_THAT(prepared("pad 1 3 114; subtract 100"), ElementsAre(200, 65435, 14));
+  EXPECT_THAT(prepared("resize 1 1 bilinear"), ElementsAre(32918));
+  EXPECT_THAT(prepared("pad 1 3 51; divide 255"), ElementsAre(300 / 65535.0F, 1, 0.2F));
 }
 
 TEST(Images, RefuseTruncationAndSurviveDamage) {

@@ -51,6 +51,32 @@ def turned(orientation: int) -> Image.Exif:
     return exif
 
 
+def write_flawed_jpegs(folder: Path) -> list[str]:
+    """libjpeg warns of each, and Pillow reads them without a word."""
+    plain = (folder / "plain.jpg").read_bytes()
+    flawed = {
+        "early_end.jpg": plain[:-60] + b"\xff\xd9",
+        "bad_code.jpg": plain[:-80] + b"\xff\x00" * 8 + plain[-64:],
+        "no_end.jpg": plain[:-2] + bytes(16),
+    }
+    for name, content in flawed.items():
+        (folder / name).write_bytes(content)
+    return list(flawed)
+
+
+def write_nearest() -> None:
+    """For each pair of widths, the columns that Pillow picks, in 8 and in 16 bits."""
+    picked: dict[str, Any] = {}
+    for dtype in (np.uint8, np.uint16):
+        rows = [
+            Image.fromarray(np.arange(before, dtype=dtype)[None]).resize((after, 1), 0)
+            for before in range(1, 41)
+            for after in range(1, 41)
+        ]
+        picked[dtype.__name__] = np.concatenate([np.asarray(row)[0] for row in rows])
+    np.savez_compressed(FOLDER / "nearest.npz", **picked)
+
+
 def write_images(photo: Image.Image) -> None:
     folder = FOLDER / "images"
     folder.mkdir(exist_ok=True)
@@ -83,12 +109,13 @@ def write_images(photo: Image.Image) -> None:
     write_16_bit_png(folder / "deep.png", photo)
     decoded: dict[str, Any] = {
         name: np.asarray(ImageOps.exif_transpose(Image.open(folder / name)).convert("RGB"))
-        for name in [*variants, "deep.png"]
+        for name in [*variants, *write_flawed_jpegs(folder)]
     }
-    # Pillow clips 16-bit grey to 255 instead of scaling it.
+    # Pillow keeps only the high byte of 16-bit colour.
+    decoded["deep.png"] = np.asarray(photo).astype(np.uint16) * 256 + 200
     grey = photo.convert("L")
     Image.fromarray(np.asarray(grey).astype(np.uint16) * 257).save(folder / "deep_grey.png")
-    decoded["deep_grey.png"] = np.asarray(grey.convert("RGB"))
+    decoded["deep_grey.png"] = np.stack([np.asarray(Image.open(folder / "deep_grey.png"))] * 3, -1)
     np.savez_compressed(FOLDER / "decoded.npz", **decoded)
 
 
@@ -122,6 +149,7 @@ def main() -> None:
     write_arrays()
     write_images(photo)
     write_transformed(photo)
+    write_nearest()
 
 
 if __name__ == "__main__":

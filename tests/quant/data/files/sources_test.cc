@@ -1,4 +1,5 @@
 #include "quant/data/numpy/writer.h"
+#include "quant/data/sources/class_names.h"
 #include "quant/data/sources/open.h"
 #include "tests/quant/data/files/fixtures.h"
 #include "tests/support/scratch_folder.h"
@@ -67,6 +68,89 @@ TEST_F(Sources, ListsMayBeWrittenInManyWays) {
   EXPECT_THAT(Labels(Must(OpenList("a.png dog\na.png cat\n"))), ElementsAre(1, 0));
   EXPECT_THAT(Labels(Must(OpenList("a.png 0.5\na.png 2\n"))), ElementsAre(0.5, 2));
   EXPECT_THAT(Labels(Must(OpenList("a.png\nmy photos/b, é 2.png\n"))), ElementsAre());
+}
+
+TEST_F(Sources, JoinedListsMayChangeTheirLayout) {
+  AddImages({"a.png", "7 a.png", "no extension"});
+  EXPECT_THAT(Labels(Must(OpenList("a.png,1\n# a.png 9\nno extension 2\n3\ta.png\n7 a.png|4\n"))),
+              ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(Labels(Must(OpenList("7 a.png\na.png\n"))), ElementsAre());
+  EXPECT_THAT(Labels(Must(OpenList("a.png;0,5\na.png;2\n"))), ElementsAre(0.5, 2));
+}
+
+TEST_F(Sources, SamplesSpreadOverTheClassesOfAList) {
+  AddImages({"a.png"});
+  for (const char* order : {"001122", "012012", "221100"}) {
+    std::string text;
+    for (const char label : std::string(order) + order) text += "a.png "s + label + "\n";
+    EXPECT_THAT(Labels(Must(OpenImages(folder_.Write("list.txt", text), {.samples = 3}))),
+                testing::UnorderedElementsAre(0, 1, 2));
+  }
+}
+
+TEST_F(Sources, EqualFileNamesAreToldApartByTheirFolders) {
+  AddImages({"d/x/1.png", "d/y/1.png", "d/z/1.png"});
+  const auto coco = [&](const std::string& first, const std::string& second) {
+    const std::string json = absl::StrCat(
+        R"({"categories": [{"id": 1}, {"id": 2}], "images": [{"id": 0, "width": 9, "height": 9, "file_name": ")",
+        first, R"("}, {"id": 1, "width": 9, "height": 9, "file_name": ")", second,
+        R"("}], "annotations": [{"image_id": 0, "category_id": 2, "bbox": [0, 0, 9, 9]},
+                                {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9]}]})");
+    return OpenImages(folder_.Path("d"), {.labels = folder_.Write("coco.json", json)});
+  };
+  const auto expected = ElementsAre(0, 0, 0, 38, 38, 0, 1, 0, 0, 38, 38, 0);
+  EXPECT_THAT(Labels(Must(coco("z/1.png", "./x/1.png"))), expected);
+  EXPECT_THAT(Labels(Must(coco(R"(C:\\old\\z\\1.png)", "/old/x/1.png"))), expected);
+  EXPECT_THAT(coco("1.png", "2.png"), FailsWith("could be"));
+  EXPECT_THAT(coco("x/1.png", "x/1.png"), FailsWith("several images"));
+
+  folder_.Write("nested/x/1.txt", "0 0.5 0.5 1 1");
+  folder_.Write("nested/y/1.txt", "1 0.5 0.5 1 1");
+  EXPECT_THAT(
+      Labels(Must(OpenImages(folder_.Path("d"), {.labels = folder_.Path("nested"), .samples = 2}))),
+      expected);
+  EXPECT_THAT(OpenImages(folder_.Path("d"), {.labels = folder_.Path("nested/x")}),
+              FailsWith("could belong to"));
+}
+
+TEST_F(Sources, KeypointsAreNoPolygon) {
+  AddImages({"images/a.png"});
+  const Data data{.path = folder_.Path("images"), .preprocessing = {"raw"}};
+  const auto whole_image = ElementsAre(0, 0, 0, 38, 38, 0);
+  for (const char* points : {"0.1 0.2 2", "0.1 0.2 2 0.3 0.3 0"}) {
+    folder_.Write("labels/a.txt", "0 0.5 0.5 1 1 "s + points);
+    EXPECT_THAT(Labels(Must(OpenData(data, image_input_))), whole_image);
+  }
+  folder_.Write("labels/a.txt", "0 0.5 0.5 1 1 0.1 0.2 0.3 0.3");
+  EXPECT_THAT(Labels(Must(OpenData(data, image_input_, {{"kpt_shape", "[2, 2]"}}))), whole_image);
+}
+
+TEST_F(Sources, ClassNamesMayBeWrittenInManyWays) {
+  const std::vector<LabelClass> classes = {{"hot_dog"}, {"Cat"}};
+  const std::pair<const char*, const char*> files[] = {
+      {"a.txt", "Cat\nhot_dog"},
+      {"a.txt", "\xef\xbb\xbf# My classes\r\ncat\r\n\r\n\"Hot dog\"\r\n"},
+      {"a.txt", "n01 cat, house cat\nn02 hot dog, frank"},
+      {"a.txt", "cat, hot dog"},
+      {"a.csv", "My classes\nname;;\ncat;;\nhot-dog;;\n;;\n"},
+      {"a.csv", "id,name\n1,hot dog\n0,cat"},
+      {"a.txt", "1: cat\n2: hot dog"},
+      {"a.yaml", "path: x\nnames:\n  0: cat\n  1: hot dog"},
+      {"a.json", R"({"hot dog": 1, "cat": 0})"},
+      {"a.json", R"({"0": ["n01", "cat"], "1": ["n02", "hot_dog"]})"}};
+  for (const auto& [name, text] : files) {
+    ClassNames read = Must(ReadClassFile(folder_.Write(name, text)));
+    TrimToCount(2, read.names);
+    EXPECT_THAT(LookUpClasses(classes, read.names), ElementsAre(1, 0)) << text;
+  }
+  EXPECT_THAT(LookUpClasses(classes, {"cat", "cat", "dog"}),
+              ElementsAre(std::nullopt, std::nullopt));
+  EXPECT_THAT(ClassNamesIn({{"class_to_idx", "{'1': 0, '10': 1, '2': 2}"}}).names,
+              ElementsAre("1", "10", "2"));
+  EXPECT_THAT(ReadClassFile(folder_.Write("a.txt", "\n")), FailsWith("names no class"));
+  EXPECT_THAT(ReadClassFile(folder_.Write("a.json", "[cat")), FailsWith("a.json: line"));
+  EXPECT_THAT(ClassNamesIn({{"names", R"({0: 'nut', 1: "o'ring"})"}}).names,
+              ElementsAre("nut", "o'ring"));
 }
 
 TEST_F(Sources, ListErrorsNameTheLine) {

@@ -25,12 +25,93 @@ TEST(Metrics, TopKRanksTiesLikeArgMaxAndCountsNanAsAMiss) {
   EXPECT_DOUBLE_EQ(Must(Score("accuracy", Classes({1, 2}), Classes({1, 3}))), 0.5);
 }
 
-TEST(Metrics, TopKKnowsABackgroundClass) {
-  Tensor scores(DType::kUint8, {1, 1001});
-  scores.data<uint8_t>()[8] = 200;
-  EXPECT_EQ(Must(Score("top1", scores, Classes({7}))), 1);
-  EXPECT_EQ(Must(Score("top1", scores, Classes({8}))), 1);
-  EXPECT_EQ(Must(Score("top1", scores, Classes({9}))), 0);
+// The expected values of the next three tests are those of scikit-learn 1.10 and SciPy 1.18.
+const std::vector<float> kProbabilities = {0.1, 0.4, 0.35, 0.8, 0.4, 0.9, 0.2, 0.6};
+
+TEST(Metrics, OneOutputIsAProbabilityOrALogit) {
+  const Tensor labels = Classes({0, 0, 1, 1, 1, 1, 0, 0});
+  std::vector<float> logits;
+  std::vector<float> pairs;
+  for (const float share : kProbabilities) {
+    logits.push_back(std::log(share / (1 - share)));
+    pairs.insert(pairs.end(), {1 - share, share});
+  }
+  for (const Tensor& output :
+       {MakeTensor({8, 1}, kProbabilities), MakeTensor({8}, logits), MakeTensor({8, 2}, pairs)}) {
+    SCOPED_TRACE(Describe(output));
+    EXPECT_DOUBLE_EQ(Must(Score("top1", output, labels)), 0.625);
+    EXPECT_DOUBLE_EQ(Must(Score("roc", output, labels)), 0.78125);
+    EXPECT_NEAR(Must(Score("f1", output, labels)), 0.5714285714, 1e-9);
+    EXPECT_NEAR(Must(Score("mcc", output, labels)), 0.2581988897, 1e-9);
+  }
+  for (const Shape& shape : {Shape{1, 1, 2, 4}, {1, 2, 4, 1}, {1, 2, 4}}) {
+    for (const uint8_t on : {1, 255}) {
+      const Tensor mask = MakeTensor<uint8_t>({1, 2, 4}, {0, 0, on, on, on, on, 0, 0});
+      EXPECT_DOUBLE_EQ(Must(Score("miou", MakeTensor(shape, logits), mask)), 0.45);
+      EXPECT_EQ(DefaultMetrics(MakeTensor(shape, logits), mask, false)[0], "miou");
+    }
+  }
+}
+
+TEST(Metrics, RocAndMatthewsOfSeveralClasses) {
+  const Tensor logits =
+      MakeTensor<float>({7, 3}, {2, 1, 0, 0, 3, 1, 1, 0, 2, 1, 2, 0, 0, 1, 4, 3, 0, 2, 0, 2, 1});
+  const Tensor labels = Classes({0, 1, 2, 0, 2, 2, 1});
+  EXPECT_NEAR(Must(Score("roc", logits, labels)), 0.9, 1e-9);
+  EXPECT_NEAR(Must(Score("mcc", logits, labels)), 0.59375, 1e-9);
+}
+
+TEST(Metrics, Correlations) {
+  const Tensor output = MakeTensor({8, 1}, kProbabilities);
+  const Tensor labels = MakeVector<float>({1, 2.5, 2.5, 4, 0, 5, 1, 3});
+  EXPECT_NEAR(Must(Score("pearson", output, labels)), 0.85229351, 1e-6);
+  EXPECT_NEAR(Must(Score("spearman", output, labels)), 0.79395398, 1e-6);
+  EXPECT_NEAR(Must(Score("corr", output, labels)), (0.85229351 + 0.79395398) / 2, 1e-6);
+}
+
+// The expected values are those of sacreBLEU 2.6, without its tokenizer.
+TEST(Metrics, BleuIsOfTheWholeCorpus) {
+  const Tensor found = MakeTensor<int64_t>({2, 7}, {1, 2, 3, 4, 5, 6, 0, 7, 7, 8, 9, 0, 0, 0});
+  const Tensor wanted =
+      MakeTensor<int64_t>({2, 7}, {1, 2, 3, 4, 6, 5, 3, 7, 8, 9, 1, 2, -100, -100});
+  const auto bleu = Must(FindMetric("BLEU"))->make({.end_token = 0});
+  Must(bleu->Add({found, wanted}));
+  EXPECT_NEAR(bleu->Value(), 0.4215986762, 1e-9);
+  EXPECT_THAT(Score("bleu", found, wanted), FailsWith("--end-token"));
+  EXPECT_NEAR(Must(Score("bleu", MakeTensor<int64_t>({1, 6}, {1, 2, 4, 3, 5, 6}),
+                         MakeTensor<int64_t>({1, 5}, {1, 2, 3, 4, 5}))),
+              0.2041241452, 1e-9);
+}
+
+TEST(Metrics, SquadF1TakesTheBestSpanOfTheContextAndTheClosestAnswer) {
+  // The question, the padding and an end before the start all score more than the span 3 to 5.
+  const Tensor starts = MakeTensor<float>({1, 8}, {0, 9, 0, 5, 0, 0, 0, 9});
+  const Tensor ends = MakeTensor<float>({1, 8}, {0, 9, 6, 0, 0, 5, 0, 9});
+  const auto f1 = Must(FindMetric("SquadF1"))->make({});
+  Must(f1->Add({.output = starts,
+                .target = MakeTensor<int64_t>({1, 3, 2}, {2, 2, 5, 6, -1, -1}),
+                .outputs = {starts, ends},
+                .token_ids = MakeTensor<int64_t>({1, 8}, {1, 2, 3, 4, 5, 6, 7, 0}),
+                .token_types = MakeTensor<int64_t>({1, 8}, {0, 0, 1, 1, 1, 1, 1, 1}),
+                .attention_mask = MakeTensor<int64_t>({1, 8}, {1, 1, 1, 1, 1, 1, 1, 0})}));
+  // A precision of 1/3 and a recall of 1/2.
+  EXPECT_DOUBLE_EQ(f1->Value(), 0.4);
+}
+
+TEST(Metrics, KnowChance) {
+  const auto is_at_chance = [](const char* name, int right_of_ten) {
+    const auto metric = Must(FindMetric(name))->make({});
+    for (int64_t i = 0; i < 200; ++i) {
+      const int64_t label = i / 10 % 2;
+      const float answer = i % 10 < right_of_ten ? label : 1 - label;
+      Must(metric->Add({MakeTensor<float>({1, 1}, {answer}), Classes({label})}));
+    }
+    return metric->IsAtChance();
+  };
+  for (const char* name : {"top1", "f1", "mcc", "roc", "pearson", "mse"}) {
+    EXPECT_TRUE(is_at_chance(name, 5)) << name;
+    EXPECT_FALSE(is_at_chance(name, 8)) << name;
+  }
 }
 
 TEST(Metrics, ClassesAndDistances) {
