@@ -176,6 +176,12 @@ TEST_F(Labels, NamesComeFromAFileOrTheModel) {
   EXPECT_TRUE(Failed(Eval("m.onnx --data d --classes long.txt"), 1, {"4 lines", "3 classes"}));
 }
 
+TEST_F(Labels, OneImageForEachClassCanShowAnotherOrder) {
+  SaveClassifier("m.onnx", 7);
+  SaveFolders("d", {"mon", "tue", "wed", "thu", "fri", "sat", "sun"}, 1);
+  EXPECT_TRUE(Failed(Eval("m.onnx --data d"), 1, {"another order", "--classes"}));
+}
+
 TEST_F(Labels, ABackgroundClassIsSettledOnceForAllModels) {
   SaveClassifier("background.onnx", 1001, 1);
   SaveClassifier("plain.onnx", 1001);

@@ -37,6 +37,7 @@ ReadingJudge::ReadingJudge(const Readings& readings, std::span<const Answer> ans
                            int64_t model_classes)
     : readings_(readings),
       answers_(answers),
+      model_classes_(model_classes),
       // Among many classes, neighbours are often alike.
       luck_(model_classes > 0 ? std::clamp(1.0 / static_cast<double>(model_classes), 0.05, 0.5)
                               : 0.25) {
@@ -129,7 +130,13 @@ std::optional<Reading> ReadingJudge::FindContradiction(const Reading& reading,
   }
   const bool is_clear = moved >= least_classes && 10 * gain >= std::ssize(answers_) &&
                         std::pow(luck_, gain) < kLargestRisk;
-  return is_clear ? std::optional(std::move(other)) : std::nullopt;
+  // With one sample a class, the sign is that no two classes share an answer.
+  double luck_of_all_apart = 1;
+  for (int64_t taken = 0; taken < std::min(std::ssize(habits), model_classes_); ++taken)
+    luck_of_all_apart *= 1 - static_cast<double>(taken) / static_cast<double>(model_classes_);
+  const bool are_all_apart = claimants.size() == counts.size() &&
+                             luck_of_all_apart < kLargestRisk && 2 * Hits(reading) < Hits(other);
+  return is_clear || are_all_apart ? std::optional(std::move(other)) : std::nullopt;
 }
 
 bool ReadingJudge::IsConfirmed(const Reading& reading) const {

@@ -33,7 +33,7 @@ class ReadingJudge {
   bool IsAboveChance(const Reading& reading) const;
 
   // The numbering that the answers follow instead of `reading`, if they do so overwhelmingly for at
-  // least `least_classes` classes.
+  // least `least_classes` classes, or give each of many classes an answer of its own.
   std::optional<Reading> FindContradiction(const Reading& reading, int least_classes) const;
 
   // Whether more answers could hardly contradict it.
@@ -45,6 +45,7 @@ class ReadingJudge {
 
   const Readings& readings_;
   std::span<const Answer> answers_;
+  int64_t model_classes_;
   double luck_;  // How likely one answer is to suit a wrong reading.
   std::vector<const Reading*> rivals_;
 };
