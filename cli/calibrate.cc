@@ -1,28 +1,12 @@
-#include <algorithm>
-
 #include "cli/command.h"
 #include "cli/quantize_flags.h"
 #include "cli/quantize_summary.h"
 #include "cli/recipe.h"
 #include "cli/shared_flags.h"
-#include "quant/api/evaluation/output_path.h"
-#include "quant/data/sources/open.h"
-#include "quant/recipe/rules.h"
+#include "quant/api/quantize_run.h"
 
 namespace octet::internal {
 namespace {
-
-// The closing comparison is kept short: about this much work, in so many samples.
-constexpr int64_t kCheckMultiplyAdds = 50'000'000'000;
-constexpr int64_t kLeastCheckSamples = 4;
-constexpr int64_t kMostCheckSamples = 256;
-constexpr double kTimingSeconds = 0.3;
-
-int64_t CheckSamples(const QuantizeReport& report) {
-  int64_t multiply_adds = 1;
-  for (const LayerReport& layer : report.layers) multiply_adds += layer.multiply_adds;
-  return std::clamp(kCheckMultiplyAdds / multiply_adds, kLeastCheckSamples, kMostCheckSamples);
-}
 
 class CalibrateCommand final : public Command {
  public:
@@ -51,32 +35,14 @@ class CalibrateCommand final : public Command {
 
   absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
     if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
-    OCTET_RETURN_IF_ERROR(CheckEvalData());
     options_.progress = progress;
-    QuantizeSummary summary{model_, output_};
-    OCTET_ASSIGN_OR_RETURN(summary.report, FromResult(Quantize(model_, data_, output_, options_)));
-
-    EvaluateOptions check = recipe_.evaluation;
-    check.timing_seconds = kTimingSeconds;
-    check.threads = options_.threads;
-    check.progress = progress;
-    Data check_data = EvalData();
-    if (eval_path_.empty()) {
-      check.metrics = {"sqnr_db"};
-      check_data = DataToCalibrate(data_, options_);
-      check_data.samples = std::min(CheckSamples(summary.report),
-                                    data_.samples > 0 ? data_.samples : kMostCheckSamples);
-    }
-    summary.data_path = NameOf(check_data);
-    Result<Evaluation> evaluation = Evaluate({model_, output_}, check_data, check);
-    if (evaluation) {
-      summary.evaluation = *std::move(evaluation);
-    } else {
-      summary.report.warnings.push_back(
-          "the model is written, but its accuracy and speed are unchecked: " +
-          evaluation.error().message);
-    }
-    return Summarize(summary);
+    const auto run = std::make_shared<QuantizeRun>(
+        data_, options_, eval_path_.empty() ? Data() : EvalData(), recipe_.evaluation);
+    OCTET_RETURN_IF_ERROR(run->WriteModel(model_, output_));
+    OCTET_RETURN_IF_ERROR(run->CheckModel());
+    Outcome outcome = Summarize({model_, output_, run->report(), run->check()});
+    outcome.afterwards = [run] { return run->WriteReport(); };
+    return outcome;
   }
 
  private:
@@ -85,17 +51,6 @@ class CalibrateCommand final : public Command {
     data.path = eval_path_;
     ShareDataFlags(data_, recipe_, data);
     return data;
-  }
-
-  // A fault in it should show before the work, and before any older output is replaced.
-  absl::Status CheckEvalData() const {
-    if (eval_path_.empty()) return absl::OkStatus();
-    OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_, {eval_path_}));
-    Data first_sample = EvalData();
-    first_sample.samples = 1;
-    EvaluateOptions options = recipe_.evaluation;
-    options.threads = options_.threads;
-    return FromResult(Evaluate({model_, model_}, first_sample, options)).status();
   }
 
   std::string model_;

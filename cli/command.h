@@ -3,6 +3,7 @@
 #ifndef OCTET_CLI_COMMAND_H_
 #define OCTET_CLI_COMMAND_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct Outcome {
   Json json = Json::Object();
   std::vector<std::string> warnings;  // They go to standard error, and into the JSON.
   ExitCode exit_code = ExitCode::kDone;
+  std::function<absl::Status()> afterwards;  // Work that the user need not wait for to read this.
 };
 
 class Command {

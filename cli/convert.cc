@@ -2,6 +2,7 @@
 #include "cli/format.h"
 #include "cli/shared_flags.h"
 #include "octet/inspect.h"
+#include "quant/api/evaluation/loaded_model.h"
 
 namespace octet::internal {
 namespace {
@@ -21,8 +22,8 @@ class ConvertCommand final : public Command {
 
   absl::StatusOr<Outcome> Run(const ProgressCallback&) override {
     OCTET_RETURN_IF_ERROR(FromResult(Convert(model_, precision_, output_)));
-    const int64_t bytes = FileBytes(output_);
-    return Outcome{absl::StrCat("Wrote ", output_, ": ", FormatBytes(FileBytes(model_)), " -> ",
+    const int64_t bytes = ModelBytes(output_);
+    return Outcome{absl::StrCat("Wrote ", output_, ": ", FormatBytes(ModelBytes(model_)), " -> ",
                                 FormatBytes(bytes), "\n"),
                    Json::Object({{"path", output_}, {"bytes", bytes}})};
   }

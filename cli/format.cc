@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -63,12 +62,6 @@ Json ToJson(const TensorInfo& info) {
   return Json::Object({{"name", info.name},
                        {"dtype", Name(info.dtype)},
                        {"shape", info.shape ? Json::List(*info.shape) : Json()}});
-}
-
-int64_t FileBytes(const std::string& path) {
-  std::error_code error;
-  const auto bytes = std::filesystem::file_size(path, error);
-  return error ? 0 : static_cast<int64_t>(bytes);
 }
 
 }  // namespace octet::internal

@@ -28,9 +28,6 @@ std::string FormatDecibels(double decibels);
 std::string FormatType(const TensorInfo& info);
 Json ToJson(const TensorInfo& info);
 
-// 0 for a pipe or device.
-int64_t FileBytes(const std::string& path);
-
 }  // namespace octet::internal
 
 #endif  // OCTET_CLI_FORMAT_H_

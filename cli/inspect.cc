@@ -11,6 +11,7 @@
 #include "cli/recipe.h"
 #include "cli/shared_flags.h"
 #include "graph/base/tensor.h"
+#include "quant/api/evaluation/loaded_model.h"
 #include "quant/recipe/recipe.h"
 
 namespace octet::internal {
@@ -155,10 +156,10 @@ class InspectCommand final : public Command {
   absl::StatusOr<Outcome> Run(const ProgressCallback&) override {
     if (show_recipe_ || IsRecipeFile(path_)) return InspectRecipe(path_);
     OCTET_ASSIGN_OR_RETURN(const ModelInfo info, FromResult(Inspect(path_)));
-    Outcome outcome{absl::StrCat(path_, " (", FormatBytes(FileBytes(path_)), ")\n", Summary(info)),
+    Outcome outcome{absl::StrCat(path_, " (", FormatBytes(ModelBytes(path_)), ")\n", Summary(info)),
                     InfoToJson(info)};
     if (layers_) absl::StrAppend(&outcome.text, "\n", FormatWeights(info.weights));
-    outcome.json.Set("path", path_).Set("bytes", FileBytes(path_));
+    outcome.json.Set("path", path_).Set("bytes", ModelBytes(path_));
     return outcome;
   }
 

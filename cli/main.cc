@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
@@ -76,14 +77,19 @@ ExitCode Print(const std::string& text, ExitCode code) {
 }
 
 ExitCode Execute(Command& command, const std::vector<std::string>& notes, bool as_json) {
-  Result<Outcome> outcome = AtBoundary([&] {
-    ProgressDisplay display;
-    return command.Run([&](std::string_view stage, int64_t done, int64_t total) {
-      display.Show(stage, done, total);
-      return stop_signal == 0;
-    });
-  });
-  if (stop_signal != 0) DieOfStopSignal(0);
+  std::optional<ProgressDisplay> display;
+  const ProgressCallback progress = [&](std::string_view stage, int64_t done, int64_t total) {
+    display->Show(stage, done, total);
+    return stop_signal == 0;
+  };
+  const auto with_display = [&](const auto& work) {
+    display.emplace();
+    auto result = AtBoundary(work);
+    display.reset();
+    if (stop_signal != 0) DieOfStopSignal(0);
+    return result;
+  };
+  Result<Outcome> outcome = with_display([&] { return command.Run(progress); });
   if (!outcome) return Fail(ExitCode::kFailed, outcome.error().message);
   outcome->warnings.insert(outcome->warnings.begin(), notes.begin(), notes.end());
   outcome->json.Set("warnings", Json::List(outcome->warnings));
@@ -91,7 +97,9 @@ ExitCode Execute(Command& command, const std::vector<std::string>& notes, bool a
       Print(as_json ? outcome->json.text() + "\n" : Printable(outcome->text), outcome->exit_code);
   for (const std::string& warning : outcome->warnings)
     absl::FPrintF(stderr, "warning: %s\n", Printable(warning));
-  return code;
+  if (!outcome->afterwards) return code;
+  const Result<void> rest = with_display([&] { return outcome->afterwards(); });
+  return rest ? code : Fail(ExitCode::kFailed, rest.error().message);
 }
 
 ExitCode Main(int argc, const char* const* argv) {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "cli/format.h"
 #include "cli/scores.h"
-#include "quant/api/verdict.h"
+#include "quant/api/evaluation/loaded_model.h"
 #include "quant/qdq/names.h"
 
 namespace octet::internal {
@@ -18,10 +18,12 @@ bool IsInt8(const LayerReport& layer) {
   return layer.precision == Precision::kInt8Static || layer.precision == Precision::kInt8Dynamic;
 }
 
-// The ratio of the two times that are shown.
-double Speedup(const Evaluation& evaluation) {
-  return evaluation.models[0].timing.median_ms / evaluation.models[1].timing.median_ms;
-}
+constexpr Named<Verdict> kVerdicts[] = {
+    {"unchecked", Verdict::kUnchecked},
+    {"close_on_calibration_samples", Verdict::kCloseOnCalibrationSamples},
+    {"accurate", Verdict::kAccurate},
+    {"lengths_differ", Verdict::kLengthsDiffer},
+    {"inaccurate", Verdict::kInaccurate}};
 
 // One line per reason, in order of first use.
 std::string FormatFloatLayers(const std::vector<LayerReport>& layers) {
@@ -44,8 +46,8 @@ std::string FormatFloatLayers(const std::vector<LayerReport>& layers) {
 }
 
 std::string SummaryText(const QuantizeSummary& summary) {
-  const int64_t before = FileBytes(summary.model_path);
-  const int64_t after = FileBytes(summary.output_path);
+  const int64_t before = ModelBytes(summary.model_path);
+  const int64_t after = ModelBytes(summary.output_path);
   const std::vector<LayerReport>& layers = summary.report.layers;
   std::vector<std::vector<std::string>> rows = {
       {"size", absl::StrFormat("%s -> %s (%s)", FormatBytes(before), FormatBytes(after),
@@ -54,18 +56,21 @@ std::string SummaryText(const QuantizeSummary& summary) {
                                FormatPercent(summary.report.int8_mac_share),
                                std::ranges::count_if(layers, IsInt8), layers.size())}};
   std::string errors;
-  if (const auto& evaluation = summary.evaluation) {
+  if (const auto& evaluation = summary.check.evaluation) {
     const Timing& timing = evaluation->models[1].timing;
     rows.push_back(
         {"speed", absl::StrFormat("%s -> %s a call (speed-up %.2fx)",
                                   FormatMilliseconds(evaluation->models[0].timing.median_ms),
                                   FormatMilliseconds(timing.median_ms), Speedup(*evaluation))});
-    errors =
-        absl::StrCat("\nError against the float model, on ",
-                     summary.data_path.empty()
-                         ? "random inputs"
-                         : absl::StrCat(evaluation->samples, " samples of ", summary.data_path),
-                     "\n", FormatOutputErrors(evaluation->models[1].outputs));
+    errors = absl::StrCat(
+        "\nError against the float model, on ",
+        summary.check.samples == CheckedOn::kRandomInputs
+            ? "random inputs"
+            : absl::StrCat(evaluation->samples, " samples of ", summary.check.data_name),
+        "\n", FormatOutputErrors(evaluation->models[1].outputs));
+    if (VerdictOf(summary.check) == Verdict::kCloseOnCalibrationSamples)
+      errors +=
+          "These are calibration samples. To check the accuracy, give others as --eval-data.\n";
     if (!evaluation->models[0].metrics.empty()) {
       absl::StrAppend(&errors, "\n",
                       FormatScores({summary.model_path, summary.output_path}, *evaluation));
@@ -83,18 +88,20 @@ Json SummaryJson(const QuantizeSummary& summary) {
                          {"reason", layer.reason},
                          {"multiply_adds", layer.multiply_adds}});
   };
-  const auto& evaluation = summary.evaluation;
+  const auto& evaluation = summary.check.evaluation;
+  const std::string& data_name = summary.check.data_name;
   Json json =
       Json::Object({{"path", summary.output_path},
-                    {"bytes", FileBytes(summary.output_path)},
-                    {"float_bytes", FileBytes(summary.model_path)},
+                    {"bytes", ModelBytes(summary.output_path)},
+                    {"float_bytes", ModelBytes(summary.model_path)},
                     {"samples", summary.report.samples},
                     {"int8_mac_share", summary.report.int8_mac_share},
                     {"outputs", OutputErrorsToJson(evaluation ? evaluation->models[1].outputs
                                                               : std::vector<OutputError>())},
                     {"layers", Json::List(summary.report.layers, layer_to_json)}});
   if (!evaluation) return json;
-  return json.Set("compared_on", summary.data_path.empty() ? Json() : Json(summary.data_path))
+  return json.Set("compared_on", data_name.empty() ? Json() : Json(data_name))
+      .Set("verdict", NameIn(kVerdicts, VerdictOf(summary.check)))
       .Set("compared_samples", evaluation->samples)
       .Set("float_ms", evaluation->models[0].timing.median_ms)
       .Set("int8_ms", evaluation->models[1].timing.median_ms)
@@ -102,38 +109,10 @@ Json SummaryJson(const QuantizeSummary& summary) {
       .Set("models", ScoresToJson({summary.model_path, summary.output_path}, *evaluation));
 }
 
-std::vector<std::string> Warnings(const QuantizeSummary& summary) {
-  std::vector<std::string> warnings = summary.report.warnings;
-  if (!summary.evaluation) return warnings;
-  for (const std::string& warning : summary.evaluation->warnings) {
-    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
-  }
-  const ModelScore& score = summary.evaluation->models[1];
-  for (const OutputError& output : score.outputs) {
-    if (output.sqnr_db >= kLeastGoodSqnr || summary.data_path.empty()) continue;
-    warnings.push_back(
-        absl::StrCat("the int8 model is inaccurate: output '", output.name,
-                     "' has an SQNR of only ", FormatDecibels(output.sqnr_db),
-                     "; check the data's preprocessing, then try --effort best or --keep-float"));
-  }
-  if (summary.data_path.empty()) {
-    warnings.emplace_back(
-        "accuracy is unchecked, since random inputs say little about it; give --eval-data, or run "
-        "`octet eval`");
-  }
-  if (Speedup(*summary.evaluation) < kLeastUsefulSpeedup) {
-    warnings.push_back(
-        absl::StrFormat("the int8 model is no faster on this CPU (speed-up %.2fx); `octet bench "
-                        "--profile` shows where the time goes",
-                        Speedup(*summary.evaluation)));
-  }
-  return warnings;
-}
-
 }  // namespace
 
 Outcome Summarize(const QuantizeSummary& summary) {
-  return {SummaryText(summary), SummaryJson(summary), Warnings(summary)};
+  return {SummaryText(summary), SummaryJson(summary), summary.report.warnings};
 }
 
 }  // namespace octet::internal

@@ -53,15 +53,22 @@ std::string FormatOutputErrors(const std::vector<OutputError>& outputs) {
   std::vector<std::vector<std::string>> rows = {{"output", "SQNR", "cosine"}};
   for (const OutputError& output : outputs) {
     rows.push_back(
-        {output.name, FormatDecibels(output.sqnr_db), FormatMetric("cosine", output.cosine)});
+        {output.name, FormatDecibels(output.sqnr_db), FormatMetric("cosine", output.cosine),
+         output.found_share ? FormatPercent(*output.found_share) + " of its rows found again"
+         : output.resized_share > 0
+             ? "another length in " + FormatPercent(output.resized_share) + " of the calls"
+             : ""});
   }
-  return FormatTable("lrr", rows);
+  return FormatTable("lrrl", rows);
 }
 
 Json OutputErrorsToJson(const std::vector<OutputError>& outputs) {
   return Json::List(outputs, [](const OutputError& output) {
-    return Json::Object(
-        {{"name", output.name}, {"sqnr_db", output.sqnr_db}, {"cosine", output.cosine}});
+    return Json::Object({{"name", output.name},
+                         {"sqnr_db", output.sqnr_db},
+                         {"cosine", output.cosine},
+                         {"found_share", output.found_share.value_or(NAN)},
+                         {"resized_share", output.resized_share}});
   });
 }
 

@@ -11,8 +11,9 @@
 #include "cli/train_flags.h"
 #include "graph/base/shape.h"
 #include "octet/inspect.h"
+#include "quant/api/evaluation/loaded_model.h"
 #include "quant/api/evaluation/output_path.h"
-#include "quant/api/training/inputs.h"
+#include "quant/data/sources/open.h"
 #include "quant/train/options.h"
 
 namespace octet::internal {
@@ -112,12 +113,12 @@ class TrainCommand final : public Command {
     if (output_path_.empty())
       output_path_ = DefaultOutputPath(model_path_,
                                        options.qat.method == QatMethod::kNone ? "trained" : "int8");
-    OCTET_RETURN_IF_ERROR(CheckOutputFiles({output_path_, options.checkpoint, options.report_path,
-                                            options.qat.quantize.save_statistics},
-                                           TrainingInputs(model_path_, data_, options)));
-    OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_path_, {options.resume}));
+    // Creating a trainer may calibrate, so what can be checked before that is.
+    OCTET_RETURN_IF_ERROR(CheckOutputFile(
+        output_path_, {model_path_, options.resume, options.qat.quantize.save_statistics}));
     OCTET_ASSIGN_OR_RETURN(Trainer trainer,
                            FromResult(Trainer::Create(model_path_, data_, options)));
+    OCTET_RETURN_IF_ERROR(FromResult(trainer.CheckOutput(output_path_)));
     OCTET_ASSIGN_OR_RETURN(const double step_ms, RunTimed(trainer));
     OCTET_RETURN_IF_ERROR(FromResult(trainer.Save(output_path_)));
     Outcome outcome = Summarize(trainer.report(), options);
@@ -142,20 +143,27 @@ class TrainCommand final : public Command {
         "%d steps of %d samples, on %d samples of %s, with the loss %s\n%sWrote %s (%s)",
         report.losses.size(), report.batch, report.samples, NameOf(data_),
         NameIn(kLosses, report.loss), FormatEpochs(report.epochs), output_path_,
-        FormatBytes(FileBytes(output_path_)))};
-    outcome.json = Json::Object(
-        {{"model", model_path_},
-         {"output", output_path_},
-         {"loss", NameIn(kLosses, report.loss)},
-         {"samples", report.samples},
-         {"batch", report.batch},
-         {"steps", report.losses.size()},
-         {"losses", Json::List(report.losses, [](double loss) { return loss; })},
-         {"epochs", Json::List(report.epochs, EpochToJson)},
-         {"metrics",
-          MetricsToJson(report.epochs.empty() ? Metrics() : report.epochs.back().metrics)}});
+        FormatBytes(ModelBytes(output_path_)))};
+    outcome.json =
+        Json::Object({{"model", model_path_},
+                      {"output", output_path_},
+                      {"loss", NameIn(kLosses, report.loss)},
+                      {"samples", report.samples},
+                      {"batch", report.batch},
+                      {"steps", report.losses.size()},
+                      {"losses", Json::List(report.losses, [](double loss) { return loss; })},
+                      {"epochs", Json::List(report.epochs, EpochToJson)},
+                      {"kept_epoch", report.kept_epoch},
+                      {"metrics", MetricsToJson(report.kept_metrics)}});
+    if (report.kept_epoch < std::ssize(report.epochs)) {
+      absl::StrAppend(
+          &outcome.text, ": the best validated model, from ",
+          report.kept_epoch > 0 ? absl::StrCat("epoch ", report.kept_epoch) : "the start");
+    } else if (report.kept_metrics.empty()) {
+      outcome.text += ", unscored for lack of --eval-data";
+    }
     // An output that is a pipe or device has no size, and cannot be read back.
-    if (!options.pruning.empty() && FileBytes(output_path_) > 0) {
+    if (!options.pruning.empty() && ModelBytes(output_path_) > 0) {
       if (const Result<ModelInfo> info = Inspect(output_path_)) {
         absl::StrAppend(&outcome.text, "; ", FormatPercent(SparsityOf(*info)),
                         " of its weights are zero");

@@ -1,4 +1,4 @@
-#include "octet/tune.h"
+#include "quant/api/tuning/tune.h"
 
 #include <cmath>
 
@@ -132,8 +132,8 @@ class TuneCommand final : public Command {
     const std::string replaced = ReplaceUnusableEvalData();
     if (HasSamples(options_.eval_data) && data_.labels != recipe_.data.labels)
       options_.eval_data.labels = std::exchange(data_.labels, "");
-    OCTET_ASSIGN_OR_RETURN(const TuneReport report,
-                           FromResult(Tune(model_, data_, output_, options_)));
+    OCTET_ASSIGN_OR_RETURN(const Tuned tuned, TuneFile(model_, data_, output_, options_));
+    const TuneReport& report = tuned.report;
 
     Outcome outcome = Summarize({model_, output_, report.model});
     outcome.text = FormatTrials(report) + outcome.text;
@@ -144,6 +144,7 @@ class TuneCommand final : public Command {
         .Set("score", report.best < 0 ? NAN : report.trials[report.best].score)
         .Set("best_trial", report.best)
         .Set("trials", Json::List(report.trials, TrialToJson));
+    outcome.afterwards = tuned.write_page;
     if (!replaced.empty()) outcome.warnings.push_back(replaced);
     if (!report.goal_met) outcome.exit_code = ExitCode::kGoalMissed;
     return outcome;

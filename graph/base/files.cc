@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "graph/base/partial_files.h"
 #include "graph/base/status.h"
 
 namespace octet::internal {
@@ -68,7 +68,6 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
 }
 
 absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(const std::string& path) {
-  static std::atomic<int> serial = 0;
   std::unique_ptr<AtomicFile> file(new AtomicFile);
   file->path_ = path;
   struct stat info{};
@@ -82,13 +81,10 @@ absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(const std::string
       const auto target = std::filesystem::canonical(path, error);
       if (!error) file->path_ = target;
     }
-    const std::string temporary =
-        std::filesystem::path(file->path_)
-            .replace_filename(absl::StrCat(".octet-", getpid(), "-", serial++, ".partial"));
-    file->descriptor_ =
-        open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-             exists ? info.st_mode & 0777 : 0666);
-    if (file->descriptor_ >= 0) file->temporary_path_ = temporary;
+    const Partial partial = CreatePartialFile(std::filesystem::path(file->path_).parent_path(),
+                                              exists ? info.st_mode & 0777 : 0666);
+    file->descriptor_ = partial.descriptor;
+    if (file->descriptor_ >= 0) file->temporary_path_ = partial.path;
   }
   if (file->descriptor_ < 0) return SystemError(path, "write");
   return file;

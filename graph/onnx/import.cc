@@ -108,9 +108,11 @@ std::vector<std::string> FoldersOf(const std::filesystem::path& path) {
 
 }  // namespace
 
-absl::StatusOr<Graph> ImportModelFile(const std::string& path) {
+absl::StatusOr<Graph> ImportModelFile(const std::string& path,
+                                      std::vector<std::string>* external_files) {
   OCTET_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  return WithContext(Import(file->bytes(), TensorReader(file.get(), FoldersOf(path))), path);
+  return WithContext(
+      Import(file->bytes(), TensorReader(file.get(), FoldersOf(path), external_files)), path);
 }
 
 absl::StatusOr<Graph> ImportModel(std::string_view bytes, const std::string& folder) {

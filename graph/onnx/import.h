@@ -10,8 +10,10 @@
 namespace octet::internal {
 
 // Returns a verified graph whose operators have the meaning of the newest opset. Errors name the
-// file; one error lists all operators that are missing.
-absl::StatusOr<Graph> ImportModelFile(const std::string& path);
+// file; one error lists all operators that are missing. The files that hold its external data are
+// added to `external_files`.
+absl::StatusOr<Graph> ImportModelFile(const std::string& path,
+                                      std::vector<std::string>* external_files = nullptr);
 
 // The same from memory. External data is looked for in `folder`, and refused if that is empty.
 absl::StatusOr<Graph> ImportModel(std::string_view bytes, const std::string& folder = "");

@@ -198,6 +198,7 @@ absl::StatusOr<const MappedFile*> TensorReader::OpenExternal(const std::string& 
                              [&](const std::string& each) { return IsInside(real, each); }))
       return outside();
     OCTET_ASSIGN_OR_RETURN(file, MappedFile::Open(real));
+    if (opened_paths_ != nullptr) opened_paths_->push_back(real);
     return file.get();
   }
   return absl::NotFoundError(absl::StrCat("external data file '", (folders_[0] / relative).string(),

@@ -22,8 +22,9 @@ class TensorReader {
  public:
   // `file` is where the messages lie, or null if they are the caller's memory. External data must
   // be inside one of `folders`.
-  TensorReader(const MappedFile* file, std::vector<std::string> folders)
-      : file_(file), folders_(std::move(folders)) {}
+  TensorReader(const MappedFile* file, std::vector<std::string> folders,
+               std::vector<std::string>* opened_paths = nullptr)
+      : file_(file), folders_(std::move(folders)), opened_paths_(opened_paths) {}
 
   // Reading a message again, as inlining does, gives the same storage.
   absl::StatusOr<Tensor> Read(const onnx_TensorProto* proto);
@@ -36,6 +37,7 @@ class TensorReader {
 
   const MappedFile* file_;
   std::vector<std::string> folders_;
+  std::vector<std::string>* opened_paths_;  // Receives those of the external files, unless null.
   std::map<std::string, std::unique_ptr<MappedFile>> external_files_;
   std::unordered_map<const onnx_TensorProto*, Tensor> read_;
   size_t sparse_bytes_ = 0;

@@ -3,6 +3,7 @@
 #define OCTET_EVALUATE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -119,6 +120,14 @@ struct OutputError {
   std::string name;
   double sqnr_db = 0;  // Infinite if they are equal.
   double cosine = 0;
+  bool decides = true;  // Integer outputs beside float ones do not count in a model's score.
+  // Rows that TopK or non-maximum suppression picked are compared in any order. Then this is the
+  // share of them that was found again.
+  std::optional<double> found_share;
+  // The share of the calls in which the length differed, which count as lost; and the largest
+  // difference, as a share of the length.
+  double resized_share = 0;
+  double most_resizing = 0;
 };
 
 struct ModelScore {

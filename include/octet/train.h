@@ -110,7 +110,8 @@ struct ValidationOptions {
   std::vector<std::string> metrics;  // As in EvaluateOptions, like the next two.
   DetectionOptions detection;
   ModelAsLabels model_as_labels = ModelAsLabels::kIfMetricAllows;
-  // Scores a model. If set, it is used in place of the four above.
+  // Scores a model. If set, it is used in place of the four above. The best model is chosen by the
+  // first of its results that bears the name of one of Octet's metrics, and else is the last.
   std::function<Result<Metrics>(const Model& model)> evaluate;
 
   // Validation follows the last epoch, and each one at which the number of finished epochs has
@@ -176,6 +177,9 @@ struct TrainReport {
   int64_t steps_per_epoch = 0;
   std::vector<float> losses;  // One for each finished step.
   std::vector<EpochReport> epochs;
+  // Once the run is done: the epoch whose model it ends with, 0 being the start, and its metrics.
+  int64_t kept_epoch = 0;
+  Metrics kept_metrics;
   std::vector<std::string> warnings;
 };
 
@@ -213,8 +217,11 @@ class OCTET_API Trainer {
   bool done() const;
   const TrainReport& report() const;
 
-  // Writes the model as it is now: standard ONNX, and int8 with QAT.
+  // Writes the model as it is now: standard ONNX, and int8 with QAT. Unless it prunes, a run that
+  // is done has gone back to its best validated model, which may be the one that it started from.
   Result<void> Save(const std::string& path) const;
+  // Whether Save may write there, to be asked before the steps.
+  Result<void> CheckOutput(const std::string& path) const;
 
   // Called in order. Changes take effect at the next event.
   std::vector<TrainHook>& hooks();

@@ -1,5 +1,7 @@
 // A node with a seed draws the same numbers on every run. One without draws from a stream that
 // starts alike in every thread and process, so a whole program repeats itself too.
+#include "kernels/portable/random.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -13,6 +15,8 @@
 
 namespace octet::internal {
 namespace {
+
+thread_local std::minstd_rand unseeded;
 
 class RandomSource {
  public:
@@ -31,7 +35,6 @@ class RandomSource {
 
  private:
   static uint32_t SeedOf(const Operator& op) {
-    thread_local std::minstd_rand unseeded;
     if (!op.Has("seed")) return unseeded();
     return op.type == "Dropout" ? op.Int("seed") : std::bit_cast<uint32_t>(op.Float("seed"));
   }
@@ -103,6 +106,8 @@ absl::Status RunDropout(const Operator& op, Inputs inputs, Outputs outputs) {
 }
 
 }  // namespace
+
+void RestartRandomDraws(uint64_t seed) { unseeded.seed(seed + 1); }
 
 PortableEntries RandomKernels() {
   static constexpr PortableEntry kTable[] = {

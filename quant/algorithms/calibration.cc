@@ -48,18 +48,49 @@ absl::Status MergeFiles(const std::vector<std::string>& paths, Statistics& stati
 }
 
 absl::Status RunTrials(const QuantizeOptions& options, const EffortLimits& limits, int64_t samples,
-                       const Workspace& workspace, Calibration& calibration) {
+                       const Workspace& workspace, decltype(ImprovePlan) search,
+                       Calibration& calibration) {
   double pass = 0;
   for (const Layer* layer : calibration.model->layers()) pass += samples * FloatNanoseconds(*layer);
   const double budget = std::clamp(limits.trial_passes * pass, limits.least_trial_seconds * 1e9,
                                    limits.most_trial_seconds * 1e9);
   ModelBuilder builder(*calibration.model, calibration.moments, options.threads);
   Trials trials(builder, *calibration.judge, workspace, budget);
-  OCTET_ASSIGN_OR_RETURN(const SearchResult result, ImprovePlan(options, trials, calibration.plan));
+  OCTET_ASSIGN_OR_RETURN(const SearchResult result, search(options, trials, calibration.plan));
   calibration.trial_sqnr_db = ToDecibels(result.noise_ratio);
   for (const Sensitivity& entry : result.layers) {
     if (entry.is_measured)
       calibration.layer_sqnr_db[entry.layer->name()] = ToDecibels(entry.noise_ratio);
+  }
+  return absl::OkStatus();
+}
+
+// Samples differ by several dB, so a few held-out ones cannot tell whether int8 ruins the model.
+// Fitted ones make up the number: they can only flatter it.
+absl::Status RescueIfRuined(const QuantizeOptions& options, const EffortLimits& limits,
+                            const Samples& all, const Workspace& workspace,
+                            Calibration& calibration) {
+  constexpr int64_t kLeastSamples = 8;
+  constexpr double kDoubtDb = 6;
+  // Whoever asks for fewer bits has chosen size over accuracy.
+  if (options.effort == Effort::kFast || options.weight_bits < 8 || options.activation_bits < 8)
+    return absl::OkStatus();
+  const int64_t samples = std::min(kLeastSamples, all.size());
+  const bool has_enough = calibration.judge && calibration.judge->sample_count() >= samples;
+  if (calibration.judge &&
+      calibration.trial_sqnr_db >= kLeastGoodSqnr + (has_enough ? 0 : kDoubtDb))
+    return absl::OkStatus();
+  if (has_enough) return RunTrials(options, limits, all.size(), workspace, RescuePlan, calibration);
+  std::optional<Judge> held_out = std::move(calibration.judge);
+  const double held_out_db = calibration.trial_sqnr_db;
+  const QuantPlan before = calibration.plan;
+  OCTET_ASSIGN_OR_RETURN(calibration.judge,
+                         Judge::Create(calibration.model->graph(),
+                                       all.Subset(all.size() - samples, samples), workspace));
+  OCTET_RETURN_IF_ERROR(RunTrials(options, limits, all.size(), workspace, RescuePlan, calibration));
+  if (calibration.plan.layers == before.layers) {
+    calibration.judge = std::move(held_out);
+    calibration.trial_sqnr_db = held_out_db;
   }
   return absl::OkStatus();
 }
@@ -132,6 +163,7 @@ absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset&
   }
   calibration.model = std::move(model);
   if (held_out == 0) {
+    OCTET_RETURN_IF_ERROR(RescueIfRuined(options, limits, all, workspace, calibration));
     OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
     return calibration;
   }
@@ -139,7 +171,9 @@ absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset&
   const Samples rest = all.Subset(fitting.size(), held_out);
   OCTET_ASSIGN_OR_RETURN(calibration.judge, Judge::Create(graph, rest, workspace));
   const QuantPlan before_trials = calibration.plan;
-  OCTET_RETURN_IF_ERROR(RunTrials(options, limits, all.size(), workspace, calibration));
+  OCTET_RETURN_IF_ERROR(
+      RunTrials(options, limits, all.size(), workspace, ImprovePlan, calibration));
+  OCTET_RETURN_IF_ERROR(RescueIfRuined(options, limits, all, workspace, calibration));
   Judged judged{calibration.model->statistics().tensors, calibration.plan};
   // Once the choices are made, the ranges may know all samples.
   statistics = calibration.model->statistics();

@@ -16,8 +16,9 @@ struct Calibration {
   std::unique_ptr<const FloatModel> model;  // With the statistics of all samples and files.
   Moments moments;                          // Empty without data, or with Effort::kFast.
   QuantPlan plan;                           // The options resolved, and improved by trials.
-  std::optional<Judge> judge;  // On samples that the moments do not know; it reads the data set.
-  double trial_sqnr_db = 0;    // What the judge made of the plan, if there were trials.
+  // On samples that the moments do not know, if there are enough. It reads the data set.
+  std::optional<Judge> judge;
+  double trial_sqnr_db = 0;  // What the judge made of the plan, if there were trials.
   std::map<std::string, double> layer_sqnr_db;  // For the layers that were tried alone.
 
   // Where calibration left no judge, makes one on so many samples of `data`.

@@ -7,6 +7,7 @@
 
 #include "graph/ir/graph.h"
 #include "quant/calibration/samples.h"
+#include "quant/data/comparison.h"
 
 namespace octet::internal {
 
@@ -17,17 +18,19 @@ class Judge {
 
   int64_t sample_count() const { return samples_.size(); }
 
-  // Noise over signal, averaged over the float outputs, on the first `samples`. The noise of
-  // separate layers roughly adds up.
+  // On the first `samples`.
+  absl::StatusOr<Comparison> Compare(Graph graph, int64_t samples = INT64_MAX) const;
+  // Of that comparison. The noise of separate layers roughly adds up.
   absl::StatusOr<double> NoiseRatio(Graph graph, int64_t samples = INT64_MAX) const;
 
  private:
-  Judge(Samples samples, Workspace workspace)
-      : samples_(std::move(samples)), workspace_(std::move(workspace)) {}
+  Judge(const Graph& graph, Samples samples, Workspace workspace)
+      : blank_(graph), samples_(std::move(samples)), workspace_(std::move(workspace)) {}
 
+  Comparison blank_;
   Samples samples_;
   Workspace workspace_;
-  std::map<uint64_t, std::vector<std::vector<float>>> references_;  // By sample hash, and output.
+  std::map<uint64_t, Comparison::Reference> references_;  // By sample hash.
 };
 
 // The SQNR of a noise ratio.

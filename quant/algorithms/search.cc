@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "quant/algorithms/rescue.h"
 #include "quant/qdq/cost_model.h"
 
 namespace octet::internal {
@@ -32,7 +33,8 @@ class Search {
         policy_(options.effort == Effort::kBest ? kBestPolicy : kDefaultPolicy),
         trials_(trials),
         model_(trials.model()),
-        plan_(plan) {
+        plan_(plan),
+        budget_(trials.nanoseconds_left()) {
     // Layers that cannot be int8 must not use up the allowance of those that should not be.
     if (const double share = Int8Share(model_, plan); share < kLeastInt8Share)
       least_int8_share_ *= share;
@@ -41,16 +43,37 @@ class Search {
                       (plan.Of(*layer).is_int8() ? std::max(SavedNanoseconds(*layer), 0.0) : 0);
   }
 
-  absl::StatusOr<SearchResult> Run() {
+  absl::StatusOr<SearchResult> Run(bool rescue) {
     OCTET_ASSIGN_OR_RETURN(noise_, trials_.Measure(plan_, trials_.sample_count()));
-    OCTET_RETURN_IF_ERROR(TryDynamicRanges());
-    OCTET_RETURN_IF_ERROR(TryModelWideVariants());
+    OCTET_RETURN_IF_ERROR(KeepLengths());
+    if (!rescue) {
+      OCTET_RETURN_IF_ERROR(TryDynamicRanges());
+      OCTET_RETURN_IF_ERROR(TryModelWideVariants());
+      OCTET_RETURN_IF_ERROR(MendHarmfulLayers());
+    } else if (ToDecibels(noise_) < kLeastGoodSqnr) {
+      OCTET_RETURN_IF_ERROR(RescueModel());
+    }
+    return SearchResult{noise_, std::move(sensitivities_)};
+  }
+
+ private:
+  static constexpr double kLeastShare = 0.08;
+  static constexpr int kRemedyTrials = 3;
+  static constexpr double kWantedDb = 23;  // Of a rescued model.
+
+  absl::StatusOr<std::vector<Sensitivity>> MeasureLayers(int64_t samples, double nanoseconds) {
+    OCTET_ASSIGN_OR_RETURN(std::vector<Sensitivity> layers,
+                           MeasureSensitivity(plan_, {samples, nanoseconds, kLeastShare}, trials_));
+    sensitivities_.insert(sensitivities_.end(), layers.begin(), layers.end());
+    return layers;
+  }
+
+  absl::Status MendHarmfulLayers() {
     if (IsGoodEnough() || trials_.nanoseconds_left() < LeastCostOfMending())
-      return SearchResult{noise_};
+      return absl::OkStatus();
     const double allowance = trials_.nanoseconds_left() - kRemedyTrials * FullTrialCost();
-    OCTET_ASSIGN_OR_RETURN(
-        std::vector<Sensitivity> layers,
-        MeasureSensitivity(plan_, {policy_.sensitivity_samples, allowance, kLeastShare}, trials_));
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Sensitivity> layers,
+                           MeasureLayers(policy_.sensitivity_samples, allowance));
     double total = 0;
     for (const Sensitivity& entry : layers) total += entry.noise_ratio;
     for (const Sensitivity& entry : layers) {
@@ -59,12 +82,87 @@ class Search {
       OCTET_ASSIGN_OR_RETURN(const bool mended, Mend(*entry.layer, entry.noise_ratio / total));
       if (mended) total -= entry.noise_ratio;
     }
-    return SearchResult{noise_, std::move(layers)};
+    return absl::OkStatus();
   }
 
- private:
-  static constexpr double kLeastShare = 0.08;
-  static constexpr int kRemedyTrials = 3;
+  // A duration that rounds the other way shifts all that follows it, so no error in it is small.
+  absl::Status KeepLengths() {
+    constexpr double kLeastGainDb = 3;
+    if (IsGoodEnough()) return absl::OkStatus();
+    QuantPlan variant = plan_;
+    for (const std::string& name : LayersThatDecideLengths(model_.graph())) {
+      LayerPlan& entry = variant.layers.at(name);
+      if (entry.is_int8() && !entry.pinned) entry.KeepFloat("it decides the length of an output");
+    }
+    const double share = Int8Share(model_, plan_);
+    const double kept = Int8Share(model_, variant);
+    if (variant.layers == plan_.layers || kept < share / 2) return absl::OkStatus();
+    const bool differed = trials_.lengths_differed();
+    OCTET_ASSIGN_OR_RETURN(const double noise, trials_.Measure(variant, trials_.sample_count()));
+    if ((!differed || trials_.lengths_differed()) &&
+        ToDecibels(noise) - ToDecibels(noise_) < kLeastGainDb)
+      return absl::OkStatus();
+    plan_ = std::move(variant);
+    noise_ = noise;
+    least_int8_share_ *= kept / share;
+    return absl::OkStatus();
+  }
+
+  // Finds by halving how many of `layers`, the least harmful first, can be as in `before` again.
+  absl::Status TakeBack(std::span<const Layer* const> layers, const QuantPlan& before) {
+    constexpr int kTrials = 3;
+    constexpr double kLeastSpareDb = 3;
+    for (int trial = 0;
+         trial < kTrials && layers.size() > 1 && ToDecibels(noise_) > kWantedDb + kLeastSpareDb;
+         ++trial) {
+      const auto half = layers.first(layers.size() / 2);
+      const auto edit = [&](QuantPlan& plan) {
+        for (const Layer* layer : half) plan.layers[layer->name()] = before.Of(*layer);
+      };
+      trials_.Grant(2 * FullTrialCost());
+      OCTET_ASSIGN_OR_RETURN(const bool kept, Try(edit, kWantedDb - ToDecibels(noise_)));
+      layers = kept ? layers.subspan(half.size()) : half;
+    }
+    return absl::OkStatus();
+  }
+
+  // A ruined model is worth more trials than the budget has, and any share of its speed.
+  absl::Status RescueModel() {
+    constexpr double kCloseEnoughDb = 21;
+    constexpr double kMarginDb = 4;
+    constexpr int kRounds = 4;
+    constexpr int64_t kSamples = 2;
+    trials_.Grant(2 * FullTrialCost());
+    OCTET_RETURN_IF_ERROR(TryDynamicRanges());
+    if (ToDecibels(noise_) >= kLeastGoodSqnr + kMarginDb) return absl::OkStatus();
+    const QuantPlan ruined = plan_;
+    const double ruined_noise = noise_;
+    for (int round = 0; round < kRounds && ToDecibels(noise_) < kCloseEnoughDb; ++round) {
+      const double allowance = std::max(budget_, 2 * LeastCostOfMending());
+      trials_.Grant(allowance + FullTrialCost());
+      OCTET_ASSIGN_OR_RETURN(std::vector<Sensitivity> layers, MeasureLayers(kSamples, allowance));
+      const std::vector<const Layer*> at_fault =
+          LayersToRescue(plan_, std::move(layers), noise_, std::pow(10, -kWantedDb / 10));
+      if (at_fault.empty()) break;
+      // Nothing need be gained yet: each of several layers may ruin the model by itself.
+      for (const Layer* layer : at_fault)
+        plan_.layers[layer->name()].KeepFloat("in int8 it ruins the outputs");
+      OCTET_ASSIGN_OR_RETURN(noise_, trials_.Measure(plan_, trials_.sample_count()));
+      OCTET_RETURN_IF_ERROR(TakeBack(at_fault, ruined));
+    }
+    // If all layers are equally at fault, half the work in float gains only 3 dB.
+    constexpr double kLeastConcentration = 2;
+    if (ToDecibels(noise_) < kLeastGoodSqnr ||
+        kLeastConcentration * noise_ * Int8Share(model_, ruined) >
+            ruined_noise * std::max(Int8Share(model_, plan_), kLeastShare)) {
+      plan_ = ruined;
+      noise_ = ruined_noise;
+      return absl::OkStatus();
+    }
+    least_int8_share_ = kLeastInt8Share * Int8Share(model_, plan_);
+    trials_.Grant(budget_);
+    return MendHarmfulLayers();
+  }
 
   bool IsGoodEnough() const { return ToDecibels(noise_) >= policy_.good_enough_db; }
   double FullTrialCost() const { return trials_.CostOf(plan_, trials_.sample_count()); }
@@ -197,6 +295,8 @@ class Search {
   Trials& trials_;
   const FloatModel& model_;
   QuantPlan& plan_;
+  const double budget_;
+  std::vector<Sensitivity> sensitivities_;
   double nanoseconds_ = 1;  // Of the plan that the search starts from.
   double least_int8_share_ = kLeastInt8Share;
   double noise_ = 0;
@@ -207,7 +307,12 @@ class Search {
 
 absl::StatusOr<SearchResult> ImprovePlan(const QuantizeOptions& options, Trials& trials,
                                          QuantPlan& plan) {
-  return Search(options, trials, plan).Run();
+  return Search(options, trials, plan).Run(/*rescue=*/false);
+}
+
+absl::StatusOr<SearchResult> RescuePlan(const QuantizeOptions& options, Trials& trials,
+                                        QuantPlan& plan) {
+  return Search(options, trials, plan).Run(/*rescue=*/true);
 }
 
 }  // namespace octet::internal

@@ -18,6 +18,11 @@ struct SearchResult {
 absl::StatusOr<SearchResult> ImprovePlan(const QuantizeOptions& options, Trials& trials,
                                          QuantPlan& plan);
 
+// If 8 bits ruin the model, keeps the layers at fault in float, however large they are. The samples
+// may be those that the plan was fitted to.
+absl::StatusOr<SearchResult> RescuePlan(const QuantizeOptions& options, Trials& trials,
+                                        QuantPlan& plan);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_QUANT_ALGORITHMS_SEARCH_H_

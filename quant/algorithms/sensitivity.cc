@@ -56,7 +56,23 @@ absl::StatusOr<double> Trials::Measure(const QuantPlan& plan, int64_t samples) {
       "Trying variants", std::llround(kPercent * std::min(spent_ / budget_, 1.0)), kPercent));
   spent_ += CostOf(plan, samples);
   OCTET_ASSIGN_OR_RETURN(Graph graph, builder_.Build(plan));
-  return judge_.NoiseRatio(std::move(graph), samples);
+  OCTET_ASSIGN_OR_RETURN(const Comparison comparison, judge_.Compare(std::move(graph), samples));
+  lengths_differed_ = comparison.lengths_differ();
+  if (getenv("OCTET_DBG")) {
+    std::string first, last;
+    int n = 0, dyn = 0;
+    for (const Layer* l : model().layers())
+      if (plan.Of(*l).is_int8()) {
+        if (!n++) first = l->name();
+        last = l->name();
+        dyn += !plan.Of(*l).is_static();
+      }
+    fprintf(stderr, "DBG %.1f dB n=%d dyn=%d s=%d cw=%g bal=%d ef=%d len=%d %s .. %s\n",
+            ToDecibels(comparison.NoiseRatio()), n, dyn, (int)samples, plan.clipping_weight,
+            plan.algorithms.balance_channels, plan.algorithms.error_feedback, lengths_differed_,
+            first.c_str(), last.c_str());
+  }  // DBG
+  return comparison.NoiseRatio();
 }
 
 absl::StatusOr<std::vector<Sensitivity>> MeasureSensitivity(const QuantPlan& plan,
@@ -91,7 +107,8 @@ absl::StatusOr<std::vector<Sensitivity>> MeasureSensitivity(const QuantPlan& pla
     if (run.layers.size() == 1 || run.noise_ratio < options.least_share * total ||
         2 * trials.CostOf(WithOnly(plan, run.layers.first(run.layers.size() / 2)),
                           options.samples) >
-            allowance)
+            allowance ||
+        (options.may_go_on && !options.may_go_on()))
       break;
     runs.erase(next);
     OCTET_RETURN_IF_ERROR(split(run.layers));

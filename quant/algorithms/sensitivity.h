@@ -2,6 +2,8 @@
 #ifndef OCTET_QUANT_ALGORITHMS_SENSITIVITY_H_
 #define OCTET_QUANT_ALGORITHMS_SENSITIVITY_H_
 
+#include <algorithm>
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
@@ -25,6 +27,11 @@ class Trials {
 
   // Judge::NoiseRatio of the plan's model. It runs also if the budget is spent.
   absl::StatusOr<double> Measure(const QuantPlan& plan, int64_t samples);
+  // Whether an output had another length than in float, in the latest measurement.
+  bool lengths_differed() const { return lengths_differed_; }
+
+  // Raises the budget, if need be, so that this much is left.
+  void Grant(double nanoseconds) { budget_ = std::max(budget_, spent_ + nanoseconds); }
 
  private:
   ModelBuilder& builder_;
@@ -32,6 +39,7 @@ class Trials {
   Workspace workspace_;
   double budget_;
   double spent_ = 0;
+  bool lengths_differed_ = false;
 };
 
 // The plan with all but these layers in float.
@@ -50,6 +58,8 @@ struct SensitivityOptions {
   int64_t samples = 8;
   double nanoseconds = std::numeric_limits<double>::infinity();
   double least_share = 0;
+  // Asked before each halving but the first, for limits of the caller's own.
+  std::function<bool()> may_go_on;
 };
 absl::StatusOr<std::vector<Sensitivity>> MeasureSensitivity(const QuantPlan& plan,
                                                             const SensitivityOptions& options,

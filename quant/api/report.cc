@@ -6,108 +6,76 @@
 
 #include "absl/strings/str_format.h"
 #include "graph/base/files.h"
-#include "quant/algorithms/sensitivity.h"
-#include "quant/api/evaluation/loaded_model.h"
 #include "quant/api/evaluation/random_inputs.h"
-#include "quant/api/evaluation/scorer.h"
 #include "quant/api/evaluation/timing.h"
 #include "quant/api/report_layers.h"
-#include "quant/api/verdict.h"
 
 namespace octet::internal {
 namespace {
 
-constexpr int64_t kMostComparedSamples = 128;
-constexpr double kMostComparedMultiplyAdds = 4e11;
-constexpr double kTimingSeconds = 0.5;
+constexpr double kMostProfileSeconds = 0.25;
 
-// The float model first.
-struct Comparison {
-  std::vector<ModelScore> scores;
-  int64_t samples = 0;
-  std::vector<Timing> timings;
+struct Profiles {
   LayerTimes times;
   int threads = 0;
 };
 
-absl::Status Score(std::span<const LoadedModel> models, const ReportSubject& subject,
-                   Comparison& comparison) {
-  double multiply_adds = 1;
-  for (const LayerReport& layer : subject.layers.layers)
-    multiply_adds += static_cast<double>(layer.multiply_adds);
-  const double wanted =
-      std::clamp<double>(kMostComparedMultiplyAdds / multiply_adds, 4, kMostComparedSamples);
-  OCTET_ASSIGN_OR_RETURN(Scorer first, Scorer::Create(models[0].graph(), {}, /*compared=*/true));
-  OCTET_ASSIGN_OR_RETURN(Scorer second, Scorer::Create(models[0].graph(), {}, /*compared=*/true));
-  for (int64_t index = 0;
-       index < subject.data->batch_count() && static_cast<double>(comparison.samples) < wanted;
-       ++index) {
-    OCTET_ASSIGN_OR_RETURN(Batch batch, subject.data->Read(index));
-    if (subject.tuning != nullptr) batch.labels = {};  // Its own metric, on all the data, is shown.
-    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> reference, models[0].Run(batch.inputs));
-    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, models[1].Run(batch.inputs));
-    OCTET_RETURN_IF_ERROR(first.Add(batch, reference, {}));
-    OCTET_RETURN_IF_ERROR(second.Add(batch, outputs, reference));
-    comparison.samples += batch.samples;
-  }
-  comparison.scores = {first.Score(), second.Score()};
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Comparison> Compare(const ReportSubject& subject) {
-  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models,
-                         LoadModels({subject.model_path, subject.output_path}, subject.threads));
-  Comparison comparison{.scores = std::vector<ModelScore>(2),
-                        .threads = models[0].session->threads()};
+absl::StatusOr<Profiles> Profile(const ReportSubject& subject) {
+  const double seconds = std::min(subject.working_seconds / 20, kMostProfileSeconds);
+  OCTET_ASSIGN_OR_RETURN(
+      const std::vector<LoadedModel> models,
+      LoadModels({subject.job.model_path(), subject.job.output_path()}, subject.threads));
   Batch batch;
   if (subject.data != nullptr) {
-    OCTET_RETURN_IF_ERROR(Score(models, subject, comparison));
     OCTET_ASSIGN_OR_RETURN(batch, subject.data->Read(0));
   } else {
     OCTET_ASSIGN_OR_RETURN(batch.inputs, RandomInputs(models[0].graph()));
   }
-  OCTET_ASSIGN_OR_RETURN(comparison.timings,
-                         TimeModels(models, std::vector(2, batch.inputs), kTimingSeconds));
-  OCTET_ASSIGN_OR_RETURN(comparison.times.in_float,
-                         ProfileByNode(models[0], batch.inputs, kTimingSeconds / 2));
-  OCTET_ASSIGN_OR_RETURN(comparison.times.quantized,
-                         ProfileByNode(models[1], batch.inputs, kTimingSeconds / 2));
-  return comparison;
+  Profiles profiles{.threads = models[0].session->threads()};
+  OCTET_ASSIGN_OR_RETURN(profiles.times.in_float, ProfileByNode(models[0], batch.inputs, seconds));
+  OCTET_ASSIGN_OR_RETURN(profiles.times.quantized, ProfileByNode(models[1], batch.inputs, seconds));
+  return profiles;
 }
 
-double Megabytes(const std::string& path) {
-  std::error_code error;
-  const auto bytes = std::filesystem::file_size(path, error);
-  return error ? NAN : static_cast<double>(bytes) / 1e6;
-}
-
-void AddVerdict(const ReportSubject& subject, const Comparison& comparison, Page& page) {
-  const double speedup = comparison.timings[1].speedup;
-  double sqnr_db = INFINITY;
-  for (const OutputError& output : comparison.scores[1].outputs)
-    sqnr_db = std::min(sqnr_db, output.sqnr_db);
-  bool accurate = comparison.samples > 0 && sqnr_db >= kLeastGoodSqnr;
-  std::string accuracy = comparison.samples == 0
-                             ? "Accuracy unchecked"
-                             : absl::StrFormat("%s (output SQNR %.1f dB)",
-                                               accurate ? "Accurate" : "Inaccurate", sqnr_db);
+std::string WordsOnAccuracy(const ReportSubject& subject) {
+  const Check& check = subject.check;
   if (subject.tuning != nullptr) {
-    accurate = subject.tuning->goal_met;
-    accuracy = accurate ? "Within the accuracy goal" : "Short of the accuracy goal";
+    return absl::StrCat(
+        subject.tuning->goal_met ? "Within the accuracy goal" : "Short of the accuracy goal",
+        check.samples == CheckedOn::kUnseenSamples ? "" : " on the calibration samples");
   }
+  const Verdict verdict = VerdictOf(check);
+  if (verdict == Verdict::kUnchecked) return "Accuracy unchecked";
+  if (verdict == Verdict::kLengthsDiffer) return "Outputs differ in length from fp32";
+  return absl::StrFormat("%s (output SQNR %.1f dB)",
+                         verdict == Verdict::kAccurate ? "Accurate"
+                         : verdict == Verdict::kInaccurate
+                             ? "Inaccurate"
+                             : "Close to fp32 on the calibration samples, unchecked on others",
+                         WorstOutput(check)->sqnr_db);
+}
+
+void AddVerdict(const ReportSubject& subject, Page& page) {
+  const Verdict verdict = VerdictOf(subject.check);
+  const bool good = subject.tuning != nullptr ? subject.tuning->goal_met
+                                              : verdict == Verdict::kAccurate ||
+                                                    verdict == Verdict::kCloseOnCalibrationSamples;
+  const double speedup = Speedup(*subject.check.evaluation);
   const bool faster = speedup >= kLeastUsefulSpeedup;
-  std::vector<std::string> details = {absl::StrFormat("%.1f%% of the multiply-adds run in int8.",
-                                                      100 * subject.layers.int8_mac_share)};
-  details.insert(details.end(), subject.layers.warnings.begin(), subject.layers.warnings.end());
+  std::vector<std::string> details = subject.job.WithoutFolders(subject.layers.warnings);
+  details.insert(details.begin(), absl::StrFormat("%.1f%% of the multiply-adds run in int8.",
+                                                  100 * subject.layers.int8_mac_share));
   page.AddVerdict(
-      accurate && faster,
-      absl::StrCat(accuracy, accurate == faster ? " and " : ", but ",
+      good && faster && subject.check.samples == CheckedOn::kUnseenSamples,
+      absl::StrCat(WordsOnAccuracy(subject), good == faster ? " and " : ", but ",
                    faster ? absl::StrFormat("%.2f times as fast as fp32.", speedup)
                           : absl::StrFormat("no faster than fp32 (%.2f times).", speedup)),
       details);
 }
 
-void AddSummary(const ReportSubject& subject, const Comparison& comparison, Page& page) {
+void AddSummary(const ReportSubject& subject, int threads, Page& page) {
+  const Evaluation& evaluation = *subject.check.evaluation;
+  const std::vector<ModelScore>& scores = evaluation.models;
   std::vector<Row> rows;
   const auto add = [&](const std::string& name, std::optional<double> before, double after,
                        const char* format) {
@@ -117,25 +85,34 @@ void AddSummary(const ReportSubject& subject, const Comparison& comparison, Page
     add(absl::StrFormat("%s, on all evaluation data (goal %.4g)", tuning->metric, tuning->goal),
         tuning->float_score, tuning->trials[tuning->best].score, "%.4g");
   }
-  const auto& float_metrics = comparison.scores[0].metrics;
-  for (const auto& [name, value] : comparison.scores[1].metrics) {
+  const auto& float_metrics = scores[0].metrics;
+  for (const auto& [name, value] : scores[1].metrics) {
     const auto before =
         std::ranges::find(float_metrics, name, &std::pair<std::string, double>::first);
     if (name != "sqnr_db")
       add(name, before == float_metrics.end() ? std::nullopt : std::optional(before->second), value,
           "%.4f");
   }
-  for (const OutputError& output : comparison.scores[1].outputs)
+  for (const OutputError& output : scores[1].outputs) {
     add(absl::StrCat("SQNR of '", output.name, "'"), std::nullopt, output.sqnr_db, "%.1f dB");
-  add("file size", Megabytes(subject.model_path), Megabytes(subject.output_path), "%.2f MB");
-  add("time per call", comparison.timings[0].median_ms, comparison.timings[1].median_ms, "%.3g ms");
+    if (output.found_share)
+      add(absl::StrCat("rows of '", output.name, "' found again"), std::nullopt,
+          100 * *output.found_share, "%.1f%%");
+  }
+  add("file size", ModelBytes(subject.job.model_path()) / 1e6,
+      ModelBytes(subject.job.output_path()) / 1e6, "%.2f MB");
+  add("time per call", scores[0].timing.median_ms, scores[1].timing.median_ms, "%.3g ms");
   page.AddHeading("Against fp32");
   page.AddTable({"Measure", "fp32", "int8"}, rows);
-  page.AddParagraph(
-      absl::StrFormat("Outputs were compared on %d samples of the %s data. Times are medians of "
-                      "calls made in turn, with %d thread(s) on %s.",
-                      comparison.samples, subject.tuning != nullptr ? "evaluation" : "calibration",
-                      comparison.threads, CpuName()));
+  const CheckedOn samples = subject.check.samples;
+  page.AddParagraph(absl::StrFormat(
+      "Outputs were compared on %s. Times are medians of calls made in turn, with %d thread(s) on "
+      "%s.",
+      samples == CheckedOn::kRandomInputs
+          ? "random inputs"
+          : absl::StrFormat("%d samples of the %s data", evaluation.samples,
+                            samples == CheckedOn::kUnseenSamples ? "evaluation" : "calibration"),
+      threads, CpuName()));
 }
 
 void AddTrials(const TuneReport& tuning, Page& page) {
@@ -169,16 +146,18 @@ void AddTrials(const TuneReport& tuning, Page& page) {
 }  // namespace
 
 absl::Status WriteReport(const std::string& path, ReportSubject subject) {
-  OCTET_ASSIGN_OR_RETURN(const Comparison comparison, Compare(subject));
+  OCTET_REQUIRE(subject.check.evaluation, path,
+                ": is not written, since the two models could not be compared");
+  OCTET_ASSIGN_OR_RETURN(const Profiles profiles, Profile(subject));
   for (LayerReport& layer : subject.layers.layers) {
     const auto found = subject.calibration.layer_sqnr_db.find(layer.name);
     if (found != subject.calibration.layer_sqnr_db.end()) layer.output_sqnr_db = found->second;
   }
-  Page page("Octet: " + std::filesystem::path(subject.output_path).filename().string());
-  AddVerdict(subject, comparison, page);
-  AddSummary(subject, comparison, page);
+  Page page("Octet: " + std::filesystem::path(subject.job.output_path()).filename().string());
+  AddVerdict(subject, page);
+  AddSummary(subject, profiles.threads, page);
   if (subject.tuning != nullptr) AddTrials(*subject.tuning, page);
-  AddLayers(subject.layers.layers, comparison.times, page);
+  AddLayers(subject.layers.layers, profiles.times, page);
   AddFloatLayers(subject.layers.layers, page);
   AddHistograms(subject.layers.layers, *subject.calibration.model, page);
   return WriteFile(path, page.Html());
@@ -191,21 +170,6 @@ absl::StatusOr<std::map<std::string, double>> ProfileByNode(const LoadedModel& m
   std::map<std::string, double> milliseconds;
   for (const StepTiming& step : steps) milliseconds[step.node] += step.median_ms;
   return milliseconds;
-}
-
-absl::Status MeasureLayerErrors(Calibration& calibration, const Dataset& data,
-                                const Workspace& workspace) {
-  constexpr SensitivityOptions kOptions{.samples = 4, .nanoseconds = 60e9};
-  OCTET_RETURN_IF_ERROR(calibration.EnsureJudge(data, kOptions.samples, workspace));
-  ModelBuilder builder(*calibration.model, calibration.moments, workspace.threads);
-  Trials trials(builder, *calibration.judge, workspace, kOptions.nanoseconds);
-  OCTET_ASSIGN_OR_RETURN(const std::vector<Sensitivity> layers,
-                         MeasureSensitivity(calibration.plan, kOptions, trials));
-  for (const Sensitivity& entry : layers) {
-    if (entry.is_measured)
-      calibration.layer_sqnr_db[entry.layer->name()] = ToDecibels(entry.noise_ratio);
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace octet::internal

@@ -6,32 +6,29 @@
 
 #include "octet/tune.h"
 #include "quant/algorithms/calibration.h"
-#include "quant/api/evaluation/loaded_model.h"
+#include "quant/api/evaluation/file_job.h"
+#include "quant/api/verdict.h"
 
 namespace octet::internal {
 
 struct ReportSubject {
-  std::string model_path;
-  std::string output_path;  // Already written.
+  const FileJob& job;  // It has written the model.
   const Calibration& calibration;
   QuantizeReport layers;
-  const Dataset* data = nullptr;  // Without it, accuracy is not shown and random inputs are timed.
+  const Check& check;
+  const Dataset* data = nullptr;  // Without it, random inputs are profiled.
   int threads = 0;
+  double working_seconds = 0;  // What making the model took. The profiles get a small share of it.
   const TuneReport* tuning = nullptr;
 };
 
-// Runs both models to compare their outputs and times, and writes the page whole or not at all.
+// Profiles both models, and writes the page whole or not at all.
 absl::Status WriteReport(const std::string& path, ReportSubject subject);
 
 // The median milliseconds of each node's kernels, with the conversions of its inputs.
 absl::StatusOr<std::map<std::string, double>> ProfileByNode(const LoadedModel& model,
                                                             std::span<const Tensor> inputs,
                                                             double seconds);
-
-// Measures the output error of the layers that cause most of it, for `layer_sqnr_db`. Its cost is
-// bounded at about a minute.
-absl::Status MeasureLayerErrors(Calibration& calibration, const Dataset& data,
-                                const Workspace& workspace);
 
 }  // namespace octet::internal
 

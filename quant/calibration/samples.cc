@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "kernels/portable/random.h"
 #include "quant/calibration/statistics.h"
 #include "quant/data/array.h"
 
@@ -70,6 +71,7 @@ absl::Status Samples::ForEachInFileOrder(const Visitor& visit) const {
     if (i == 0 || ordered[i].batch != ordered[i - 1].batch) {
       OCTET_ASSIGN_OR_RETURN(batch, data_->Read(ordered[i].batch));
     }
+    RestartRandomDraws(ordered[i].hash);
     OCTET_RETURN_IF_ERROR(visit(RowOf(batch, ordered[i].row), ordered[i]));
   }
   return absl::OkStatus();
@@ -85,10 +87,23 @@ absl::Status Samples::ForEachInHashOrder(const Visitor& visit) const {
       for (Tensor& input : (held[PlaceOf(sample)] = call).inputs) input = Clone(input);
       return absl::OkStatus();
     }));
-    for (const Sample& sample : chunk.samples_)
+    for (const Sample& sample : chunk.samples_) {
+      RestartRandomDraws(sample.hash);
       OCTET_RETURN_IF_ERROR(visit(held[PlaceOf(sample)], sample));
+    }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> HashData(const Dataset& data, const Workspace& workspace) {
+  uint64_t hash = 0;
+  for (int64_t index = 0; index < data.batch_count(); ++index) {
+    OCTET_ASSIGN_OR_RETURN(const Batch batch, data.Read(index));
+    for (const Tensor& input : batch.inputs) hash = HashTensor(input, hash);
+    if (batch.labels.defined()) hash = HashTensor(batch.labels, hash);
+    OCTET_RETURN_IF_ERROR(workspace.Report("Reading data", index + 1, data.batch_count()));
+  }
+  return hash;
 }
 
 std::string Describe(const Batch& call) {

@@ -30,7 +30,8 @@ struct Sample {
   int64_t row;  // -1 for all of a batch that cannot be split, such as one of fixed size.
 };
 
-// Some samples of a data set, which must outlive the object. They are read on demand.
+// Some samples of a data set, which must outlive the object. They are read on demand. A model that
+// a visitor runs gets random draws that follow from the sample.
 class Samples {
  public:
   using Visitor = std::function<absl::Status(const Batch& call, const Sample& sample)>;
@@ -54,6 +55,9 @@ class Samples {
   const Dataset* data_;
   std::vector<Sample> samples_;
 };
+
+// Of all inputs and labels, in their order.
+absl::StatusOr<uint64_t> HashData(const Dataset& data, const Workspace& workspace);
 
 // "sample 3 of data.npz"
 std::string Describe(const Batch& call);

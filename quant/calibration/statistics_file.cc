@@ -110,6 +110,14 @@ void ReadTensors(Reader& in, Statistics& statistics) {
   }
 }
 
+// "sample 3 of /data/x.npz" becomes "sample 3 of x.npz".
+std::string WithoutFolder(std::string origin) {
+  while (origin.ends_with('/')) origin.pop_back();
+  const size_t first = origin.find(" of /");
+  if (first != std::string::npos) origin.replace(first, origin.rfind('/') + 1 - first, " of ");
+  return origin;
+}
+
 }  // namespace
 
 std::string SerializeStatistics(const Statistics& statistics) {
@@ -130,7 +138,7 @@ std::string SerializeStatistics(const Statistics& statistics) {
     out.Text(name);
     out.Number(tensor.axis == 1 ? 0 : 1);
     out.Number(tensor.not_finite);
-    out.Text(tensor.first_not_finite);
+    out.Text(WithoutFolder(tensor.first_not_finite));
     out.Number(tensor.channels.size());
     for (const Histogram& histogram : tensor.channels) WriteHistogram(histogram, out);
   }

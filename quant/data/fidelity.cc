@@ -40,6 +40,17 @@ void Fidelity::Add(const Tensor& reference, const Tensor& actual) {
   Add(x.values<float>(), y.values<float>());
 }
 
+void Fidelity::AddLost(std::span<const float> values, double share) {
+  for (const double x : values) {
+    if (!std::isfinite(x)) continue;
+    signal_ += x * x;
+    noise_ += share * x * x;
+    actual_energy_ += (1 - share) * x * x;
+    absolute_error_ += share * std::abs(x);
+    ++count_;
+  }
+}
+
 void Fidelity::Merge(const Fidelity& other) {
   signal_ += other.signal_;
   noise_ += other.noise_;

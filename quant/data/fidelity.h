@@ -17,6 +17,8 @@ class Fidelity {
   void Add(std::span<const float> reference, std::span<const float> actual);
   // Of any types. Tensors of different sizes make the error infinite.
   void Add(const Tensor& reference, const Tensor& actual);
+  // Values without a counterpart. That share of their energy counts as error.
+  void AddLost(std::span<const float> values, double share);
   void Merge(const Fidelity& other);
 
   // Signal to noise in dB: +infinity if the streams are equal, and never NaN.

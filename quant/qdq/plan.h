@@ -13,7 +13,8 @@
 
 namespace octet::internal {
 
-// Neither the cost model nor the search for accuracy takes a model below this Int8Share.
+// Neither the cost model nor the search for accuracy takes a model below this Int8Share, unless
+// int8 ruins it.
 inline constexpr double kLeastInt8Share = 0.9;
 
 struct TensorPlan {

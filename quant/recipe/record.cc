@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <filesystem>
 
 #include "quant/recipe/dataloader.h"
 #include "quant/recipe/quantization.h"
@@ -10,6 +11,19 @@
 
 namespace octet::internal {
 namespace {
+
+// An absolute path becomes one from the current folder, or else its last name.
+void HideAbsolutePaths(Tree& tree) {
+  for (Tree& item : tree.items) HideAbsolutePaths(item);
+  if (tree.kind != Tree::kText || !tree.text.starts_with('/')) return;
+  std::filesystem::path path = std::filesystem::path(tree.text).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  std::error_code error;
+  const auto relative = path.lexically_relative(std::filesystem::current_path(error));
+  const bool is_inside = !relative.empty() && *relative.begin() != ".." &&
+                         std::filesystem::current_path(error).has_relative_path();
+  tree.text = is_inside ? relative : path.filename();
+}
 
 template <typename Value>
 std::optional<Value> IfChanged(Value before, Value after) {
@@ -64,8 +78,11 @@ Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const Opened
       opened.dataset ? opened.dataset->sample_count() : calibration.model->statistics().samples;
   if (samples > 0)
     section.At("calibration").Set("sampling_size", Tree::Number(static_cast<double>(samples)));
-  if (opened.dataset)
-    section.At("calibration").Set("dataloader", RecordDataLoader(data, opened.preprocess_record));
+  if (opened.dataset) {
+    Tree loader = RecordDataLoader(data, opened.preprocess_record);
+    HideAbsolutePaths(loader);
+    section.At("calibration").Set("dataloader", std::move(loader));
+  }
   if (options.recipe_rules) section.Set("tuned", options.recipe_rules->quantization["tuned"]);
   Tree record;
   record.Set("recipe_version", Tree::Number(kRecipeVersion));

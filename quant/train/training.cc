@@ -57,8 +57,39 @@ absl::StatusOr<std::unique_ptr<Training>> Training::Create(Graph graph, const Da
   run->report_.loss = run->objective_->kind();
   run->graph_ = std::move(graph);
   OCTET_RETURN_IF_ERROR(run->PrepareVariables());
-  if (saved) OCTET_RETURN_IF_ERROR(WithContext(run->Restore(*saved), options.resume));
+  OCTET_RETURN_IF_ERROR(run->Identify(data, options));
+  OCTET_RETURN_IF_ERROR(run->Begin(saved));
   return run;
+}
+
+absl::Status Training::Begin(const std::optional<Checkpoint>& saved) {
+  if (saved) {
+    OCTET_RETURN_IF_ERROR(WithContext(CheckIsSameRun(*saved), options_.resume));
+    OCTET_RETURN_IF_ERROR(WithContext(best_.Restore(*saved, variables_), options_.resume));
+  }
+  if (callbacks_.validate && options_.pruning.empty() && best_.empty())
+    OCTET_RETURN_IF_ERROR(Validate().status());
+  if (!saved) return absl::OkStatus();
+  OCTET_RETURN_IF_ERROR(WithContext(Restore(*saved), options_.resume));
+  // The earlier run may have been stopped while it validated.
+  if (AwaitsValidation()) {
+    OCTET_ASSIGN_OR_RETURN(report_.epochs.back().metrics, Validate());
+  }
+  if (done()) ReturnToBest();
+  return absl::OkStatus();
+}
+
+void Training::ReturnToBest() {
+  report_.kept_epoch = std::ssize(report_.epochs);
+  if (!report_.epochs.empty()) report_.kept_metrics = report_.epochs.back().metrics;
+  if (best_.empty()) return;
+  best_.CopyTo(variables_, exported());
+  report_.kept_epoch = best_.epoch();
+  report_.kept_metrics = best_.metrics();
+  if (best_.epoch() > 0) return;
+  Warn(absl::StrCat("training made the validation score worse, so the result is ",
+                    qat_ ? "the calibrated model that it started from" : "the given model",
+                    "; try a lower --lr or more samples"));
 }
 
 void Training::SetClock() {
@@ -142,6 +173,7 @@ absl::Status Training::Step() {
   if (cancelled) return absl::CancelledError("cancelled");
   if (!done()) return absl::OkStatus();
   program_.reset();
+  ReturnToBest();
   return Notify(TrainEvent::kAfterTraining);
 }
 
@@ -227,8 +259,7 @@ absl::Status Training::FinishEpoch() {
   const std::span<double> hits = hits_.values<double>();
   if (hits[1] > 0) report_.epochs.back().accuracy = hits[0] / hits[1];
   if (clock_.at_epoch_start()) std::ranges::fill(hits, 0);
-  if (!callbacks_.validate || !(done() || IsValidationDue(options_.validation, finished)))
-    return absl::OkStatus();
+  if (!AwaitsValidation()) return absl::OkStatus();
 
   // A validation that fails or is cancelled must not cost the epoch.
   OCTET_RETURN_IF_ERROR(SaveCheckpoint());
@@ -237,19 +268,35 @@ absl::Status Training::FinishEpoch() {
   return Notify(TrainEvent::kAfterValidation);
 }
 
-absl::StatusOr<Metrics> Training::Validate() const {
+bool Training::AwaitsValidation() const {
+  return callbacks_.validate && !report_.epochs.empty() && report_.epochs.back().metrics.empty() &&
+         (done() || (clock_.at_epoch_start() &&
+                     IsValidationDue(options_.validation, std::ssize(report_.epochs))));
+}
+
+absl::StatusOr<Metrics> Training::Validate() {
   Metrics all;
+  Validation of_export;
   const bool averaged = options_.ema_decay > 0;
   for (const Snapshot snapshot : {Snapshot::kLatest, Snapshot::kAverage}) {
     for (const bool quantized : {true, false}) {
       if ((snapshot == Snapshot::kAverage && !averaged) || (quantized && !qat_)) continue;
       OCTET_ASSIGN_OR_RETURN(Graph model, Export(snapshot, quantized));
-      OCTET_ASSIGN_OR_RETURN(const Metrics metrics, callbacks_.validate(std::move(model)));
+      OCTET_ASSIGN_OR_RETURN(const Validation validation, callbacks_.validate(std::move(model)));
+      if (snapshot == exported() && quantized == (qat_ != nullptr)) of_export = validation;
       std::string prefix;
       if (averaged) prefix = snapshot == Snapshot::kAverage ? "ema." : "default.";
       if (qat_) prefix += quantized ? "qat." : "original.";
-      for (const auto& [name, value] : metrics) all[prefix + name] = value;
+      for (const auto& [name, value] : validation.metrics) all[prefix + name] = value;
     }
+  }
+  // Pruning is meant to cost accuracy, and learning from labels to move away from the start.
+  const bool may_get_worse = !options_.pruning.empty() || (of_export.is_distance_from_start &&
+                                                           !qat_ && report_.loss != Loss::kDistill);
+  if (!of_export.leading.empty() && !may_get_worse) {
+    const double score = of_export.metrics.at(of_export.leading);
+    best_.Offer(of_export.higher_is_better ? score : -score, std::ssize(report_.epochs), all,
+                variables_, exported());
   }
   return all;
 }
@@ -263,8 +310,6 @@ absl::StatusOr<Graph> Training::Export(Snapshot snapshot, bool quantized) const 
   return quantized ? qat_->Export(snapshot) : WithVariables(graph_, variables_, snapshot);
 }
 
-absl::StatusOr<Graph> Training::Export() const {
-  return Export(options_.export_ema ? Snapshot::kAverage : Snapshot::kLatest, qat_ != nullptr);
-}
+absl::StatusOr<Graph> Training::Export() const { return Export(exported(), qat_ != nullptr); }
 
 }  // namespace octet::internal

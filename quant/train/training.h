@@ -7,9 +7,11 @@
 #include <optional>
 #include <vector>
 
+#include "quant/train/best_model.h"
 #include "quant/train/optimizer.h"
 #include "quant/train/pruning.h"
 #include "quant/train/qat.h"
+#include "quant/train/run_identity.h"
 #include "quant/train/sampler.h"
 #include "quant/train/step_program.h"
 
@@ -17,9 +19,17 @@ namespace octet::internal {
 
 class Training {
  public:
-  // What the run leaves to the layer above it. Either may be empty.
+  struct Validation {
+    Metrics metrics;
+    std::string leading;  // The one that decides which model is best, if any.
+    bool higher_is_better = true;
+    bool is_distance_from_start = false;
+  };
+
+  // What the run leaves to the layer above it. Each may be empty.
   struct Callbacks {
-    std::function<absl::StatusOr<Metrics>(Graph model)> validate;
+    std::function<absl::StatusOr<Validation>(Graph model)> validate;
+    std::function<absl::StatusOr<uint64_t>()> hash_validation;  // Its data and settings.
     std::function<absl::Status(TrainEvent event)> notify;
   };
 
@@ -51,12 +61,18 @@ class Training {
   absl::StatusOr<float> Learn(std::span<const Batch> calls);
   absl::Status CheckFinite(float loss) const;
   absl::Status FinishEpoch();
-  absl::StatusOr<Metrics> Validate() const;
+  bool AwaitsValidation() const;
+  absl::StatusOr<Metrics> Validate();
+  absl::Status Begin(const std::optional<Checkpoint>& saved);
+  void ReturnToBest();
+  Snapshot exported() const { return options_.export_ema ? Snapshot::kAverage : Snapshot::kLatest; }
   absl::StatusOr<Graph> Export(Snapshot snapshot, bool quantized) const;
 
   // training_state.cc. The first gives the tensors that exist from the start, sharing their
   // storage.
   Checkpoint FixedState();
+  absl::Status Identify(const Dataset& data, const TrainOptions& given);
+  absl::Status CheckIsSameRun(const Checkpoint& saved);
   absl::Status SaveCheckpoint();
   absl::Status Restore(const Checkpoint& saved);
 
@@ -71,6 +87,9 @@ class Training {
   std::unique_ptr<Qat> qat_;
   std::unique_ptr<StepProgram> program_;  // Only the latest is kept: each holds a step's memory.
   bool program_quantizes_ = false;
+
+  BestModel best_;
+  RunIdentity identity_;  // Empty unless there are checkpoints.
 
   Clock clock_;
   bool begun_ = false;

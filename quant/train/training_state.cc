@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "quant/calibration/samples.h"
 #include "quant/train/training.h"
 
 namespace octet::internal {
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::string_view kRemedy = "; resume with the model, data and settings that wrote it";
 constexpr char kSettings[] = "settings";
+constexpr char kHashPrefix[] = "hash of ";
 constexpr const char* kSettingNames[] = {"model",
                                          "number of samples",
                                          "batch size",
@@ -96,6 +98,34 @@ Checkpoint Training::FixedState() {
   return state;
 }
 
+absl::Status Training::Identify(const Dataset& data, const TrainOptions& given) {
+  if (given.checkpoint.empty() && given.resume.empty()) return absl::OkStatus();
+  identity_ = IdentityOf(given);
+  OCTET_ASSIGN_OR_RETURN(identity_["set of training data"],
+                         HashData(data, {.progress = given.progress}));
+  uint64_t& validation = identity_["set of validation data, or metric"];
+  if (callbacks_.hash_validation) {
+    OCTET_ASSIGN_OR_RETURN(validation, callbacks_.hash_validation());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Training::CheckIsSameRun(const Checkpoint& saved) {
+  const Tensor settings = FixedState()[kSettings];
+  const std::vector<int64_t> own = ToInts(settings);
+  OCTET_RETURN_IF_ERROR(CopySaved(saved, kSettings, settings));
+  const auto different = std::ranges::mismatch(own, settings.values<int64_t>()).in1;
+  OCTET_REQUIRE(different == own.end(), "belongs to a run with another ",
+                kSettingNames[different - own.begin()], kRemedy);
+  for (const auto& [name, hash] : identity_) {
+    const auto found = saved.find(kHashPrefix + name);
+    OCTET_REQUIRE(
+        found == saved.end() || ToInts(found->second) == std::vector{static_cast<int64_t>(hash)},
+        "belongs to a run with another ", name, kRemedy);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Training::SaveCheckpoint() {
   if (options_.checkpoint.empty()) return absl::OkStatus();
   Checkpoint state = FixedState();
@@ -108,18 +138,16 @@ absl::Status Training::SaveCheckpoint() {
       if ((variable.*member).defined()) state[prefix + variable.name] = variable.*member;
     }
   }
+  for (const auto& [name, hash] : identity_)
+    state[kHashPrefix + name] = MakeScalar(static_cast<int64_t>(hash));
+  best_.AddState(state);
   AddReport(report_, state);
   return WriteCheckpoint(options_.checkpoint, state);
 }
 
 absl::Status Training::Restore(const Checkpoint& saved) {
-  Checkpoint state = FixedState();
-  const std::vector<int64_t> own = ToInts(state[kSettings]);
-  OCTET_RETURN_IF_ERROR(CopySaved(saved, kSettings, state[kSettings]));
-  const auto different = std::ranges::mismatch(own, state[kSettings].values<int64_t>()).in1;
-  OCTET_REQUIRE(different == own.end(), "belongs to a run with another ",
-                kSettingNames[different - own.begin()], kRemedy);
-  for (const auto& [name, tensor] : state) OCTET_RETURN_IF_ERROR(CopySaved(saved, name, tensor));
+  for (const auto& [name, tensor] : FixedState())
+    OCTET_RETURN_IF_ERROR(CopySaved(saved, name, tensor));
   for (Variable& variable : variables_) {
     for (const auto& [prefix, member] : kLateTensors) {
       if (!saved.contains(prefix + variable.name)) continue;

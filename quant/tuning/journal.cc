@@ -23,9 +23,8 @@ absl::StatusOr<Journal> Journal::Open(const std::string& path, uint64_t subject)
     const absl::Status parsed = journal.Parse(text);
     OCTET_REQUIRE(parsed.ok(), path, ": ", parsed.message(),
                   "; delete it, or name another state file");
-    journal.resumed_ = journal.subject_ == subject;
-    journal.discarded_another_ = !journal.resumed_;
-    if (!journal.resumed_) journal.entries_.clear();
+    journal.discarded_another_ = journal.subject_ != subject;
+    if (journal.discarded_another_) journal.entries_.clear();
   }
   journal.subject_ = subject;
   return journal;
@@ -76,6 +75,14 @@ absl::StatusOr<Journal::Values> Journal::Recall(
   entries_[key] = values;
   if (!path_.empty()) OCTET_RETURN_IF_ERROR(WriteFile(path_, Serialize()));
   return values;
+}
+
+void Journal::StartAnewUnless(const std::map<uint64_t, Values>& premises) {
+  for (const auto& [key, values] : premises) {
+    if (entries_.try_emplace(key, values).first->second == values) continue;
+    entries_ = premises;
+    discarded_another_ = true;
+  }
 }
 
 void Journal::Remove() const {

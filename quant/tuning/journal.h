@@ -22,7 +22,10 @@ class Journal {
   absl::StatusOr<Values> Recall(uint64_t key, size_t count,
                                 const std::function<absl::StatusOr<Values>()>& measure);
 
-  bool resumed() const { return resumed_; }
+  // Drops all measurements if one of these was recorded with other values. They are then saved
+  // with the next measurement.
+  void StartAnewUnless(const std::map<uint64_t, Values>& premises);
+
   bool discarded_another() const { return discarded_another_; }
   void Remove() const;
 
@@ -32,7 +35,6 @@ class Journal {
 
   std::string path_;
   uint64_t subject_ = 0;
-  bool resumed_ = false;
   bool discarded_another_ = false;
   std::map<uint64_t, Values> entries_;
 };

@@ -66,6 +66,14 @@ std::optional<Watch> WatchOf(const Graph& graph, const Node& node) {
     watch.low = std::min(watch.low, (lowest - zeros[i]) * scales[i]);
     watch.high = std::max(watch.high, (lowest + 255 - zeros[i]) * scales[i]);
   }
+  // With fewer than 8 bits, a Clip leaves most levels unused on purpose.
+  for (const Node& clip : graph.nodes) {
+    if (!clip.Is("Clip") || clip.output() != watch.value) continue;
+    const Tensor* least = graph.Constant(clip.input(1));
+    const Tensor* most = graph.Constant(clip.input(2));
+    if (least && least->size() == 1) watch.low = std::max<double>(watch.low, ToFloats(*least)[0]);
+    if (most && most->size() == 1) watch.high = std::min<double>(watch.high, ToFloats(*most)[0]);
+  }
   return watch;
 }
 

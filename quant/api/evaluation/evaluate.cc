@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/strings/str_format.h"
 #include "engine/api/boundary.h"
 #include "quant/api/evaluation/clipping.h"
 #include "quant/api/evaluation/random_inputs.h"
@@ -73,6 +74,7 @@ class Evaluator {
     Evaluation evaluation{.samples = dataset.sample_count(), .warnings = opened.notes};
     for (const Scorer& scorer : scorers_) evaluation.models.push_back(scorer.Score());
     if (HasSamples(data)) OCTET_RETURN_IF_ERROR(AddWarnings(opened, evaluation.warnings));
+    WarnOfLengths(evaluation);
     if (options_.timing_seconds > 0) OCTET_RETURN_IF_ERROR(AddTimings(dataset, evaluation));
     return evaluation;
   }
@@ -107,8 +109,7 @@ class Evaluator {
     std::vector<Tensor> reference;
     for (size_t i = 0; i < models_.size(); ++i) {
       OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, InputsFor(models_[i], batch));
-      OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                             WithContext(models_[i].Run(inputs), batch.source));
+      OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> results, models_[i].RunAlike(batch, inputs));
       std::vector<Tensor> outputs;
       for (size_t place : Places(first().outputs, models_[i].graph().outputs))
         outputs.push_back(results[place]);
@@ -137,6 +138,18 @@ class Evaluator {
         warnings.push_back(absl::StrCat(model.path, ": ", warning));
     }
     return absl::OkStatus();
+  }
+
+  void WarnOfLengths(Evaluation& evaluation) const {
+    for (size_t i = 1; i < models_.size(); ++i) {
+      for (const OutputError& output : evaluation.models[i].outputs) {
+        if (output.resized_share == 0) continue;
+        evaluation.warnings.push_back(absl::StrFormat(
+            "%s: the length of output '%s' differs in %.3g%% of the calls, by up to %.3g%%; these "
+            "cannot be compared value by value, and count as lost",
+            models_[i].path, output.name, 100 * output.resized_share, 100 * output.most_resizing));
+      }
+    }
   }
 
   absl::Status AddTimings(const Dataset& dataset, Evaluation& evaluation) const {

@@ -1,7 +1,11 @@
 #include "quant/api/evaluation/loaded_model.h"
 
+#include <filesystem>
+
 #include "engine/simplify.h"
+#include "graph/base/files.h"
 #include "graph/onnx/import.h"
+#include "kernels/portable/random.h"
 
 namespace octet::internal {
 
@@ -14,6 +18,29 @@ absl::StatusOr<Graph> LoadGraph(const std::string& path) {
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const Tensor> inputs,
                                                      const RunOptions& options) const {
   return WithContext(session->Run(inputs, options), path);
+}
+
+absl::StatusOr<std::vector<Tensor>> LoadedModel::RunAlike(const Batch& batch,
+                                                          std::span<const Tensor> inputs) const {
+  RestartRandomDraws(batch.first_sample);
+  return WithContext(Run(inputs), batch.source);
+}
+
+int64_t ModelBytes(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return 0;
+  const auto file = MappedFile::Open(path);
+  if (!file.ok()) return 0;
+  std::vector<std::string> external_files;
+  // Only a file with this key can have any.
+  if ((*file)->bytes().find("location") != std::string_view::npos)
+    ImportModelFile(path, &external_files).IgnoreError();
+  auto bytes = std::ssize((*file)->bytes());
+  for (const std::string& other : std::set(external_files.begin(), external_files.end())) {
+    const auto size = std::filesystem::file_size(other, error);
+    if (!error) bytes += static_cast<int64_t>(size);
+  }
+  return bytes;
 }
 
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads) {

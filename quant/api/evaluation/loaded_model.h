@@ -7,11 +7,15 @@
 #include <vector>
 
 #include "engine/session.h"
+#include "quant/data/dataset.h"
 
 namespace octet::internal {
 
 // Imports and simplifies. Errors name the file.
 absl::StatusOr<Graph> LoadGraph(const std::string& path);
+
+// Of the file and its external data; 0 for a pipe or device.
+int64_t ModelBytes(const std::string& path);
 
 struct LoadedModel {
   std::string path;
@@ -21,6 +25,9 @@ struct LoadedModel {
   // Errors name the file.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
                                           const RunOptions& options = {}) const;
+  // The same, with the random draws that every model gets for this batch.
+  absl::StatusOr<std::vector<Tensor>> RunAlike(const Batch& batch,
+                                               std::span<const Tensor> inputs) const;
 };
 
 absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads);

@@ -6,20 +6,21 @@
 #include <string>
 #include <vector>
 
+#include "graph/base/partial_files.h"
 #include "graph/base/status.h"
-#include "octet/data.h"
 
 namespace octet::internal {
 
-// Refuses an output that is one of `inputs`, or that exists inside a folder among them.
-absl::Status CheckIsNoInput(const std::string& output, const std::vector<std::string>& inputs);
+// Refuses an output that is one of `inputs`, also through links, or that exists inside a folder
+// among them.
+absl::Status CheckAreNoInputs(const std::vector<std::string>& outputs,
+                              const std::vector<std::string>& inputs);
 
-// The same, and that a file can be written there: to be called before the work starts.
+// The same, and that a file can be written there: to be called before the work starts. It removes
+// the partial files that killed runs left beside the output.
 absl::Status CheckOutputFile(const std::string& output, const std::vector<std::string>& inputs);
 
-// The same for a command's outputs, which must differ. All but the first may be empty.
-absl::Status CheckOutputFiles(const std::vector<std::string>& outputs,
-                              const std::vector<std::string>& inputs);
+absl::Status CheckOutputsDiffer(const std::vector<std::string>& outputs);
 
 // A hidden folder whose files move to their place only at Commit.
 class StagedFolder {
@@ -32,13 +33,14 @@ class StagedFolder {
   // Where to write the file of that name.
   std::string PathOf(const std::string& name) const;
 
-  // A new folder appears at once. In an existing one, files of the same names are replaced.
-  absl::Status Commit();
+  // A new folder appears at once. In an existing one, files of the same names are replaced, unless
+  // any of those is among `inputs`.
+  absl::Status Commit(const std::vector<std::string>& inputs);
 
  private:
   StagedFolder() = default;
   std::string path_;
-  std::string staging_;
+  Partial staging_;
   bool existed_ = false;
 };
 

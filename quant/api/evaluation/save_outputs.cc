@@ -7,7 +7,7 @@
 #include "engine/api/boundary.h"
 #include "octet/evaluate.h"
 #include "quant/api/evaluation/clipping.h"
-#include "quant/api/evaluation/loaded_model.h"
+#include "quant/api/evaluation/file_job.h"
 #include "quant/api/evaluation/output_path.h"
 #include "quant/data/fidelity.h"
 #include "quant/data/numpy/writer.h"
@@ -53,8 +53,8 @@ absl::StatusOr<Array> JoinedArray(const std::string& name, std::vector<Tensor> p
 
 class OutputSaver {
  public:
-  OutputSaver(LoadedModel model, const std::string& path, const SaveOptions& options)
-      : model_(std::move(model)), path_(path), options_(options) {}
+  OutputSaver(FileJob& job, LoadedModel model, const std::string& path, const SaveOptions& options)
+      : job_(job), model_(std::move(model)), path_(path), options_(options) {}
 
   absl::StatusOr<SavedOutputs> Save(Data data) && {
     const Graph& graph = model_.graph();
@@ -62,7 +62,8 @@ class OutputSaver {
                   graph.outputs.size(), " outputs; name an .npz file");
     if (graph.inputs.empty() && !HasSamples(data))
       data = {.read = [](int64_t) { return Result(std::map<std::string, Tensor>()); }, .calls = 1};
-    OCTET_ASSIGN_OR_RETURN(OpenedData opened, OpenData(data, graph.inputs, graph.metadata));
+    OCTET_ASSIGN_OR_RETURN(OpenedData opened, job_.Open(data, graph));
+    OCTET_RETURN_IF_ERROR(CheckAreNoInputs({path_}, job_.inputs()));
     if (data.batch == 0 && !data.read && !opened.file_per_call &&
         opened.preprocess_record.empty()) {
       OCTET_ASSIGN_OR_RETURN(const bool one_call, SuitsOneCall(*opened.dataset));
@@ -151,9 +152,10 @@ class OutputSaver {
               absl::StrReplaceAll(status.message(),
                                   {{folder->PathOf(name), absl::StrCat(path_, "/", name)}})};
     }
-    return folder->Commit();
+    return folder->Commit(job_.inputs());
   }
 
+  FileJob& job_;
   LoadedModel model_;
   const std::string& path_;
   const SaveOptions& options_;
@@ -163,9 +165,10 @@ class OutputSaver {
 absl::StatusOr<SavedOutputs> SaveOutputsOfFile(const std::string& model_path, const Data& data,
                                                const std::string& output_path,
                                                const SaveOptions& options) {
-  OCTET_RETURN_IF_ERROR(CheckIsNoInput(output_path, {model_path, data.path, data.labels}));
-  OCTET_ASSIGN_OR_RETURN(LoadedModel model, LoadModel(model_path, options.threads));
-  return OutputSaver(std::move(model), output_path, options).Save(data);
+  FileJob job;
+  OCTET_RETURN_IF_ERROR(job.Start({model_path}));
+  OCTET_ASSIGN_OR_RETURN(LoadedModel model, job.Load(options.threads));
+  return OutputSaver(job, std::move(model), output_path, options).Save(data);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "quant/api/evaluation/scorer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/match.h"
 #include "quant/data/metrics/class_scores.h"
@@ -39,15 +40,17 @@ absl::StatusOr<Scorer> Scorer::Create(const Graph& graph, const EvaluateOptions&
   Scorer scorer;
   scorer.options_ = options;
   scorer.compared_ = compared;
-  for (const Port& port : graph.outputs) scorer.output_names_.push_back(port.name);
+  scorer.comparison_ = Comparison(graph);
   scorer.inputs_ = graph.inputs;
   OCTET_ASSIGN_OR_RETURN(scorer.scored_output_, FindOutput(graph.outputs, options.output));
   return scorer;
 }
 
 absl::Status Scorer::ChooseMetrics(const Tensor& output, const Tensor& labels, bool has_reference) {
-  const std::vector<std::string> names =
+  std::vector<std::string> names =
       options_.metrics.empty() ? DefaultMetrics(output, labels, has_reference) : options_.metrics;
+  if (options_.metrics.empty() && !comparison_.HasFixedPlaces(scored_output_))
+    std::erase(names, "agreement");
   const std::string problem = labels.defined()
                                   ? absl::StrCat("labels of ", Describe(labels),
                                                  " do not suit an output of ", Describe(output))
@@ -77,10 +80,7 @@ absl::Status Scorer::ChooseMetrics(const Tensor& output, const Tensor& labels, b
 
 absl::Status Scorer::Add(const Batch& batch, std::span<const Tensor> outputs,
                          std::span<const Tensor> reference) {
-  fidelities_.resize(reference.size());
-  for (size_t i = 0; i < reference.size(); ++i) {
-    fidelities_[i].Add(WithoutPadding(reference[i], batch), WithoutPadding(outputs[i], batch));
-  }
+  if (!reference.empty()) comparison_.Add(comparison_.Keep(reference, batch), outputs, batch);
   ScoredBatch scored = ToScoredBatch(inputs_, batch, outputs, scored_output_);
   if (!std::exchange(started_, true)) {
     OCTET_RETURN_IF_ERROR(ChooseMetrics(scored.output, batch.labels, !reference.empty()));
@@ -104,13 +104,12 @@ bool Scorer::IsAtChance() const {
 }
 
 ModelScore Scorer::Score() const {
-  ModelScore score;
-  for (size_t i = 0; i < fidelities_.size(); ++i) {
-    score.outputs.push_back({output_names_[i], fidelities_[i].sqnr_db(), fidelities_[i].cosine()});
-  }
+  ModelScore score{.outputs = comparison_.Errors()};
   for (const Entry& entry : entries_) {
-    double value = entry.metric->Value();
-    for (size_t i = 0; options_.output.empty() && i < score.outputs.size(); ++i) {
+    const bool of_all_outputs = entry.kind->name == "sqnr_db" || entry.kind->name == "cosine";
+    double value = of_all_outputs ? INFINITY : entry.metric->Value();
+    for (size_t i = 0; i < score.outputs.size(); ++i) {
+      if (options_.output.empty() ? !score.outputs[i].decides : i != scored_output_) continue;
       if (entry.kind->name == "sqnr_db") value = std::min(value, score.outputs[i].sqnr_db);
       if (entry.kind->name == "cosine") value = std::min(value, score.outputs[i].cosine);
     }

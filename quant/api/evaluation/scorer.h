@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "graph/ir/graph.h"
+#include "quant/data/comparison.h"
 #include "quant/data/dataset.h"
-#include "quant/data/fidelity.h"
 #include "quant/data/metrics/metric.h"
 
 namespace octet::internal {
@@ -33,6 +33,11 @@ class Scorer {
                    std::span<const Tensor> reference);
 
   ModelScore Score() const;
+  // Whether the first metric is a distance from the reference.
+  bool LeadsWithReference() const {
+    return !entries_.empty() && !entries_[0].uses_labels &&
+           entries_[0].kind->against != Against::kNothing;
+  }
 
   // Whether the first metric is against labels, and no better than chance.
   bool IsAtChance() const;
@@ -48,13 +53,12 @@ class Scorer {
   absl::Status ChooseMetrics(const Tensor& output, const Tensor& labels, bool has_reference);
 
   EvaluateOptions options_;
-  std::vector<std::string> output_names_;
   size_t scored_output_ = 0;
   bool compared_ = false;
   bool started_ = false;
   std::vector<Port> inputs_;
   std::vector<Entry> entries_;
-  std::vector<Fidelity> fidelities_;  // Per output, if there is a reference.
+  Comparison comparison_;
 };
 
 }  // namespace octet::internal

@@ -1,6 +1,7 @@
 #include "quant/api/training/curves.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <numeric>
 
@@ -73,10 +74,13 @@ std::string TrainingPage(const std::string& model_path, const std::string& outpu
     rows.push_back(std::move(row));
   }
 
-  Page page("Training of " + model_path);
+  Page page("Training of " + std::filesystem::path(model_path).filename().string());
   page.AddParagraph(absl::StrFormat("%s is the result of %d steps of %d samples, on %d samples.",
-                                    output_path, report.losses.size(), report.batch,
-                                    report.samples));
+                                    std::filesystem::path(output_path).filename().string(),
+                                    report.losses.size(), report.batch, report.samples));
+  if (!report.kept_metrics.empty() && report.kept_epoch < std::ssize(report.epochs))
+    page.AddParagraph(absl::StrFormat("It holds the best validated model, from after %d epoch(s).",
+                                      report.kept_epoch));
   for (const std::string& warning : report.warnings) page.AddParagraph("Warning: " + warning);
   page.AddHeading("Curves");
   page.AddCharts(charts);

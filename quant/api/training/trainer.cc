@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <ranges>
 
 #include "absl/cleanup/cleanup.h"
@@ -10,12 +11,9 @@
 #include "graph/onnx/import.h"
 #include "graph/passes/qoperator.h"
 #include "octet/train.h"
-#include "quant/api/evaluation/output_path.h"
 #include "quant/api/training/curves.h"
-#include "quant/api/training/inputs.h"
 #include "quant/api/training/labels.h"
 #include "quant/api/training/validator.h"
-#include "quant/data/metrics/metric.h"
 #include "quant/data/sources/class_names.h"
 #include "quant/recipe/rules.h"
 #include "quant/train/options.h"
@@ -65,18 +63,15 @@ struct Trainer::State {
   absl::StatusOr<internal::Graph> Unhooked(internal::Graph graph) const;
   absl::StatusOr<internal::Variable*> Find(const std::string& name) const;
   absl::Status Step();
-  absl::Status ScoreStart();
-  void WarnIfWorseThanStart() const;
 
   TrainOptions options;
   std::string model_path;
-  std::vector<std::string> input_paths;
+  internal::FileJob job;
   internal::OpenedData opened;
   internal::ClassNames class_names;
   std::unique_ptr<internal::Validator> validator;
   std::unique_ptr<internal::Training> training;
   std::vector<TrainHook> hooks;
-  Metrics start_metrics;  // Empty unless the run is meant to improve them.
   bool stepping = false;
 };
 
@@ -84,12 +79,16 @@ absl::Status Trainer::State::Open(const Data& data) {
   using internal::Graph;
   using internal::WithContext;
   OCTET_RETURN_IF_ERROR(internal::CheckTrainOptions(options));
-  input_paths = internal::TrainingInputs(model_path, data, options);
-  for (const std::string& path :
-       {options.checkpoint, options.report_path, options.qat.quantize.save_statistics}) {
-    if (!path.empty()) OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(path, input_paths));
-  }
-  OCTET_ASSIGN_OR_RETURN(Graph graph, internal::ImportModelFile(model_path));
+  std::vector<std::string> inputs = internal::InputPaths(model_path, data, options.qat.quantize);
+  // Only the next checkpoint may replace the last.
+  if (std::error_code error;
+      !std::filesystem::equivalent(options.resume, options.checkpoint, error))
+    inputs.push_back(options.resume);
+  OCTET_RETURN_IF_ERROR(
+      job.Start({model_path,
+                 std::move(inputs),
+                 {options.checkpoint, options.report_path, options.qat.quantize.save_statistics}}));
+  OCTET_ASSIGN_OR_RETURN(Graph graph, job.Import());
   const Graph original = graph;
   // Before the hooks, which must find their own nodes again.
   OCTET_RETURN_IF_ERROR(
@@ -106,17 +105,21 @@ absl::Status Trainer::State::Open(const Data& data) {
   Data calls = data;
   calls.batch = 0;  // The sampler shuffles the smallest calls, and joins them.
   OCTET_REQUIRE(data.batch >= 0, "the batch size must be 0 or more");
-  OCTET_ASSIGN_OR_RETURN(opened, internal::OpenData(calls, graph.inputs, graph.metadata));
+  OCTET_ASSIGN_OR_RETURN(opened, job.Open(calls, graph));
+  job.Record(opened);
   OCTET_ASSIGN_OR_RETURN(class_names,
                          internal::SettleTrainingLabels(original, calls, opened, options));
   OCTET_ASSIGN_OR_RETURN(validator,
-                         internal::Validator::Create(original, data, class_names, options));
+                         internal::Validator::Create(job, original, data, class_names, options));
+  if (!class_names.names.empty())
+    job.Record(internal::kClassNamesKey, internal::ToClassRecord(class_names.names));
   if (validator != nullptr)
     warnings.insert(warnings.end(), validator->data().notes.begin(), validator->data().notes.end());
   internal::Training::Callbacks callbacks{
       .notify = [this](TrainEvent event) { return Notify(event); }};
   if (validator != nullptr) {
-    callbacks.validate = [this](Graph model) -> absl::StatusOr<Metrics> {
+    callbacks.hash_validation = [this] { return validator->Hash(); };
+    callbacks.validate = [this](Graph model) -> absl::StatusOr<internal::Training::Validation> {
       OCTET_ASSIGN_OR_RETURN(model, Unhooked(std::move(model)));
       return validator->Score(std::move(model));
     };
@@ -127,38 +130,7 @@ absl::Status Trainer::State::Open(const Data& data) {
                             model_path));
   warnings.insert(warnings.end(), opened.notes.begin(), opened.notes.end());
   for (const std::string& warning : warnings) training->Warn(warning);
-  return WithContext(ScoreStart(), model_path);
-}
-
-absl::Status Trainer::State::ScoreStart() {
-  // Pruning is meant to cost accuracy, and a caller's own metrics have no known direction.
-  if (validator == nullptr || options.validation.evaluate || !options.pruning.empty() ||
-      !options.resume.empty())
-    return absl::OkStatus();
-  OCTET_ASSIGN_OR_RETURN(internal::Graph model, training->Export());
-  OCTET_ASSIGN_OR_RETURN(model, Unhooked(std::move(model)));
-  OCTET_ASSIGN_OR_RETURN(start_metrics, validator->Score(std::move(model)));
   return absl::OkStatus();
-}
-
-void Trainer::State::WarnIfWorseThanStart() const {
-  const bool quantized = options.qat.method != QatMethod::kNone;
-  const std::string prefix = absl::StrCat(options.export_ema      ? "ema."
-                                          : options.ema_decay > 0 ? "default."
-                                                                  : "",
-                                          quantized ? "qat." : "");
-  const Metrics& last = training->report().epochs.back().metrics;
-  for (const auto& [name, before] : start_metrics) {
-    const auto kind = internal::FindMetric(name);
-    const auto after = last.find(prefix + name);
-    if (!kind.ok() || after == last.end()) continue;
-    if (!((*kind)->higher_is_better ? after->second < before : after->second > before)) continue;
-    training->Warn(absl::StrFormat(
-        "training made %s worse: %.4g, where %s %.4g; try a lower --lr or more samples%s", name,
-        after->second, quantized ? "calibration alone gave" : "the given model has", before,
-        quantized ? ", or use `octet calibrate`" : ""));
-    return;
-  }
 }
 
 absl::Status Trainer::State::Notify(TrainEvent event) const {
@@ -188,9 +160,7 @@ absl::Status Trainer::State::Step() {
   OCTET_REQUIRE(!stepping, "a hook may not call Run or Step");
   stepping = true;
   const absl::Cleanup leave = [this] { stepping = false; };
-  OCTET_RETURN_IF_ERROR(internal::WithContext(training->Step(), model_path));
-  if (training->done()) WarnIfWorseThanStart();
-  return absl::OkStatus();
+  return internal::WithContext(training->Step(), model_path);
 }
 
 Trainer::Trainer(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -224,24 +194,26 @@ bool Trainer::done() const { return state_->training->done(); }
 const TrainReport& Trainer::report() const { return state_->training->report(); }
 std::vector<TrainHook>& Trainer::hooks() { return state_->hooks; }
 
+Result<void> Trainer::CheckOutput(const std::string& path) const {
+  return internal::AtBoundary([&] { return state_->job.PlanModel(path); });
+}
+
 Result<void> Trainer::Save(const std::string& path) const {
   return internal::AtBoundary([&]() -> absl::Status {
     const TrainOptions& options = state_->options;
-    OCTET_RETURN_IF_ERROR(internal::CheckOutputFiles(
-        {path, options.checkpoint, options.report_path}, state_->input_paths));
+    internal::FileJob& job = state_->job;
+    OCTET_RETURN_IF_ERROR(job.PlanModel(path));
     OCTET_ASSIGN_OR_RETURN(internal::Graph graph, state_->training->Export());
     OCTET_ASSIGN_OR_RETURN(graph, state_->Unhooked(std::move(graph)));
     if (options.qat.quantize.format == ModelFormat::kQOperator) internal::ConvertToQLinear(graph);
     graph.metadata[internal::kTrainingKey] = internal::DescribeRun(options, report());
-    if (!state_->opened.preprocess_record.empty())
-      graph.metadata[internal::kPreprocessKey] = state_->opened.preprocess_record;
-    if (!state_->class_names.names.empty())
-      graph.metadata[internal::kClassNamesKey] = internal::ToClassRecord(state_->class_names.names);
-    for (const auto& [key, value] : options.metadata) graph.metadata[key] = value;
-    OCTET_RETURN_IF_ERROR(internal::ExportModelFile(graph, path));
+    for (const auto& [key, value] : options.metadata) job.Record(key, value);
+    OCTET_RETURN_IF_ERROR(job.Write(std::move(graph)));
     if (options.report_path.empty()) return absl::OkStatus();
+    TrainReport shown = report();
+    shown.warnings = job.WithoutFolders(std::move(shown.warnings));
     return internal::WriteFile(options.report_path,
-                               internal::TrainingPage(state_->model_path, path, report()));
+                               internal::TrainingPage(state_->model_path, path, shown));
   });
 }
 

@@ -6,7 +6,8 @@
 
 #include "engine/session.h"
 #include "octet/train.h"
-#include "quant/data/sources/open.h"
+#include "quant/api/evaluation/file_job.h"
+#include "quant/train/training.h"
 
 namespace octet::internal {
 
@@ -15,17 +16,19 @@ class Validator {
   // Null if the options ask for no validation. `original` is the model before training, which
   // stands in for labels that the data lacks. A mistake in the data or the metrics shows here, and
   // not after the first epoch.
-  static absl::StatusOr<std::unique_ptr<Validator>> Create(const Graph& original,
+  static absl::StatusOr<std::unique_ptr<Validator>> Create(FileJob& job, const Graph& original,
                                                            const Data& training,
                                                            const ClassNames& of_training,
                                                            const TrainOptions& options);
 
-  absl::StatusOr<Metrics> Score(Graph model) const { return Score(std::move(model), INT64_MAX); }
+  absl::StatusOr<Training::Validation> Score(Graph model, int64_t most_batches = INT64_MAX) const;
+
+  // Of the data and the settings.
+  absl::StatusOr<uint64_t> Hash() const;
 
   const OpenedData& data() const { return data_; }
 
  private:
-  absl::StatusOr<Metrics> Score(Graph model, int64_t most_batches) const;
   absl::StatusOr<std::unique_ptr<Session>> Prepare(Graph model) const;
 
   std::function<Result<Metrics>(const Model&)> evaluate_;

@@ -5,6 +5,7 @@
 
 #include "engine/api/boundary.h"
 #include "graph/onnx/export.h"
+#include "kernels/portable/random.h"
 #include "quant/api/evaluation/scorer.h"
 #include "quant/data/metrics/class_scores.h"
 #include "quant/data/metrics/metric.h"
@@ -42,6 +43,9 @@ absl::Status GoalScorer::ChooseMetric() {
       OCTET_ASSIGN_OR_RETURN(const Batch later, data_.Read(index));
       if (later.labels.defined() && !AreBinary(later.labels)) names.erase(names.begin());
     }
+    if (!Comparison(reference_.graph())
+             .HasFixedPlaces(named == ports.end() ? 0 : named - ports.begin()))
+      std::erase(names, "agreement");
   }
   OCTET_ASSIGN_OR_RETURN(const MetricKind* kind, FindMetric(names.front()));
   OCTET_REQUIRE(
@@ -57,8 +61,7 @@ absl::Status GoalScorer::ChooseMetric() {
 absl::StatusOr<std::vector<Tensor>> GoalScorer::ReferenceOutputs(int64_t index,
                                                                  const Batch& batch) {
   if (index < std::ssize(kept_outputs_)) return kept_outputs_[index];
-  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                         WithContext(reference_.Run(batch.inputs), batch.source));
+  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, reference_.RunAlike(batch, batch.inputs));
   if (index == std::ssize(kept_outputs_) && kept_bytes_ < kMostKeptBytes) {
     for (const Tensor& output : outputs) kept_bytes_ += output.bytes();
     kept_outputs_.push_back(outputs);
@@ -71,6 +74,7 @@ absl::StatusOr<double> GoalScorer::AskCaller(const Graph& graph) const {
   const Result<Model> model =
       Model::LoadFromMemory(bytes.data(), bytes.size(), {.threads = options_.quantize.threads});
   if (!model) return ToStatus(model.error());
+  RestartRandomDraws(0);
   const Result<double> score = options_.evaluate(*model);
   if (!score) return ToStatus(score.error());
   return *score;
@@ -92,7 +96,7 @@ absl::StatusOr<double> GoalScorer::Score(const LoadedModel& model) {
     }
     std::vector<Tensor> outputs = reference;
     if (&model != &reference_ || !needs_reference_) {
-      OCTET_ASSIGN_OR_RETURN(outputs, WithContext(model.Run(batch.inputs), batch.source));
+      OCTET_ASSIGN_OR_RETURN(outputs, model.RunAlike(batch, batch.inputs));
     }
     OCTET_RETURN_IF_ERROR(WithContext(scorer.Add(batch, outputs, reference), batch.source));
   }

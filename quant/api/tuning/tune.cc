@@ -1,13 +1,12 @@
-#include "octet/tune.h"
+#include "quant/api/tuning/tune.h"
 
-#include <chrono>
 #include <cmath>
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "engine/api/boundary.h"
-#include "graph/onnx/export.h"
-#include "quant/api/evaluation/output_path.h"
+#include "quant/api/blame.h"
 #include "quant/api/evaluation/settle_labels.h"
 #include "quant/api/evaluation/timing.h"
 #include "quant/api/quantizer.h"
@@ -25,6 +24,8 @@ namespace {
 
 constexpr double kTimingSeconds = 0.4;
 constexpr int64_t kJudgeSamples = 16;
+constexpr uint64_t kFloatScoreKey = 0;
+constexpr uint64_t kCircumstancesKey = 1;
 // Of a time budget, calibration at full effort may take this share.
 constexpr double kCalibrationShare = 0.4;
 
@@ -58,23 +59,40 @@ class TuningRun : public Bench {
     const bool out_of_time = absl::IsCancelled(ended) && !cancelled_ && !CheckTime().ok();
     if (!ended.ok() && !out_of_time && !absl::IsOutOfRange(ended)) return ended;
     if (!kept_) {
+      OCTET_REQUIRE(!had_output_, output_path_,
+                    ": is left as it was, since the time budget ended before a model was scored; "
+                    "raise the budget, or use fewer samples");
       OCTET_REQUIRE(last_, model_path_,
                     ": the time budget ended before calibration; raise it, or use fewer samples");
       OCTET_RETURN_IF_ERROR(Keep(last_->plan));
     }
     if (ended.ok()) journal_.Remove();
     AddWarnings(ended);
-    if (!options_.quantize.report_path.empty()) {
-      OCTET_RETURN_IF_ERROR(
-          WriteReport(options_.quantize.report_path, {.model_path = model_path_,
-                                                      .output_path = output_path_,
-                                                      .calibration = *kept_,
-                                                      .layers = report_.model,
-                                                      .data = eval_.dataset.get(),
-                                                      .threads = options_.quantize.threads,
-                                                      .tuning = &report_}));
-    }
     return report_;
+  }
+
+  absl::Status WritePage() const {
+    if (options_.quantize.report_path.empty()) return absl::OkStatus();
+    const double seconds = Elapsed();
+    Data some = eval_data();
+    some.samples = std::min(SamplesToCheck(report_.model), eval_.dataset->sample_count());
+    Result<Evaluation> evaluation =
+        Evaluate({model_path_, output_path_}, some,
+                 {.metrics = {"sqnr_db"},
+                  .timing_seconds = std::min(kTimingSeconds, seconds / 10),
+                  .threads = options_.quantize.threads});
+    if (!evaluation) return ToStatus(evaluation.error());
+    const Check check{*std::move(evaluation), ScoresUnseenSamples()
+                                                  ? CheckedOn::kUnseenSamples
+                                                  : CheckedOn::kCalibrationSamples};
+    return WriteReport(options_.quantize.report_path, {.job = job_,
+                                                       .calibration = *kept_,
+                                                       .layers = report_.model,
+                                                       .check = check,
+                                                       .data = eval_.dataset.get(),
+                                                       .threads = options_.quantize.threads,
+                                                       .working_seconds = seconds,
+                                                       .tuning = &report_});
   }
 
   absl::StatusOr<double> Score(const Graph& graph) override {
@@ -100,9 +118,9 @@ class TuningRun : public Bench {
     const double start = Elapsed();
     last_->plan = plan;
     RecordTuning(untuned_, *last_, recipe_);
-    options_.quantize.metadata[kRecipeKey] = ToYaml(recipe_);
+    job_.Record(kRecipeKey, ToYaml(recipe_));
     OCTET_ASSIGN_OR_RETURN(QuantizedModel model, FinishModel(*last_, options_.quantize));
-    OCTET_RETURN_IF_ERROR(ExportModelFile(model.graph, output_path_));
+    OCTET_RETURN_IF_ERROR(job_.Write(std::move(model.graph)));
     report_.model = std::move(model.report);
     kept_ = last_;
     seconds_to_keep_ = Elapsed() - start;
@@ -122,8 +140,15 @@ class TuningRun : public Bench {
     OpenedData opened;
   };
 
-  double Elapsed() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  double Elapsed() const { return watch_.seconds(); }
+  const Data& eval_data() const {
+    return HasSamples(options_.eval_data) ? options_.eval_data : data_;
+  }
+  bool ScoresUnseenSamples() const {
+    const int64_t samples = eval_.dataset->sample_count();
+    const int64_t seen = report_.model.samples;
+    return options_.evaluate || samples > seen ||
+           HasUnseenSamples(options_.eval_data, samples, data_, seen);
   }
   const LoadedModel& reference() const { return timed_[0]; }
 
@@ -136,26 +161,26 @@ class TuningRun : public Bench {
   absl::Status Open() {
     OCTET_RETURN_IF_ERROR(CheckTuneOptions(options_));
     OCTET_RETURN_IF_ERROR(CheckNeedsNoTraining(options_.quantize, notes_));
-    std::vector<std::string> inputs = InputPaths(model_path_, data_, options_.quantize);
-    std::ranges::copy(PathsOf(options_.eval_data), std::back_inserter(inputs));
     // A recipe's workspace need not exist yet. The next check reports a failure.
     if (std::error_code error; options_.quantize.recipe_rules)
       std::filesystem::create_directories(std::filesystem::path(options_.state_path).parent_path(),
                                           error);
-    OCTET_RETURN_IF_ERROR(
-        CheckOutputFiles({output_path_, options_.state_path, options_.quantize.save_statistics,
-                          options_.quantize.report_path},
-                         inputs));
-    OCTET_ASSIGN_OR_RETURN(timed_[0], LoadModel(model_path_, options_.quantize.threads));
+    OCTET_RETURN_IF_ERROR(job_.Start(
+        {model_path_,
+         InputPaths(model_path_, data_, options_.quantize),
+         {options_.state_path, options_.quantize.save_statistics, options_.quantize.report_path}}));
+    OCTET_RETURN_IF_ERROR(job_.PlanModel(output_path_));
+    std::error_code error;
+    had_output_ = std::filesystem::is_regular_file(output_path_, error);
+    OCTET_ASSIGN_OR_RETURN(timed_[0], job_.Load(options_.quantize.threads));
     const Graph& graph = reference().graph();
     OCTET_RETURN_IF_ERROR(ExpandRecipeRules(model_path_, graph, options_.quantize, notes_));
-    const Data& eval_data = HasSamples(options_.eval_data) ? options_.eval_data : data_;
-    OCTET_REQUIRE(HasSamples(eval_data),
+    OCTET_REQUIRE(HasSamples(eval_data()),
                   "tuning needs samples to time and judge its candidates; give --data");
-    OCTET_ASSIGN_OR_RETURN(eval_, OpenData(eval_data, graph.inputs, graph.metadata));
+    OCTET_ASSIGN_OR_RETURN(eval_, job_.Open(eval_data(), graph));
     if (!options_.evaluate) {
       OCTET_RETURN_IF_ERROR(SettleLabelsAfter(data_, *reference().session, graph.metadata,
-                                              eval_data, eval_, options_.evaluation));
+                                              eval_data(), eval_, options_.evaluation));
     }
     OCTET_ASSIGN_OR_RETURN(first_batch_, eval_.dataset->Read(0));
     OCTET_ASSIGN_OR_RETURN(GoalScorer scorer,
@@ -168,7 +193,7 @@ class TuningRun : public Bench {
     return absl::OkStatus();
   }
 
-  // Stands for all that recorded scores and times depend on, but the calibration and the plan.
+  // A quick sign of whether a state belongs to this search. SetGoal makes sure.
   absl::StatusOr<uint64_t> Subject() const {
     const DetectionOptions& boxes = options_.evaluation.detection;
     uint64_t hash =
@@ -195,15 +220,13 @@ class TuningRun : public Bench {
       data.samples = counts[i];
       OpenedData opened;
       if (HasSamples(data)) {
-        OCTET_ASSIGN_OR_RETURN(
-            opened, OpenData(data, reference().graph().inputs, reference().graph().metadata));
+        OCTET_ASSIGN_OR_RETURN(opened, job_.Open(data, reference().graph()));
       }
-      if (!opened.preprocess_record.empty())
-        options_.quantize.metadata[kPreprocessKey] = opened.preprocess_record;
+      job_.Record(opened);
       const Source& source = sources_.emplace_back(Source{std::move(data), std::move(opened)});
       const Dataset* dataset = source.opened.dataset.get();
       OCTET_RETURN_IF_ERROR(CalibrateInTime(source));
-      OCTET_RETURN_IF_ERROR(SetGoal());
+      if (i == 0) OCTET_RETURN_IF_ERROR(SetGoal());
       OCTET_RETURN_IF_ERROR(
           last_->EnsureJudge(dataset != nullptr ? *dataset : *eval_.dataset, kJudgeSamples,
                              {options_.quantize.threads, options_.quantize.progress}));
@@ -225,10 +248,8 @@ class TuningRun : public Bench {
     untuned_ = {last_->plan, last_->layer_sqnr_db};
     settings.rules = callers_rules_;
     recipe_ = RecordRecipe(settings, source.data, source.opened, *last_);
-    // An interrupted search may have left a better model than this unscored one.
-    const bool may_write =
-        report_.best < 0 && !(journal_.resumed() && std::filesystem::exists(output_path_));
-    return may_write ? Keep(last_->plan) : absl::OkStatus();
+    // An unscored model is better than none, but may be worse than any other.
+    return report_.best < 0 && !had_output_ ? Keep(last_->plan) : absl::OkStatus();
   }
 
   // Under a budget, a quick calibration comes first, and stands if the full one takes too long.
@@ -246,13 +267,23 @@ class TuningRun : public Bench {
     return absl::OkStatus();
   }
 
+  // Of all the evaluation data, and of what else recorded scores and times depend on.
+  absl::StatusOr<Journal::Values> Circumstances() const {
+    if (options_.state_path.empty()) return Journal::Values();
+    OCTET_ASSIGN_OR_RETURN(uint64_t hash,
+                           HashData(*eval_.dataset, {.progress = options_.quantize.progress}));
+    hash = HashBytes(
+        absl::StrCat(CpuName(), absl::StrJoin(options_.evaluation.detection.strides, " ")), hash);
+    return Journal::Values{static_cast<double>(hash >> 32), static_cast<double>(hash & UINT32_MAX)};
+  }
+
   absl::Status SetGoal() {
-    OCTET_ASSIGN_OR_RETURN(const Journal::Values score,
-                           journal_.Recall(0, 1, [&]() -> absl::StatusOr<Journal::Values> {
-                             OCTET_ASSIGN_OR_RETURN(const double value,
-                                                    scorer_->Score(reference()));
-                             return Journal::Values{value};
-                           }));
+    // The float model is scored anew in every run: nothing else shows that a caller's own
+    // evaluation has changed.
+    OCTET_ASSIGN_OR_RETURN(const double float_score, scorer_->Score(reference()));
+    const Journal::Values score = {float_score};
+    OCTET_ASSIGN_OR_RETURN(const Journal::Values circumstances, Circumstances());
+    journal_.StartAnewUnless({{kFloatScoreKey, score}, {kCircumstancesKey, circumstances}});
     OCTET_REQUIRE(std::isfinite(score[0]), "the float model's ", report_.metric, " is ", score[0],
                   "; check the labels, or choose another --metric");
     report_.float_score = score[0];
@@ -267,8 +298,12 @@ class TuningRun : public Bench {
     warnings.insert(warnings.end(), eval_.notes.begin(), eval_.notes.end());
     warnings.insert(warnings.end(), notes_.begin(), notes_.end());
     if (journal_.discarded_another())
-      warnings.push_back(options_.state_path +
-                         " was the state of another model, data or metric, so tuning started anew");
+      warnings.push_back(
+          options_.state_path +
+          " was the state of another model, data or setting, so tuning started anew");
+    if (report_.goal_met && !ScoresUnseenSamples())
+      warnings.emplace_back(
+          "the goal is met on the calibration samples alone; give others as --eval-data");
     if (!ended.ok()) {
       warnings.push_back(absl::StrCat(
           absl::IsOutOfRange(ended) ? "the trial" : "the time", " budget ended the search",
@@ -283,16 +318,18 @@ class TuningRun : public Bench {
     }
   }
 
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  const std::string& model_path_;
-  const Data& data_;
-  const std::string& output_path_;
+  const Stopwatch watch_;
+  const std::string model_path_;
+  const Data data_;
+  const std::string output_path_;
   TuneOptions options_;
   const std::vector<NodeRule> callers_rules_;  // Without those of the recipe.
   double deadline_;
   double seconds_to_keep_ = 0;
-  bool cancelled_ = false;  // By the caller.
+  bool cancelled_ = false;   // By the caller.
+  bool had_output_ = false;  // Before this run.
 
+  FileJob job_;
   LoadedModel timed_[2];  // The float model, and a candidate while it is timed.
   OpenedData eval_;
   Batch first_batch_;
@@ -308,12 +345,24 @@ class TuningRun : public Bench {
 };
 
 }  // namespace
+
+absl::StatusOr<Tuned> TuneFile(const std::string& model_path, const Data& data,
+                               const std::string& output_path, const TuneOptions& options) {
+  const auto run = std::make_shared<TuningRun>(model_path, data, output_path, options);
+  OCTET_ASSIGN_OR_RETURN(TuneReport report, run->Run());
+  return Tuned{std::move(report), [run] { return run->WritePage(); }};
+}
+
 }  // namespace internal
 
 Result<TuneReport> Tune(const std::string& model_path, const Data& data,
                         const std::string& output_path, const TuneOptions& options) {
-  return internal::AtBoundary(
-      [&] { return internal::TuningRun(model_path, data, output_path, options).Run(); });
+  return internal::AtBoundary([&]() -> absl::StatusOr<TuneReport> {
+    OCTET_ASSIGN_OR_RETURN(internal::Tuned tuned,
+                           internal::TuneFile(model_path, data, output_path, options));
+    OCTET_RETURN_IF_ERROR(tuned.write_page());
+    return std::move(tuned.report);
+  });
 }
 
 }  // namespace octet

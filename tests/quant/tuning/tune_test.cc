@@ -135,8 +135,42 @@ TEST_F(PlantedModel, AnInterruptedSearchLeavesAModelAndResumes) {
   options_.quantize.progress = nullptr;
   const TuneReport report = MustTune();
   EXPECT_TRUE(report.goal_met);
-  EXPECT_EQ(evaluations_, 1 + report.trials.size());
+  EXPECT_EQ(evaluations_, 2 + report.trials.size());  // Each run scores the float model.
   EXPECT_FALSE(std::filesystem::exists(options_.state_path));
+}
+
+TEST_F(PlantedModel, AnUnscoredModelReplacesNoOutput) {
+  Must(WriteFile(output_, "older"));
+  options_.evaluate = [](const Model&) -> Result<double> {
+    return Error{ErrorCode::kInternal, "no score"};
+  };
+  EXPECT_FALSE(Tune(model_, data_, output_, options_));
+  options_.evaluate = nullptr;
+  options_.budget_seconds = 1e-9;
+  EXPECT_THAT(Tune(model_, data_, output_, options_).error().message, HasSubstr("left as it was"));
+  EXPECT_EQ(Must(ReadFile(output_)), "older");
+}
+
+TEST_F(PlantedModel, ScoresFromOtherDataOrAnotherEvaluationAreNotResumed) {
+  Tensor many = RandomTensor(random_, {40, 32, kWidth});
+  options_.eval_data = {.arrays = {{"x", many}}};
+  options_.state_path = folder_ + "/state";
+  options_.max_trials = 1;
+  options_.max_drop = -1;
+  const auto starts_anew = [&] {
+    return testing::Value(MustTune().model.warnings, Contains(HasSubstr("started anew")));
+  };
+  EXPECT_FALSE(starts_anew());
+  EXPECT_FALSE(starts_anew());
+  many.data<float>()[32 * kWidth] += 1;  // In the second sample alone.
+  EXPECT_TRUE(starts_anew());
+
+  double score = 1;
+  options_.evaluate = [&](const Model&) { return Result(score); };
+  MustTune();
+  EXPECT_FALSE(starts_anew());
+  score = 0.5;
+  EXPECT_TRUE(starts_anew());
 }
 
 TEST_F(PlantedModel, AnImpossibleGoalEndsWithTheBudgetAndLeavesTheBestModel) {
@@ -152,6 +186,7 @@ TEST_F(PlantedModel, AnImpossibleGoalEndsWithTheBudgetAndLeavesTheBestModel) {
 
 TEST(Journal, OpensVersion1AndRefusesOtherFiles) {
   Journal journal = Must(Journal::Open("tests/quant/tuning/v1.tuning", 42));
+  journal.StartAnewUnless({{0, {0.927}}, {1, {5, 6}}});
   EXPECT_THAT(Must(journal.Recall(31, 3, [] { return absl::InternalError("measured again"); })),
               ElementsAre(0.91, 2.5, 80000));
   EXPECT_TRUE(Must(Journal::Open("tests/quant/tuning/v1.tuning", 43)).discarded_another());

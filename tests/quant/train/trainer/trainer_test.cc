@@ -87,18 +87,61 @@ TEST_F(TrainerTest, CountsTheSamplesInWholeCalls) {
   EXPECT_EQ(of_calls.report().losses, of_arrays.report().losses);
 }
 
-TEST_F(TrainerTest, WarnsIfTheModelEndsWorseThanItBegan) {
-  const auto warnings_at = [&](double rate) {
-    TrainOptions options = PlainSgd(rate, 1, Loss::kMse);
-    options.validation = {.data = One(), .metrics = {"mse"}};
+TEST_F(TrainerTest, WritesTheBestValidatedModelAlsoAfterResuming) {
+  // The weight goes from 2 to 1, 0.5 and 0.25, and validation wants 1.
+  TrainOptions options = PlainSgd(0.0625, 2, Loss::kMse);
+  options.validation = {.data = {.arrays = {{"x", two_}, {"labels", two_}}}, .metrics = {"mse"}};
+  options.checkpoint = folder_.Path("state");
+  for (const int64_t steps : {2, 3, 3}) {
+    options.max_steps = steps;
     Trainer trainer = Must(Trainer::Create(Doubler(), One(), options));
-    Must(trainer.Run());
-    return trainer.report().warnings;
-  };
-  EXPECT_THAT(warnings_at(0.0625), testing::IsEmpty());
-  // The weight overshoots, from 2 to -6.
-  EXPECT_THAT(warnings_at(0.5),
-              ElementsAre(testing::HasSubstr("made mse worse: 144, where the given model has 16")));
+    EXPECT_EQ(First(Predict(Finish(trainer), two_)), 2);
+    EXPECT_EQ(trainer.report().kept_epoch, 1);
+    EXPECT_EQ(trainer.report().kept_metrics.at("mse"), 0);
+    EXPECT_EQ(trainer.report().losses.back(), steps == 2 ? 4 : 1);
+    EXPECT_THAT(trainer.report().warnings, testing::IsEmpty());
+    options.resume = options.checkpoint;
+  }
+}
+
+TEST_F(TrainerTest, NeverWritesAModelWorseThanItsStart) {
+  const std::string model = Cnn();
+  const Tensor wanted = Predict(model, images_);
+  for (const QatMethod method : {QatMethod::kNone, QatMethod::kLsq, QatMethod::kObserver}) {
+    TrainOptions options{.epochs = 2, .optimizer = {.learning_rate = 0.05}, .threads = 1};
+    options.qat.method = method;
+    options.validation.data = {.arrays = {{"x", images_}, {"labels", wanted}}};
+    Trainer trainer = Must(Trainer::Create(model, Images(), options));
+    Must(trainer.Save(folder_.Path("start.onnx")));
+    EXPECT_TRUE(
+        Identical(Predict(Finish(trainer), images_), Predict(folder_.Path("start.onnx"), images_)));
+    EXPECT_EQ(trainer.report().kept_epoch, 0);
+    EXPECT_THAT(trainer.report().warnings, ElementsAre(testing::HasSubstr("score worse")));
+  }
+}
+
+TEST_F(TrainerTest, ResumingRefusesOtherDataOrSettings) {
+  const std::string model = Doubler();
+  TrainOptions options = PlainSgd(0.0625, 1, Loss::kMse);
+  options.checkpoint = folder_.Path("state");
+  Train(model, One(), options);
+  options.resume = options.checkpoint;
+  for (const Data& data : {Data{.arrays = {{"x", zero_}, {"labels", zero_}}},
+                           Data{.arrays = {{"x", two_}, {"labels", two_}}}})
+    EXPECT_THAT(Trainer::Create(model, data, options), FailsWith("training data"));
+  const std::map<std::string, void (*)(TrainOptions&)> edits = {
+      {"learning rate", [](TrainOptions& o) { o.optimizer.learning_rate = 0.1; }},
+      {"momentum", [](TrainOptions& o) { o.optimizer.momentum = 0.9; }},
+      {"weight decay", [](TrainOptions& o) { o.optimizer.weight_decay = 0.1; }},
+      {"schedule", [](TrainOptions& o) { o.optimizer.schedule = RateSchedule::kCosine; }},
+      {"reduction", [](TrainOptions& o) { o.sum_loss = true; }}};
+  for (const auto& [name, edit] : edits) {
+    TrainOptions other = options;
+    edit(other);
+    EXPECT_THAT(Trainer::Create(model, One(), other), FailsWith(name));
+  }
+  options.validation.data = One();
+  EXPECT_THAT(Trainer::Create(model, One(), options), FailsWith("validation data"));
 }
 
 TEST_F(TrainerTest, LearnsWithATransformerBlock) {
