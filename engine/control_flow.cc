@@ -19,12 +19,25 @@ absl::StatusOr<int64_t> ScalarOf(const Tensor& tensor, std::string_view role) {
 // The values that one output of a body takes, iteration after iteration.
 class Stack {
  public:
+  // `expected` iterations get their room at once.
+  explicit Stack(int64_t expected = 1) : expected_(expected) {}
+
   absl::Status Push(const Tensor& item) {
     if (count_ == 0) type_ = Placeholder(item.dtype(), item.shape());
     OCTET_REQUIRE(item.dtype() == type_.dtype() && item.shape() == type_.shape(),
                   "a scan output changes from ", Describe(type_), " to ", Describe(item));
     OCTET_RETURN_IF_ERROR(CheckShape(item.dtype(), {++count_, item.size()}));
-    bytes_.insert(bytes_.end(), item.data<std::byte>(), item.data<std::byte>() + item.bytes());
+    if (const size_t used = (count_ - 1) * item.bytes();
+        !room_.defined() || used + item.bytes() > room_.bytes()) {
+      const int64_t most =
+          kMaxTensorBytes / std::max<int64_t>(static_cast<int64_t>(item.bytes()), 1);
+      Tensor larger = Tensor::Uninitialized(
+          item.dtype(), {std::min(std::max(expected_, 2 * count_ - 2), most), item.size()});
+      std::copy_n(room_.data<std::byte>(), used, larger.data<std::byte>());
+      room_ = std::move(larger);
+    }
+    std::copy_n(item.data<std::byte>(), item.bytes(),
+                room_.data<std::byte>() + (count_ - 1) * item.bytes());
     return absl::OkStatus();
   }
 
@@ -34,12 +47,15 @@ class Stack {
     std::ranges::replace(shape, -1, 0);
     shape.insert(shape.begin(), count_);
     const DType empty_type = declared.dtype == DType::kUndefined ? DType::kFloat32 : declared.dtype;
-    OCTET_ASSIGN_OR_RETURN(Tensor joined,
-                           AllocateTensor(count_ > 0 ? type_.dtype() : empty_type, shape));
-    const size_t item = type_.bytes();
-    for (int64_t i = 0; i < count_; ++i)
-      std::copy_n(bytes_.data() + i * item, item,
-                  joined.data<std::byte>() + (reversed ? count_ - 1 - i : i) * item);
+    Tensor joined = room_.Reshaped(shape);
+    if (count_ == 0 || reversed) {
+      OCTET_ASSIGN_OR_RETURN(joined,
+                             AllocateTensor(count_ > 0 ? type_.dtype() : empty_type, shape));
+      const size_t item = type_.bytes();
+      for (int64_t i = 0; i < count_; ++i)
+        std::copy_n(room_.data<std::byte>() + i * item, item,
+                    joined.data<std::byte>() + (count_ - 1 - i) * item);
+    }
     OCTET_ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, joined.rank()));
     if (position == 0) return joined;
     Shape order;
@@ -51,7 +67,8 @@ class Stack {
  private:
   Tensor type_;
   int64_t count_ = 0;
-  std::vector<std::byte> bytes_;
+  int64_t expected_;
+  Tensor room_;
 };
 
 // Keeps the first results of an iteration as `state`, and pushes the others.
@@ -100,6 +117,14 @@ int64_t Setting(const Node& node, std::string_view list, size_t index) {
   return index < values.size() ? values[index] : 0;
 }
 
+// Along the first axis, it shares the tensor's storage.
+absl::StatusOr<Tensor> ItemAt(const Tensor& tensor, int64_t axis, int64_t position) {
+  if (axis != 0) return Apply({"Gather", {{"axis", axis}}}, {tensor, MakeScalar(position)});
+  const auto owner = std::make_shared<Tensor>(tensor);
+  return Tensor(tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()},
+                owner->data<std::byte>() + tensor.bytes() / tensor.shape()[0] * position, owner);
+}
+
 absl::StatusOr<Tensors> RunScan(const Node& node, Inputs inputs, const SubgraphRunner& run) {
   const Subgraph body = node.op.GraphValue("body");
   const int64_t scanned = node.op.Int("num_scan_inputs");
@@ -118,15 +143,14 @@ absl::StatusOr<Tensors> RunScan(const Node& node, Inputs inputs, const SubgraphR
                   ToString(lengths));
   }
   OCTET_RETURN_IF_ERROR(CheckTrips(lengths[0]));
-  std::vector<Stack> stacks(body->outputs.size() - state.size());
+  std::vector<Stack> stacks(body->outputs.size() - state.size(), Stack(lengths[0]));
   for (int64_t trip = 0; trip < lengths[0]; ++trip) {
     Tensors arguments = state;
     for (int64_t i = 0; i < scanned; ++i) {
       const int64_t position =
           Setting(node, "scan_input_directions", i) != 0 ? lengths[0] - 1 - trip : trip;
-      OCTET_ASSIGN_OR_RETURN(
-          arguments.emplace_back(),
-          Apply({"Gather", {{"axis", axes[i]}}}, {inputs[state.size() + i], MakeScalar(position)}));
+      OCTET_ASSIGN_OR_RETURN(arguments.emplace_back(),
+                             ItemAt(inputs[state.size() + i], axes[i], position));
     }
     OCTET_ASSIGN_OR_RETURN(const Tensors results, run("body", std::move(arguments)));
     OCTET_RETURN_IF_ERROR(Record(results, state, stacks));

@@ -160,8 +160,9 @@ absl::StatusOr<std::vector<Tensor>> Program::RunNode(const Task& task,
   }
   OCTET_RETURN_IF_ERROR(options.CheckCancel());
   const auto start = std::chrono::steady_clock::now();
-  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> results,
-                         Evaluate(node.op, inputs, node.outputs.size()));
+  std::vector<Tensor> results;
+  AppendValues(task.outputs, values, results);
+  OCTET_ASSIGN_OR_RETURN(results, EvaluateInto(node.op, inputs, std::move(results)));
   if (options.profile != nullptr) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const int64_t multiply_adds = CountMultiplyAdds(node.op, inputs, results[0]);

@@ -10,7 +10,8 @@ from arrays import Tensors
 from runtimes import Shapes
 
 # By ONNX's type numbers.
-TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 11: "float64"}
+TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
+TYPES |= {11: "float64", 12: "uint32"}
 BACKEND_ONEDNN = 1
 NUMBERS = {np.dtype(name): number for number, name in TYPES.items()}
 
@@ -67,7 +68,7 @@ class Session:
     """With fixed shapes, calls after the first write into the first one's arrays."""
 
     def __init__(self, path: Path, threads: int, *, fixed_shapes: bool, onednn: bool) -> None:
-        self._model = Handle()
+        self.handle = Handle()
         self._fixed_shapes = fixed_shapes
         self._outputs: Tensors = {}
         self._buffers = describe({})
@@ -75,16 +76,16 @@ class Session:
         library.octet_options_set_threads(options, threads)
         if onednn:
             library.octet_options_set_backend(options, BACKEND_ONEDNN)
-        error = library.octet_model_load(bytes(path), options, ctypes.byref(self._model))
+        error = library.octet_model_load(bytes(path), options, ctypes.byref(self.handle))
         library.octet_options_free(options)
         check(error)
 
     def __del__(self) -> None:
-        library.octet_model_free(self._model)
+        library.octet_model_free(self.handle)
 
     def run(self, inputs: Tensors) -> Tensors:
         dense = {name: np.asarray(array, order="C") for name, array in inputs.items()}
-        arguments = (self._model, describe(dense), ctypes.c_size_t(len(dense)), None)
+        arguments = (self.handle, describe(dense), ctypes.c_size_t(len(dense)), None)
         count = ctypes.c_size_t(len(self._outputs))
         if self._outputs and self._fixed_shapes:
             check(library.octet_model_run_into(*arguments, self._buffers, count))

@@ -24,7 +24,9 @@ bool CanFuse(const Node& node, Inputs types, const AttentionShape& shape) {
          types[kAttentionValue].dtype() == DType::kFloat32 && shape.key.length > 0 && plain_mask &&
          std::none_of(node.outputs.begin() + 1, node.outputs.end(), is_named) &&
          !types[kAttentionPastKey].defined() && !types[kAttentionKeyCounts].defined() &&
-         (shape.key.heads == shape.query.heads || shape.key.heads == 1) &&
+         // Shared heads are repeated, which a few queries would not repay.
+         (shape.key.heads == shape.query.heads || shape.key.heads == 1 ||
+          shape.query.length >= 8) &&
          op.Float("softcap") == 0 && op.Int("left_window_size", -1) < 0 &&
          op.Int("right_window_size", -1) < 0 &&
          (op.Int("is_causal") == 0 || shape.query.length <= kMaxCausalScores / shape.key.length);
@@ -72,7 +74,16 @@ bool LowerAttentionOperator(Lowering& lowering, const Node& node) {
     View view = lowering.Plain(node.input(index));
     if (heads.merged || view.format.strides.back() != 1 || heads.heads != shape.query.heads) {
       view = lowering.builder().InOrder(view, RowMajorOrder(view.format.rank()));
-      return SplitHeads(view, heads, shape.query.heads);
+      if (heads.heads == 1 || heads.heads == shape.query.heads)
+        return SplitHeads(view, heads, shape.query.heads);
+      const Shape grouped = {heads.batch, heads.heads, shape.query.heads / heads.heads,
+                             heads.length, heads.depth};
+      view = *SplitHeads(view, heads, heads.heads)
+                  .Reshaped({heads.batch, heads.heads, 1, heads.length, heads.depth});
+      view = *lowering.builder()
+                  .InOrder(view.BroadcastTo(grouped), RowMajorOrder(5))
+                  .Reshaped({heads.batch, shape.query.heads, heads.length, heads.depth});
+      view.format.strides.back() = 1;
     }
     return view;
   };

@@ -42,6 +42,14 @@ bool LowerSoftmax(Lowering& lowering, const Node& node);
 // matmul.cc: products of two run-time values.
 bool LowerMatMul(Lowering& lowering, const Node& node);
 
+// planes.cc
+bool LowerMul(Lowering& lowering, const Node& node);
+
+// integer_layers.cc
+bool LowerConvInteger(Lowering& lowering, const Node& node);
+bool LowerMatMulInteger(Lowering& lowering, const Node& node);
+bool LowerDynamicQuantize(Lowering& lowering, const Node& node);
+
 // attention_operator.cc, einsum.cc and recurrent.cc
 bool LowerAttentionOperator(Lowering& lowering, const Node& node);
 bool LowerEinsum(Lowering& lowering, const Node& node);

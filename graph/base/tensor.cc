@@ -1,11 +1,14 @@
 #include "graph/base/tensor.h"
 
+#include <immintrin.h>
+
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
 
 #include "graph/base/rounding.h"
 #include "graph/base/status.h"
+#include "graph/base/vectorized.h"
 
 namespace octet::internal {
 namespace {
@@ -71,6 +74,56 @@ To CastValue(From value) {
   } else {
     return static_cast<To>(value);
   }
+}
+
+// These two convert whole vectors, and return how many elements that was.
+[[gnu::target("avx2,f16c")]] int64_t CastVectors(const Half* from, float* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8)
+    _mm256_storeu_ps(to + i,
+                     _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
+  return i;
+}
+
+[[gnu::target("avx2,f16c")]] int64_t CastVectors(const float* from, Half* to, int64_t count) {
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8)
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                     _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+  return i;
+}
+
+// Returns false, leaving `to` unspecified, unless every value fits in an int32.
+template <typename To>
+bool TruncateSmallFloats(const float* from, To* to, int64_t count) {
+  return Vectorized([=] {
+    int32_t large = 0;
+#pragma omp simd reduction(| : large)
+    for (int64_t i = 0; i < count; ++i) {
+      const bool fits = std::abs(from[i]) < 0x1p31F;
+      large |= fits ? 0 : 1;
+      to[i] = static_cast<To>(static_cast<int32_t>(Choose(fits, from[i], 0.0F)));
+    }
+    return large == 0;
+  });
+}
+
+template <typename From, typename To>
+void CastArray(const From* from, To* to, int64_t count) {
+  int64_t first = 0;
+  if constexpr (std::is_same_v<From, bool>) {
+    return CastArray(reinterpret_cast<const uint8_t*>(from), to, count);
+  } else if constexpr (requires { CastVectors(from, to, count); }) {
+    if (CanRunAvx2() && __builtin_cpu_supports("f16c")) first = CastVectors(from, to, count);
+  } else if constexpr (std::is_same_v<From, float> && std::is_integral_v<To> &&
+                       !std::is_same_v<To, bool>) {
+    if (TruncateSmallFloats(from, to, count)) return;
+  } else if constexpr (std::is_arithmetic_v<From> && std::is_arithmetic_v<To>) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) to[i] = CastValue<To>(from[i]);
+    return;
+  }
+  for (int64_t i = first; i < count; ++i) to[i] = CastValue<To>(from[i]);
 }
 
 template <typename T>
@@ -150,11 +203,8 @@ void CastInto(const Tensor& from, Tensor& to) {
     return;
   }
   VisitStorage(from.dtype(), [&]<typename From>(From) {
-    VisitStorage(to.dtype(), [&]<typename To>(To) {
-      const From* source = from.data<From>();
-      To* target = to.data<To>();
-      for (int64_t i = 0; i < count; ++i) target[i] = CastValue<To>(source[i]);
-    });
+    VisitStorage(to.dtype(),
+                 [&]<typename To>(To) { CastArray(from.data<From>(), to.data<To>(), count); });
   });
 }
 

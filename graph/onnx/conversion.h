@@ -50,6 +50,7 @@ struct Converter {
   std::string_view type;
   absl::Status (*convert)(Conversion&);
   int before_opset = INT32_MAX;  // On import, it applies to older opsets only.
+  size_t outputs = 1;            // The most that an operator from outside the standard may have.
 };
 
 // Null if there is none.

@@ -172,8 +172,7 @@ void TurnConstantOutputsIntoNodes(Graph& graph, NamePool& names) {
 }
 
 // ONNX's checker wants a shape on every output, and one that does not contradict the graph.
-void CorrectOutputShapes(Graph& graph) {
-  const KnownShapes shapes(graph);
+void CorrectOutputShapes(Graph& graph, const KnownShapes& shapes) {
   for (Port& port : graph.outputs) {
     const std::optional<Shape> inferred = shapes.Of(graph, port.name).shape;
     const auto agree = [](int64_t a, int64_t b) { return a < 0 || b < 0 || a == b; };
@@ -186,10 +185,14 @@ void CorrectOutputShapes(Graph& graph) {
 }  // namespace
 
 absl::StatusOr<int> DowngradeForExport(Graph& graph) {
-  CorrectOutputShapes(graph);
+  const KnownShapes shapes(graph);
+  CorrectOutputShapes(graph, shapes);
   NamePool names(graph);
   int opset = kBaseOpset;
   OCTET_RETURN_IF_ERROR(ConvertNodes(graph, names, [&](Conversion& c) {
+    // The standard wants the last axis that PyTorch leaves out.
+    if (c.node.Is("STFT") && shapes.Of(c.builder().graph(), c.node.input(0)).rank() == 2)
+      c.SetInput(0, c.Add("Unsqueeze", {c.node.input(0), c.AddInts({2})}));
     if (const Converter* downgrade = FindConverter(kDowngrades, c.node.op.type))
       OCTET_RETURN_IF_ERROR(downgrade->convert(c));
     if ((FindDefinition(c.node.op.type)->traits & OpDefinition::kInternal) != 0)

@@ -88,11 +88,15 @@ absl::StatusOr<Tensor> ConstantValue(const Operator& op) {
   return Unsupported("type string is not supported");
 }
 
-absl::StatusOr<Port> ReadPort(const onnx_ValueInfoProto* proto) {
+absl::StatusOr<Port> ReadPort(const onnx_ValueInfoProto* proto, bool of_subgraph) {
   Port port{.name = std::string(View(onnx_ValueInfoProto_name(proto)))};
   const onnx_TypeProto* type = onnx_ValueInfoProto_type(proto);
   if (type == nullptr) return port;
-  if (onnx_TypeProto_has_sequence_type(type)) return Unsupported("type sequence is not supported");
+  if (onnx_TypeProto_has_sequence_type(type) && !of_subgraph) {
+    return Unsupported(
+        "type sequence is not supported for a model's inputs and outputs; export "
+        "the model with tensors there");
+  }
   if (onnx_TypeProto_has_optional_type(type)) return Unsupported("type optional is not supported");
   if (onnx_TypeProto_has_map_type(type)) return Unsupported("type map is not supported");
   if (onnx_TypeProto_has_sparse_tensor_type(type))

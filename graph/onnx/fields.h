@@ -13,8 +13,9 @@ absl::StatusOr<Attribute> ReadAttribute(const onnx_AttributeProto* proto, Tensor
 // The value of a Constant node, which has one of several attributes.
 absl::StatusOr<Tensor> ConstantValue(const Operator& op);
 
-// The element type stays undefined if none is declared.
-absl::StatusOr<Port> ReadPort(const onnx_ValueInfoProto* proto);
+// The element type stays undefined if none is declared, and for a sequence, which only the port of
+// a subgraph may be.
+absl::StatusOr<Port> ReadPort(const onnx_ValueInfoProto* proto, bool of_subgraph);
 
 }  // namespace octet::internal
 

@@ -108,6 +108,17 @@ absl::Status SortNodes(Graph& graph) {
   return absl::OkStatus();
 }
 
+std::string_view RemedyFor(const std::set<std::string>& missing_operators) {
+  for (const std::string& type : missing_operators) {
+    if (type.starts_with("com.microsoft.nchwc."))
+      return "use the model from before ONNX Runtime laid it out for one CPU, or save it at the "
+             "level ORT_ENABLE_EXTENDED";
+  }
+  return missing_operators == std::set<std::string>{"ai.onnx.ml.ZipMap"}
+             ? "convert the model with skl2onnx's option zipmap=False"
+             : "export the model without them";
+}
+
 class GraphReader {
  public:
   GraphReader(const onnx_ModelProto* model, TensorReader& tensors, NamePool& names)
@@ -118,8 +129,8 @@ class GraphReader {
     ReserveNames(proto);
     FindMissingOperators(Repeated(onnx_GraphProto_node, proto));
     if (!missing_.empty()) {
-      return Unsupported("unsupported operators: ", absl::StrJoin(missing_, ", "),
-                         "; export the model without them");
+      return Unsupported("unsupported operators: ", absl::StrJoin(missing_, ", "), "; ",
+                         RemedyFor(missing_));
     }
     Scope scope;
     return Read(proto, scope);
@@ -204,16 +215,16 @@ class GraphReader {
     for (const auto* input : Repeated(onnx_GraphProto_input, proto)) {
       const std::string_view name = View(onnx_ValueInfoProto_name(input));
       if (scope.values.contains(name) && graph.Constant(scope.values[name]) != nullptr) continue;
-      OCTET_ASSIGN_OR_RETURN(Port port,
-                             WithContext(ReadPort(input), absl::StrCat("input '", name, "'")));
+      OCTET_ASSIGN_OR_RETURN(Port port, WithContext(ReadPort(input, scope.depth > 0),
+                                                    absl::StrCat("input '", name, "'")));
       OCTET_ASSIGN_OR_RETURN(port.name, Define(name, scope));
       graph.inputs.push_back(std::move(port));
     }
     OCTET_RETURN_IF_ERROR(ReadNodes(Repeated(onnx_GraphProto_node, proto), scope, graph));
     for (const auto* output : Repeated(onnx_GraphProto_output, proto)) {
       const std::string_view name = View(onnx_ValueInfoProto_name(output));
-      OCTET_ASSIGN_OR_RETURN(Port port,
-                             WithContext(ReadPort(output), absl::StrCat("output '", name, "'")));
+      OCTET_ASSIGN_OR_RETURN(Port port, WithContext(ReadPort(output, scope.depth > 0),
+                                                    absl::StrCat("output '", name, "'")));
       OCTET_ASSIGN_OR_RETURN(port.name, WithContext(scope.Resolve(name), "graph output"));
       graph.outputs.push_back(std::move(port));
     }

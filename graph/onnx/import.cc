@@ -6,6 +6,7 @@
 #include "graph/base/files.h"
 #include "graph/ir/verifier.h"
 #include "graph/onnx/graph_reader.h"
+#include "graph/onnx/sequences.h"
 #include "graph/onnx/upgrade.h"
 #include "graph/passes/widen_floats.h"
 
@@ -91,18 +92,22 @@ absl::StatusOr<Graph> Import(std::string_view bytes, TensorReader tensors) {
   }
   OCTET_RETURN_IF_ERROR(CheckPorts(graph));
   OCTET_RETURN_IF_ERROR(UpgradeOperators(graph, opset, names));
+  OCTET_RETURN_IF_ERROR(LowerSequences(graph, names));
   OCTET_RETURN_IF_ERROR(Verify(graph));
   OCTET_RETURN_IF_ERROR(WidenFloats(graph, names));
   return graph;
 }
 
-// Where the model seems to be, and where it really is: download caches link both the model and its
-// data into another folder.
-std::vector<std::string> FoldersOf(const std::filesystem::path& path) {
-  std::vector<std::string> folders = {path.has_parent_path() ? path.parent_path().string() : "."};
-  std::error_code error;
-  const std::filesystem::path real = std::filesystem::canonical(path, error);
-  if (!error) folders.push_back(real.parent_path());
+// Where the model seems to be, and where each link on the way to it leads: download caches link
+// both the model and its data into other folders.
+std::vector<std::string> FoldersOf(std::filesystem::path path) {
+  constexpr size_t kMaxLinks = 40;  // As many as Linux follows.
+  std::vector<std::string> folders;
+  std::error_code not_a_link;
+  while (!not_a_link && folders.size() <= kMaxLinks) {
+    folders.push_back(path.has_parent_path() ? path.parent_path().string() : ".");
+    path = folders.back() / std::filesystem::read_symlink(path, not_a_link);
+  }
   return folders;
 }
 

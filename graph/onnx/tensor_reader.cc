@@ -86,6 +86,15 @@ bool IsInside(const fs::path& path, const std::string& folder) {
   return !error && !relative.empty() && *relative.begin() != "..";
 }
 
+// Hugging Face's cache keeps each file as CACHE/blobs/HASH or CACHE/blobs/XX/HASH, and only links
+// to it beside the model. `folder` must lie in the same cache.
+bool IsInBlobStoreOf(const fs::path& file, const std::string& folder) {
+  fs::path store = file.parent_path();
+  if (store.filename() != "blobs") store = store.parent_path();
+  std::error_code error;
+  return store.filename() == "blobs" && IsInside(fs::canonical(folder, error), store.parent_path());
+}
+
 // Row-major positions, from indices that are either those or one coordinate per axis.
 absl::StatusOr<std::vector<int64_t>> SparsePositions(const Tensor& indices, int64_t count,
                                                      const Shape& shape) {
@@ -194,8 +203,9 @@ absl::StatusOr<const MappedFile*> TensorReader::OpenExternal(const std::string& 
     std::error_code error;
     const fs::path real = fs::canonical(folder / relative, error);
     if (error) continue;
-    if (std::ranges::none_of(folders_,
-                             [&](const std::string& each) { return IsInside(real, each); }))
+    if (std::ranges::none_of(folders_, [&](const std::string& each) {
+          return IsInside(real, each) || IsInBlobStoreOf(real, each);
+        }))
       return outside();
     OCTET_ASSIGN_OR_RETURN(file, MappedFile::Open(real));
     return file.get();

@@ -4,6 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/onnx/fused_operators.h"
+#include "graph/onnx/ml_operators.h"
+#include "graph/onnx/sequences.h"
 #include "graph/onnx/tensor_reader.h"
 #include "graph/onnx/vendor_operators.h"
 
@@ -275,6 +278,14 @@ void NormalizeOutputs(Node& node, NamePool& names) {
   }
 }
 
+// For an operator that the IR lacks in every opset; otherwise null.
+const Converter* FindForeign(std::string_view type) {
+  for (const auto table : {VendorOperators(), FusedOperators(), MlOperators()}) {
+    if (const Converter* converter = FindConverter(table, type)) return converter;
+  }
+  return nullptr;
+}
+
 absl::Status UpgradeNode(Conversion& c, int opset) {
   if (opset < kOldestOpset && ChangedAtOldestOpset(c.node.op.type)) {
     return Unsupported("opset ", opset, " is too old; convert the model to opset ", kOldestOpset,
@@ -283,9 +294,9 @@ absl::Status UpgradeNode(Conversion& c, int opset) {
   if (opset >= 29 && c.node.Is("HammingWindow")) StateHammingCoefficients(c.node.op);
   NormalizeOutputs(c.node, c.builder().names());
   OCTET_RETURN_IF_ERROR(CheckTypeAttributes(c.node.op));
-  if (const Converter* vendor = FindConverter(VendorOperators(), c.node.op.type)) {
-    OCTET_REQUIRE(c.node.outputs.size() == 1 || c.node.op.type.ends_with("LSTM"),
-                  "it has more than one output");
+  if (const Converter* vendor = FindForeign(c.node.op.type)) {
+    OCTET_REQUIRE(c.node.outputs.size() <= vendor->outputs, "it has ", c.node.outputs.size(),
+                  " outputs, and at most ", vendor->outputs, " are supported");
     OCTET_RETURN_IF_ERROR(vendor->convert(c));
   } else {
     for (const Converter& upgrade : kUpgrades) {
@@ -312,8 +323,8 @@ absl::Status UpgradeSoftmax(Conversion& c) {
 bool CanImport(std::string_view type) {
   if (const OpDefinition* definition = FindDefinition(type))
     return (definition->traits & OpDefinition::kInternal) == 0;
-  return FindConverter(kUpgrades, type) != nullptr ||
-         FindConverter(VendorOperators(), type) != nullptr;
+  return FindConverter(kUpgrades, type) != nullptr || FindForeign(type) != nullptr ||
+         IsSequenceOperator(type);
 }
 
 absl::Status UpgradeOperators(Graph& graph, int opset, NamePool& names) {

@@ -185,32 +185,15 @@ absl::Status DropDomain(Conversion& c) {
   return absl::OkStatus();
 }
 
-// Gelu, BiasGelu and FastGelu.
-absl::Status ConvertGelu(Conversion& c) {
-  Operator op = "Gelu";
-  if (c.node.op.type.ends_with("FastGelu")) op.Set("approximate", "tanh");
-  c.Become(std::move(op),
-           {c.node.input(1).empty() ? c.node.input(0) : c.Add("Add", c.node.inputs)});
-  return absl::OkStatus();
-}
-
-absl::Status ConvertQuickGelu(Conversion& c) {
-  c.node.op = {"Swish", {{"alpha", c.node.op.Float("alpha", 1.702F)}}};
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 std::span<const Converter> VendorOperators() {
   static constexpr Converter kTable[] = {
       {"QLinearConv", ConvertConv},
       {"QLinearMatMul", ConvertMatMul},
-      {"com.microsoft.BiasGelu", ConvertGelu},
       {"com.microsoft.DequantizeLinear", DropDomain},
-      {"com.microsoft.DynamicQuantizeLSTM", ConvertDynamicLstm},
+      {.type = "com.microsoft.DynamicQuantizeLSTM", .convert = ConvertDynamicLstm, .outputs = 3},
       {"com.microsoft.DynamicQuantizeMatMul", ConvertDynamicMatMul},
-      {"com.microsoft.FastGelu", ConvertGelu},
-      {"com.microsoft.Gelu", ConvertGelu},
       {"com.microsoft.MatMulIntegerToFloat", ConvertMatMulIntegerToFloat},
       {"com.microsoft.QGemm", ConvertGemm},
       {"com.microsoft.QLinearAdd", ConvertBinary},
@@ -223,7 +206,6 @@ std::span<const Converter> VendorOperators() {
       {"com.microsoft.QLinearSoftmax", ConvertSoftmax},
       {"com.microsoft.QLinearWhere", ConvertWhere},
       {"com.microsoft.QuantizeLinear", DropDomain},
-      {"com.microsoft.QuickGelu", ConvertQuickGelu},
   };
   return kTable;
 }

@@ -1,4 +1,4 @@
-// Other tools' quantized and fused operators, in terms of the standard ones.
+// Other tools' quantized operators, in terms of the standard ones.
 #ifndef OCTET_GRAPH_ONNX_VENDOR_OPERATORS_H_
 #define OCTET_GRAPH_ONNX_VENDOR_OPERATORS_H_
 

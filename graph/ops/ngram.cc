@@ -1,6 +1,7 @@
 #include "graph/ops/ngram.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/base/limits.h"
 #include "graph/ops/families.h"
@@ -30,6 +31,26 @@ absl::Status InferTfIdf(const Operator& op, Inputs inputs, Outputs outputs) {
 
 }  // namespace
 
+void NgramPool::Add(std::span<const int64_t> ngram, int64_t position) {
+  int64_t parent = kRoot;
+  for (int64_t token : ngram) {
+    const int64_t number = Find(parent, token);
+    nodes_[number].parent = std::exchange(parent, number);
+    nodes_[number].token = token;
+  }
+  nodes_[parent].position = position;
+}
+
+int64_t NgramPool::Find(int64_t parent, int64_t token) const {
+  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
+  for (uint64_t hash = (parent * kOdd + token) * kOdd >> 32;; ++hash) {
+    const size_t place = hash & (nodes_.size() - 1);
+    const Node& node = nodes_[place];
+    if (node.parent < 0 || (node.parent == parent && node.token == token))
+      return static_cast<int64_t>(place);
+  }
+}
+
 absl::StatusOr<NgramPool> ParseNgramPool(const Operator& op) {
   if (op.Has("pool_strings")) return Unsupported("pool_strings: string tensors are not supported");
   const std::vector<int64_t> tokens = op.Ints("pool_int64s");
@@ -37,13 +58,12 @@ absl::StatusOr<NgramPool> ParseNgramPool(const Operator& op) {
   bounds.push_back(std::ssize(tokens));
   OCTET_REQUIRE(bounds[0] >= 0 && std::ranges::is_sorted(bounds),
                 "ngram_counts must rise within the pool");
-  NgramPool pool;
+  NgramPool pool(tokens.size());
   size_t count = 0;
   for (int64_t length = 1; length < std::ssize(bounds); ++length) {
     const bool counted = length >= op.Int("min_gram_length") && length <= op.Int("max_gram_length");
     for (int64_t at = bounds[length - 1]; at + length <= bounds[length]; at += length, ++count) {
-      if (counted)
-        pool[std::vector<int64_t>(tokens.begin() + at, tokens.begin() + at + length)] = count;
+      if (counted) pool.Add(std::span(tokens).subspan(at, length), static_cast<int64_t>(count));
     }
   }
   OCTET_REQUIRE(op.Ints("ngram_indexes").size() == count &&

@@ -30,14 +30,7 @@ absl::Status InferMaxUnpool(const Operator& op, Inputs inputs, Outputs outputs) 
   Shape shape = WithBatchAndChannels(x[0], x[1], window.output);
   if (inputs[2].defined()) {
     OCTET_RETURN_IF_ERROR(RequireShape(inputs[2], {inputs[0].rank()}, "output_shape"));
-    const Shape wanted = ToInts(inputs[2]);
-    OCTET_RETURN_IF_ERROR(CheckShape(inputs[0].dtype(), wanted));
-    if (DenseStrides(wanted) != DenseStrides(shape)) {
-      return Unsupported("MaxUnpool with output_shape ", ToString(wanted), " instead of ",
-                         ToString(shape), " is not supported, as ONNX releases disagree on which ",
-                         "of them the indices refer to; use ScatterElements");
-    }
-    shape = wanted;
+    shape = ToInts(inputs[2]);
   }
   return SetOutputs(outputs, {Placeholder(inputs[0].dtype(), shape)});
 }

@@ -23,18 +23,20 @@ constexpr NamedFunction kFunctions[] = {
     {"Relu", 0, {{Activation::kClip, 0, std::numeric_limits<float>::infinity()}}},
     {"LeakyRelu", 1, {{Activation::kLeakyRelu, 0.01F}}},
     {"HardSigmoid", 2, {{Activation::kHardSigmoid, 0.2F, 0.5F}}},
-    {"Softsign", 0, {{}, [](float x, float, float) { return x / (1 + std::abs(x)); }}},
+    {"Softsign", 0, {{}, [](double x, double, double) { return x / (1 + std::abs(x)); }}},
     {"Softplus",
      0,
-     {{}, [](float x, float, float) { return x > 20 ? x : std::log1p(std::exp(x)); }}},
-    {"ThresholdedRelu", 1, {{.alpha = 1}, [](float x, float a, float) { return x > a ? x : 0; }}},
+     {{}, [](double x, double, double) { return x > 40 ? x : std::log1p(std::exp(x)); }}},
+    {"ThresholdedRelu",
+     1,
+     {{.alpha = 1}, [](double x, double a, double) { return x > a ? x : 0; }}},
     {"Elu",
      1,
-     {{.alpha = 1}, [](float x, float a, float) { return x < 0 ? a * std::expm1(x) : x; }}},
-    {"Affine", 2, {{.alpha = 1}, [](float x, float a, float b) { return a * x + b; }}},
+     {{.alpha = 1}, [](double x, double a, double) { return x < 0 ? a * std::expm1(x) : x; }}},
+    {"Affine", 2, {{.alpha = 1}, [](double x, double a, double b) { return a * x + b; }}},
     {"ScaledTanh",
      2,
-     {{.alpha = 1, .beta = 1}, [](float x, float a, float b) { return a * std::tanh(b * x); }}},
+     {{.alpha = 1, .beta = 1}, [](double x, double a, double b) { return a * std::tanh(b * x); }}},
 };
 
 absl::Status ParseFunctions(const Operator& op, Recurrent& layer) {
@@ -97,6 +99,24 @@ absl::Status InferRecurrent(const Operator& op, Inputs inputs, Outputs outputs) 
 }
 
 }  // namespace
+
+double GateFunction::operator()(double x) const {
+  const double alpha = activation.alpha;
+  const double beta = activation.beta;
+  if (other != nullptr) return other(x, alpha, beta);
+  switch (activation.kind) {
+    case Activation::kSigmoid:
+      return 1 / (1 + std::exp(-x));
+    case Activation::kTanh:
+      return std::tanh(x);
+    case Activation::kLeakyRelu:
+      return x < 0 ? alpha * x : x;
+    case Activation::kHardSigmoid:
+      return std::clamp(alpha * x + beta, 0.0, 1.0);
+    default:
+      return std::clamp(x, alpha, beta);
+  }
+}
 
 absl::StatusOr<Recurrent> ParseRecurrent(const Operator& op, Inputs inputs) {
   OCTET_RETURN_IF_ERROR(RequireFloats(inputs, 3,

@@ -25,10 +25,11 @@ enum RecurrentInput {
 struct GateFunction {
   Activation activation;
   // Set instead of the activation's kind, for the functions that no Activation computes.
-  float (*other)(float x, float alpha, float beta) = nullptr;
+  double (*other)(double x, double alpha, double beta) = nullptr;
 
+  double operator()(double x) const;
   float operator()(float x) const {
-    return other != nullptr ? other(x, activation.alpha, activation.beta) : activation(x);
+    return other != nullptr ? static_cast<float>((*this)(double{x})) : activation(x);
   }
 };
 

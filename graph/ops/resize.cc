@@ -30,10 +30,9 @@ constexpr int64_t kMaxTaps = int64_t{1} << 28;
 struct Axis {
   int64_t input = 0;
   int64_t output = 0;
-  float scale = 1;
-  float exact_output = 0;  // Before rounding.
-  float roi_begin = 0;
-  float roi_end = 1;
+  double scale = 1;  // Rounded to float32, a quotient of two extents is as if computed in that.
+  double roi_begin = 0;
+  double roi_end = 1;
 };
 
 struct Resize {
@@ -60,33 +59,32 @@ absl::StatusOr<Resize> ParseOptions(const Operator& op, const Shape& input) {
                                                     {"stretch", "not_larger", "not_smaller"}));
   const auto rank = static_cast<int>(input.size());
   OCTET_ASSIGN_OR_RETURN(resize.listed, NormalizeAxes(op.Ints("axes", AllAxes(rank)), rank));
-  for (int64_t extent : input)
-    resize.axes.push_back({extent, extent, 1, static_cast<float>(extent)});
+  for (int64_t extent : input) resize.axes.push_back({extent, extent});
   return resize;
 }
 
-absl::Status SetScale(float scale, float added_before_floor, Axis& axis) {
+absl::Status SetScale(double scale, float added_before_floor, Axis& axis) {
   axis.scale = scale;
-  axis.exact_output = scale * static_cast<float>(axis.input);
-  OCTET_REQUIRE(scale > 0 && axis.exact_output <= static_cast<float>(kMaxTensorBytes), "scale ",
-                scale, " is out of range");
-  if (scale != 1) axis.output = static_cast<int64_t>(axis.exact_output + added_before_floor);
+  const float exact = static_cast<float>(scale) * static_cast<float>(axis.input);
+  OCTET_REQUIRE(scale > 0 && exact <= static_cast<float>(kMaxTensorBytes), "scale ", scale,
+                " is out of range");
+  if (scale != 1) axis.output = static_cast<int64_t>(exact + added_before_floor);
   return absl::OkStatus();
 }
 
 absl::Status ApplySizes(const Shape& sizes, Resize& resize) {
   OCTET_RETURN_IF_ERROR(CheckShape(DType::kUint8, sizes));
-  std::vector<float> scales;
+  std::vector<double> scales;
   for (size_t i = 0; i < sizes.size(); ++i) {
     Axis& axis = resize.axes[resize.listed[i]];
     OCTET_REQUIRE(axis.input > 0 || sizes[i] == 0, "an empty axis cannot be enlarged");
     axis.output = sizes[i];
-    axis.exact_output = static_cast<float>(sizes[i]);
-    if (axis.input > 0) axis.scale = axis.exact_output / static_cast<float>(axis.input);
+    if (axis.input > 0)
+      axis.scale = static_cast<double>(sizes[i]) / static_cast<double>(axis.input);
     scales.push_back(axis.scale);
   }
   if (resize.policy == kStretch) return absl::OkStatus();
-  const float scale =
+  const double scale =
       resize.policy == kNotLarger ? std::ranges::min(scales) : std::ranges::max(scales);
   for (int64_t listed : resize.listed) {
     Axis& axis = resize.axes[listed];
@@ -115,31 +113,43 @@ absl::StatusOr<Resize> ParseResize(const Operator& op, Inputs inputs) {
   const std::vector<float> values = ToFloats(scales);
   for (int64_t i = 0; i < count; ++i)
     OCTET_RETURN_IF_ERROR(SetScale(values[i], 0, resize.axes[resize.listed[i]]));
+  // ONNX Runtime and PyTorch copy the input if the scales are too small to change any extent.
+  if (std::ranges::all_of(resize.axes,
+                          [](const Axis& axis) { return axis.output == axis.input; })) {
+    for (Axis& axis : resize.axes) axis.scale = 1;
+  }
   return resize;
 }
 
-// In float32, like the frameworks that models come from: nearest is sensitive to the last bit.
-float SourceCoordinate(int transform, const Axis& axis, int64_t coordinate) {
-  const auto x = static_cast<float>(coordinate);
-  const auto last = static_cast<float>(axis.input - 1);
+// float32 has the order of operations of the frameworks that models come from, since nearest is
+// sensitive to the last bit.
+template <typename Real>
+Real SourceCoordinate(int transform, const Axis& axis, int64_t coordinate) {
+  const auto x = static_cast<Real>(coordinate);
+  const auto last = static_cast<Real>(axis.input - 1);
+  const auto length = static_cast<Real>(axis.output);
+  const auto scale = static_cast<Real>(axis.scale);
+  const Real half = 0.5;
   switch (transform) {
     case kHalfPixelSymmetric:
-      return (last + 1) / 2 * (1 - static_cast<float>(axis.output) / axis.exact_output) +
-             (x + 0.5F) / axis.scale - 0.5F;
+      return (last + 1) / 2 * (1 - length / static_cast<Real>(axis.scale * (last + 1))) +
+             (x + half) / scale - half;
     case kPyTorchHalfPixel:
-      return axis.output > 1 ? (x + 0.5F) / axis.scale - 0.5F : 0;
+      return axis.output > 1 ? (x + half) / scale - half : 0;
     case kAlignCorners:
-      return axis.output > 1 ? x * last / (axis.exact_output - 1) : 0;
+      return axis.output > 1 ? x * last / (length - 1) : 0;
     case kAsymmetric:
-      return x / axis.scale;
+      return x / scale;
     case kHalfPixelForNearest:
-      return (x + 0.5F) / axis.scale;
-    case kCrop:
-      if (axis.output == 1) return (axis.roi_begin + axis.roi_end) * last / 2;
-      return axis.roi_begin * last +
-             x * (axis.roi_end - axis.roi_begin) * last / static_cast<float>(axis.output - 1);
+      return (x + half) / scale;
+    case kCrop: {
+      const auto begin = static_cast<Real>(axis.roi_begin);
+      const auto end = static_cast<Real>(axis.roi_end);
+      return axis.output > 1 ? begin * last + x * (end - begin) * last / (length - 1)
+                             : (begin + end) * last / 2;
+    }
     default:
-      return (x + 0.5F) / axis.scale - 0.5F;
+      return (x + half) / scale - half;
   }
 }
 
@@ -156,51 +166,57 @@ float Nearest(int rounding, float x) {
   }
 }
 
+template <typename Real>
 struct Filter {
   bool cubic;
-  float cubic_coefficient;
+  Real cubic_coefficient;
   bool exclude_outside;
-  float sharpness;  // Below 1, antialiasing stretches the filter.
+  Real sharpness;  // Below 1, antialiasing stretches the filter.
 };
 
-void AppendFilterTaps(const Filter& filter, float source, int64_t extent, ResizeTaps& taps) {
+template <typename Real>
+void AppendFilterTaps(const Filter<Real>& filter, Real source, int64_t extent,
+                      ResizeTapsOf<Real>& taps) {
   const int64_t first = static_cast<int64_t>(std::floor(source)) - taps.width / 2 + 1;
-  float sum = 0;
+  Real sum = 0;
   for (int64_t i = first; i < first + taps.width; ++i) {
-    const float distance = std::abs(static_cast<float>(i) - source) * filter.sharpness;
-    float weight = filter.cubic ? CubicWeight(distance, filter.cubic_coefficient)
-                                : std::max(1 - distance, 0.0F);
+    const Real distance = std::abs(static_cast<Real>(i) - source) * filter.sharpness;
+    Real weight = filter.cubic ? CubicWeight(distance, filter.cubic_coefficient)
+                               : std::max(1 - distance, Real{0});
     if (filter.exclude_outside && (i < 0 || i >= extent)) weight = 0;
     taps.index.push_back(std::clamp<int64_t>(i, 0, extent - 1));
     taps.weight.push_back(weight);
     sum += weight;
   }
   if (sum == 0 || (!filter.exclude_outside && filter.sharpness == 1)) return;
-  for (float& weight : std::span(taps.weight).last(taps.width)) weight /= sum;
+  for (Real& weight : std::span(taps.weight).last(taps.width)) weight /= sum;
 }
 
-absl::StatusOr<ResizeTaps> AxisTaps(const Operator& op, const Resize& resize, const Axis& axis) {
-  ResizeTaps taps;
+template <typename Real>
+absl::StatusOr<ResizeTapsOf<Real>> AxisTaps(const Operator& op, const Resize& resize,
+                                            const Axis& axis) {
+  ResizeTapsOf<Real> taps;
   if (axis.output == 0) return taps;
   const bool untouched = axis.scale == 1 && axis.roi_begin == 0 && axis.roi_end == 1;
   const bool single = untouched || resize.mode == kNearest;
-  const Filter filter{resize.mode == kCubic, op.Float("cubic_coeff_a", -0.75F),
-                      op.Int("exclude_outside") != 0,
-                      op.Int("antialias") != 0 ? std::min(axis.scale, 1.0F) : 1};
+  const Filter<Real> filter{resize.mode == kCubic, op.Float("cubic_coeff_a", -0.75F),
+                            op.Int("exclude_outside") != 0,
+                            op.Int("antialias") != 0 ? std::min<Real>(axis.scale, 1) : 1};
   const double width = single ? 1 : 2 * std::ceil((filter.cubic ? 2 : 1) / filter.sharpness);
   OCTET_REQUIRE(width * static_cast<double>(axis.output) <= kMaxTaps, "resizing an axis from ",
                 axis.input, " to ", axis.output, " is over the limit of ", kMaxTaps, " weights");
   taps.width = static_cast<int>(width);
   for (int64_t i = 0; i < axis.output; ++i) {
-    float source = SourceCoordinate(resize.transform, axis, i);
-    const bool inside = source >= 0 && source <= static_cast<float>(axis.input - 1);
+    Real source = SourceCoordinate<Real>(resize.transform, axis, i);
+    const bool inside = source >= 0 && source <= static_cast<Real>(axis.input - 1);
     if (resize.transform == kCrop && !untouched && !inside) {
       taps.outside.push_back(i);
       source = 0;
     }
     if (single) {
       const int64_t nearest =
-          untouched ? i : static_cast<int64_t>(Nearest(resize.rounding, source));
+          untouched ? i
+                    : static_cast<int64_t>(Nearest(resize.rounding, static_cast<float>(source)));
       taps.index.push_back(std::clamp<int64_t>(nearest, 0, axis.input - 1));
       taps.weight.push_back(1);
     } else {
@@ -219,28 +235,27 @@ absl::Status InferResize(const Operator& op, Inputs inputs, Outputs outputs) {
 
 }  // namespace
 
-float CubicWeight(float distance, float a) {
-  const float x = std::abs(distance);
-  if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? ((a * x - 5 * a) * x + 8 * a) * x - 4 * a : 0;
-}
-
-absl::StatusOr<std::vector<ResizeTaps>> ParseResizeTaps(const Operator& op, Inputs inputs) {
+template <typename Real>
+absl::StatusOr<std::vector<ResizeTapsOf<Real>>> ParseResizeTaps(const Operator& op, Inputs inputs) {
   OCTET_ASSIGN_OR_RETURN(Resize resize, ParseResize(op, inputs));
   if (resize.transform == kCrop) {
     OCTET_REQUIRE(HasData(inputs[1]), "the values of roi are not known");
-    const std::vector<float> roi = ToFloats(inputs[1]);
+    const Tensor region = Cast(inputs[1], DType::kFloat64);
+    const auto* roi = region.data<double>();
     for (size_t i = 0; i < resize.listed.size(); ++i) {
       resize.axes[resize.listed[i]].roi_begin = roi[i];
       resize.axes[resize.listed[i]].roi_end = roi[i + resize.listed.size()];
     }
   }
-  std::vector<ResizeTaps> all;
+  std::vector<ResizeTapsOf<Real>> all;
   for (const Axis& axis : resize.axes) {
-    OCTET_ASSIGN_OR_RETURN(all.emplace_back(), AxisTaps(op, resize, axis));
+    OCTET_ASSIGN_OR_RETURN(all.emplace_back(), AxisTaps<Real>(op, resize, axis));
   }
   return all;
 }
+
+template absl::StatusOr<std::vector<ResizeTapsOf<float>>> ParseResizeTaps(const Operator&, Inputs);
+template absl::StatusOr<std::vector<ResizeTapsOf<double>>> ParseResizeTaps(const Operator&, Inputs);
 
 Definitions ResizeDefinitions() {
   static constexpr OpDefinition kTable[] = {

@@ -78,8 +78,12 @@ absl::StatusOr<Dft> ParseDft(const Operator& op, Inputs inputs) {
 }
 
 absl::StatusOr<Stft> ParseStft(Inputs inputs) {
-  OCTET_RETURN_IF_ERROR(RequireSignal(inputs));
-  OCTET_RETURN_IF_ERROR(RequireRank(inputs[0], 3, "the signal"));
+  OCTET_RETURN_IF_ERROR(RequireFloats(inputs, 2));
+  // PyTorch leaves out the last axis of a real signal.
+  if (inputs[0].rank() > 2) {
+    OCTET_RETURN_IF_ERROR(RequireSignal(inputs));
+    OCTET_RETURN_IF_ERROR(RequireRank(inputs[0], 3, "the signal"));
+  }
   const int64_t samples = inputs[0].shape()[1];
   Stft stft;
   OCTET_ASSIGN_OR_RETURN(stft.step, ReadCount(inputs[1], "frame_step", 1));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/ops/einsum.h"
 #include "graph/ops/slice.h"
 #include "graph/passes/passes.h"
 
@@ -78,11 +79,28 @@ bool PassesFirstInput(const Rewriter& r, const Node& node) {
   return node.inputs.size() == 1 && std::ranges::count(kOfOneOperand, node.op.type) > 0;
 }
 
+// The order of the axes, if an Einsum does nothing but change it.
+std::optional<Shape> PermutationOf(const Rewriter& r, const Node& node) {
+  if (!node.Is("Einsum") || node.inputs.size() != 1) return std::nullopt;
+  const int rank = r.Info(node.input(0)).rank();
+  if (rank < 0) return std::nullopt;
+  const auto einsum =
+      ParseEinsum(node.op, std::vector{Placeholder(DType::kFloat32, Shape(rank, 2))});
+  if (!einsum.ok() || !std::ranges::is_permutation(einsum->inputs[0], einsum->output))
+    return std::nullopt;
+  Shape order;
+  for (char label : einsum->output)
+    order.push_back(static_cast<int64_t>(einsum->inputs[0].find(label)));
+  return order;
+}
+
 }  // namespace
 
 bool RemoveNoOps(Graph& graph, PassContext& context) {
   return Rewriter::Run(graph, context, [](Rewriter& r, Node& node) {
     if (node.Is("Sum") && node.inputs.size() == 2) return r.Replace(node, "Add", node.inputs);
+    if (const std::optional<Shape> order = PermutationOf(r, node))
+      return r.Replace(node, {"Transpose", {{"perm", *order}}}, node.inputs);
     if (PassesFirstInput(r, node)) return r.Forward(node, {node.input(0)});
     const std::optional<size_t> operand = OperandBesideNeutral(r, node);
     return operand && r.Forward(node, {node.input(*operand)});

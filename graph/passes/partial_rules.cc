@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "graph/base/limits.h"
+#include "graph/ops/einsum.h"
 #include "graph/ops/reshape.h"
 #include "graph/ops/slice.h"
 #include "graph/ops/transpose.h"
@@ -114,6 +115,22 @@ MaybeShape ConcatShape(const Node& node, const Infos& in) {
   return shape;
 }
 
+// An extent of 1 may broadcast, so it tells as little as an unknown one.
+MaybeShape EinsumShape(const Node& node, const Infos& in) {
+  std::vector<Tensor> operands;
+  for (const ValueInfo& operand : in) {
+    if (!operand.shape) return std::nullopt;
+    Shape shape = *operand.shape;
+    std::ranges::replace(shape, -1, 1);
+    operands.push_back(Placeholder(DType::kFloat32, shape));
+  }
+  const absl::StatusOr<Einsum> einsum = ParseEinsum(node.op, operands);
+  if (!einsum.ok()) return std::nullopt;
+  Shape shape = einsum->ShapeOf(einsum->output);
+  std::ranges::replace(shape, 1, -1);
+  return shape;
+}
+
 MaybeShape Reduced(Shape shape, const MaybeShape& axes, bool keep) {
   if (!axes) return keep ? MaybeShape(Shape(shape.size(), -1)) : std::nullopt;
   for (auto axis = axes->rbegin(); axis != axes->rend(); ++axis) {
@@ -198,6 +215,8 @@ MaybeShape FirstShape(const Node& node, const Infos& in) {
   if (node.Is("ConstantOfShape")) return AsShape(in[0]);
   if (node.Is("Concat")) return ConcatShape(node, in);
   if (node.Is("GatherElements")) return in[1].shape;
+  if (node.Is("Einsum")) return EinsumShape(node, in);
+  if (node.Is("STFT")) return Shape{-1, -1, -1, 2};
   if (node.Is("Size")) return Shape();
   if (node.Is("Range")) return Shape{-1};
   if (node.Is("Gemm"))
@@ -229,7 +248,7 @@ DType FirstType(const Node& node, const Infos& in) {
       KeepsShape(node) || IsElementwise(node) || node.op.type.starts_with("Reduce") ||
       node.op.type.starts_with("Gather") || node.op.type.starts_with("Global") ||
       IsOneOf(node, {"Concat", "DynamicLinear", "Einsum", "Expand", "Flatten", "Gemm", "GridSample",
-                     "MatMul", "Range", "Reshape", "Squeeze", "Transpose", "Unsqueeze"});
+                     "MatMul", "Range", "Reshape", "Squeeze", "STFT", "Transpose", "Unsqueeze"});
   return keeps_type && !node.op.Has("dtype") ? in[0].dtype : DType::kUndefined;
 }
 

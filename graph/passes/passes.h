@@ -16,7 +16,7 @@ bool RemoveOutputIdentities(Graph& graph, PassContext& context);
 bool InlineConstantBranches(Graph& graph, PassContext& context);
 
 // no_ops.cc: removes Cast, Reshape, Expand, Slice, Pad, Resize and arithmetic that change nothing,
-// and writes the Sum of two as an Add.
+// and writes the Sum of two as an Add, and an Einsum that only reorders axes as a Transpose.
 bool RemoveNoOps(Graph& graph, PassContext& context);
 
 // common_subexpressions.cc: of equal nodes with equal inputs, one stays. Layers are left alone.

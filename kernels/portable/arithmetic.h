@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "graph/base/vectorized.h"
+
 namespace octet::internal {
 
 template <typename T>
@@ -35,16 +37,14 @@ struct MultiplyValues {
 struct LargerValue {
   template <typename T>
   T operator()(T a, T b) const {
-    const T larger = b > a ? b : a;
-    return std::isnan(b) ? b : larger;
+    return Choose((b > a) | std::isnan(b), b, a);
   }
 };
 
 struct SmallerValue {
   template <typename T>
   T operator()(T a, T b) const {
-    const T smaller = b < a ? b : a;
-    return std::isnan(b) ? b : smaller;
+    return Choose((b < a) | std::isnan(b), b, a);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <type_traits>
 
+#include "graph/base/vectorized.h"
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
@@ -24,16 +25,39 @@ Loop LoopOf() {
   using Result = decltype(Function{}(T{}, T{}));
   return {DTypeOf<T>(), DTypeOf<Result>(),
           [](const void* a, const void* b, void* y, int64_t count) {
+            const auto loop = [=] {
 #pragma omp simd
-            for (int64_t i = 0; i < count; ++i)
-              static_cast<Result*>(y)[i] =
-                  Function{}(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]);
+              for (int64_t i = 0; i < count; ++i)
+                static_cast<Result*>(y)[i] =
+                    Function{}(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i]);
+            };
+            // The other types are too rare to be compiled twice.
+            if constexpr (sizeof(T) == 4) {
+              Vectorized(loop);
+            } else {
+              loop();
+            }
           }};
 }
 
 template <typename Function>
 Loop LoopFor(DType dtype) {
   return VisitComputeType(dtype, []<typename T>(T) { return LoopOf<T, Function>(); });
+}
+
+// The same in 32 bits for the integers that those hold, which is several times as fast.
+template <typename Function>
+Loop NarrowLoopFor(DType dtype) {
+  const bool narrow = dtype == DType::kInt32 || (SizeOf(dtype) < 4 && !IsFloat(dtype));
+  return narrow ? LoopOf<int32_t, Function>() : LoopFor<Function>(dtype);
+}
+
+// For a function that is the same for signed and unsigned integers.
+template <typename Function>
+Loop LoopOnBits(DType dtype) {
+  Loop loop{};
+  VisitBits(dtype, [&]<typename T>(T) { loop = {dtype, dtype, LoopOf<T, Function>().run}; });
+  return loop;
 }
 
 struct RunBuffer {
@@ -47,10 +71,10 @@ const void* Contiguous(const Tensor& tensor, const StridedRun& run, int k, RunBu
   if (run.step[k] == 1 || run.count == 1) return first;
   VisitBits(tensor.dtype(), [&]<typename T>(T value) {
     std::memcpy(&value, first, sizeof(T));
-    const int64_t count = run.count;
+    Vectorized([value, count = run.count, bytes = buffer.bytes] {
 #pragma omp simd
-    for (int64_t i = 0; i < count; ++i)
-      std::memcpy(buffer.bytes + i * sizeof(T), &value, sizeof(T));
+      for (int64_t i = 0; i < count; ++i) std::memcpy(bytes + i * sizeof(T), &value, sizeof(T));
+    });
   });
   return buffer.bytes;
 }
@@ -88,23 +112,32 @@ absl::Status Fold(const Loop& loop, Inputs inputs, Tensor& output) {
 
 template <typename Function>
 absl::Status Numeric(const Operator&, Inputs inputs, Outputs outputs) {
-  return Fold(LoopFor<Function>(inputs[0].dtype()), inputs, outputs[0]);
+  return Fold(NarrowLoopFor<Function>(inputs[0].dtype()), inputs, outputs[0]);
 }
 
 template <typename Function>
 absl::Status Swapped(const Operator&, Inputs inputs, Outputs outputs) {
-  return Combine(LoopFor<Function>(inputs[0].dtype()), inputs[1], inputs[0], outputs[0]);
+  return Combine(NarrowLoopFor<Function>(inputs[0].dtype()), inputs[1], inputs[0], outputs[0]);
 }
 
-template <typename T, template <typename> typename Function>
+template <typename Function>
+struct KeepingType {
+  template <typename T>
+  T operator()(T a, T b) const {
+    return static_cast<T>(Function{}(a, b));
+  }
+};
+
+template <typename Function>
 absl::Status Bitwise(const Operator&, Inputs inputs, Outputs outputs) {
-  return Combine(LoopOf<T, Function<T>>(), inputs[0], inputs[1], outputs[0]);
+  return Combine(LoopOnBits<KeepingType<Function>>(inputs[0].dtype()), inputs[0], inputs[1],
+                 outputs[0]);
 }
 
 // Dividing the lowest integer by -1 would trap.
 template <typename T>
 bool IsIntegerMinusOne(T value) {
-  return std::is_same_v<T, int64_t> && value == static_cast<T>(-1);
+  return std::is_integral_v<T> && std::is_signed_v<T> && value == static_cast<T>(-1);
 }
 
 struct Quotient {
@@ -165,20 +198,28 @@ struct Leak {
 };
 
 struct ShiftLeft {
-  uint64_t operator()(uint64_t x, uint64_t bits) const { return bits < 64 ? x << bits : 0; }
+  template <typename T>
+  T operator()(T x, T bits) const {
+    return bits < 8 * sizeof(T) ? static_cast<T>(uint64_t{x} << bits) : 0;
+  }
 };
 
 struct ShiftRight {
   template <typename T>
   T operator()(T x, T bits) const {
-    return static_cast<uint64_t>(bits) < 64 ? x >> bits : x >> 63 >> 1;
+    constexpr size_t kWidth = 8 * sizeof(T);
+    return static_cast<T>(static_cast<uint64_t>(bits) < kWidth ? x >> bits
+                                                               : x >> (kWidth - 1) >> 1);
   }
 };
 
 template <typename Function>
 absl::Status Dividing(const Operator& op, Inputs inputs, Outputs outputs) {
-  if (!IsFloat(inputs[1].dtype()) && outputs[0].size() > 0)
-    OCTET_REQUIRE(std::ranges::count(ToInts(inputs[1]), 0) == 0, "integer division by zero");
+  if (!IsFloat(inputs[1].dtype()) && outputs[0].size() > 0) {
+    const Tensor nonzero = Cast(inputs[1], DType::kBool);
+    OCTET_REQUIRE(std::memchr(nonzero.data(), 0, nonzero.bytes()) == nullptr,
+                  "integer division by zero");
+  }
   return Numeric<Function>(op, inputs, outputs);
 }
 
@@ -207,9 +248,11 @@ absl::Status RunMean(const Operator& op, Inputs inputs, Outputs outputs) {
 }
 
 absl::Status RunBitShift(const Operator& op, Inputs inputs, Outputs outputs) {
-  Loop loop = inputs[0].dtype() == DType::kUint64 ? LoopOf<uint64_t, ShiftRight>()
-                                                  : LoopOf<int64_t, ShiftRight>();
-  if (op.String("direction") == "LEFT") loop = LoopOf<uint64_t, ShiftLeft>();
+  const DType dtype = inputs[0].dtype();
+  const bool is_signed = dtype == DType::kInt8 || dtype == DType::kInt16 ||
+                         dtype == DType::kInt32 || dtype == DType::kInt64;
+  Loop loop = is_signed ? LoopOf<int64_t, ShiftRight>() : LoopOnBits<ShiftRight>(dtype);
+  if (op.String("direction") == "LEFT") loop = LoopOnBits<ShiftLeft>(dtype);
   return Combine(loop, inputs[0], inputs[1], outputs[0]);
 }
 
@@ -252,11 +295,11 @@ absl::Status RunWhere(const Operator&, Inputs inputs, Outputs outputs) {
 PortableEntries BinaryKernels() {
   static constexpr PortableEntry kTable[] = {
       {"Add", Numeric<AddValues>},
-      {"And", Bitwise<bool, std::bit_and>},
+      {"And", Bitwise<std::bit_and<>>},
       {"BitShift", RunBitShift},
-      {"BitwiseAnd", Bitwise<int64_t, std::bit_and>},
-      {"BitwiseOr", Bitwise<int64_t, std::bit_or>},
-      {"BitwiseXor", Bitwise<int64_t, std::bit_xor>},
+      {"BitwiseAnd", Bitwise<std::bit_and<>>},
+      {"BitwiseOr", Bitwise<std::bit_or<>>},
+      {"BitwiseXor", Bitwise<std::bit_xor<>>},
       {"Div", Dividing<Quotient>},
       {"Equal", Numeric<std::equal_to<>>},
       {"GeGLU", RunGated},
@@ -269,14 +312,14 @@ PortableEntries BinaryKernels() {
       {"Min", Numeric<SmallerValue>},
       {"Mod", RunMod},
       {"Mul", Numeric<MultiplyValues>},
-      {"Or", Bitwise<bool, std::bit_or>},
+      {"Or", Bitwise<std::bit_or<>>},
       {"PRelu", Numeric<Leak>},
       {"Pow", RunPow},
       {"Sub", Numeric<SubtractValues>},
       {"Sum", Numeric<AddValues>},
       {"SwiGLU", RunGated},
       {"Where", RunWhere},
-      {"Xor", Bitwise<bool, std::bit_xor>},
+      {"Xor", Bitwise<std::bit_xor<>>},
   };
   return kTable;
 }

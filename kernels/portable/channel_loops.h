@@ -5,18 +5,15 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <vector>
 
+#include "graph/base/vectorized.h"
 #include "kernels/parallel.h"
 #include "kernels/portable/strided.h"
 
 namespace octet::internal {
 
-// `value` or 0, by bits: the compiler turns a conditional into a branch, which does not vectorize.
-inline float KeptIf(bool keep, float value) {
-  return std::bit_cast<float>(std::bit_cast<int32_t>(value) & -static_cast<int32_t>(keep));
-}
+inline float KeptIf(bool keep, float value) { return Choose(keep, value, 0.0F); }
 
 // Pieces of a tensor that do not depend on the thread count: whole rows if the channels are the
 // innermost axis, and otherwise runs within one channel.

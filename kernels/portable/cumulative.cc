@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "graph/ops/operands.h"
-#include "kernels/parallel.h"
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
@@ -23,20 +22,29 @@ struct AddLogarithms {
 template <typename Combine, typename T>
 void RunningTotals(const Operator& op, const Tensor& input, int axis, T identity, Tensor& output) {
   const Tensor x = Cast(input, DTypeOf<T>());
+  if (x.size() == 0) return;
   const AxisSplit split(x.shape(), axis);
   const bool exclusive = op.Int("exclusive") != 0;
   const bool reverse = op.Int("reverse") != 0;
   ComputeAs(x.dtype(), output, [&](Tensor& y) {
-    ParallelFor(split.lines(), 1.0 * split.extent, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        const int64_t start = split.LineStart(line);
-        T total = identity;
-        for (int64_t i = 0; i < split.extent; ++i) {
-          const int64_t at = start + (reverse ? split.extent - 1 - i : i) * split.inner;
-          const T before = total;
-          total = Combine{}(total, x.data<T>()[at]);
-          y.data<T>()[at] = exclusive ? before : total;
+    ForEachBundle(split, 1, [&](int64_t, int64_t start, int64_t count) {
+      const int64_t step = reverse ? -split.inner : split.inner;
+      const int64_t first = start + (reverse ? (split.extent - 1) * split.inner : 0);
+      const T* values = x.data<T>() + first;
+      T* totals = y.data<T>() + first;
+      // An exclusive total lags one step behind.
+      const int64_t lag = exclusive ? step : 0;
+      for (int64_t j = 0; j < count; ++j)
+        totals[j] = exclusive ? identity : Combine{}(identity, values[j]);
+      T total = totals[0];
+      for (int64_t i = 1, at = step; i < split.extent; ++i, at += step) {
+        if (count == 1) {
+          totals[at] = total = Combine{}(total, values[at - lag]);
+          continue;
         }
+#pragma omp simd
+        for (int64_t j = at; j < at + count; ++j)
+          totals[j] = Combine{}(totals[j - step], values[j - lag]);
       }
     });
   });

@@ -46,14 +46,16 @@ struct Suppression {
 };
 
 Shape SelectBoxes(const Suppression& limits, const std::vector<Box>& boxes, const float* scores) {
-  Shape candidates;
+  // A heap, since the first few candidates often suffice.
+  std::vector<std::pair<float, int64_t>> candidates;
   for (int64_t i = 0; i < std::ssize(boxes); ++i) {
-    if (scores[i] > limits.score_threshold) candidates.push_back(i);
+    if (scores[i] > limits.score_threshold) candidates.emplace_back(scores[i], -i);
   }
-  std::ranges::stable_sort(candidates, [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+  std::ranges::make_heap(candidates);
   Shape kept;
-  for (int64_t candidate : candidates) {
-    if (std::ssize(kept) >= limits.most) break;
+  for (; !candidates.empty() && std::ssize(kept) < limits.most; candidates.pop_back()) {
+    std::ranges::pop_heap(candidates);
+    const int64_t candidate = -candidates.back().second;
     const auto suppresses = [&](int64_t other) {
       return Overlaps(boxes[candidate], boxes[other], limits.overlap_threshold);
     };
@@ -90,34 +92,37 @@ absl::Status NonMaxSuppression(const Operator& op, Inputs inputs, Outputs output
 }
 
 // Linear interpolation between two pixels of one axis.
+template <typename Real>
 struct Sample {
   int64_t index[2];
-  float weight[2];
+  Real weight[2];
 };
-using Bin = std::vector<Sample>;
+template <typename Real>
+using Bin = std::vector<Sample<Real>>;
 
 // The samples of each bin along one axis of a region.
-absl::StatusOr<std::vector<Bin>> SampleBins(const Operator& op, float begin, float end,
-                                            int64_t bins, int64_t extent) {
+template <typename Real>
+absl::StatusOr<std::vector<Bin<Real>>> SampleBins(const Operator& op, Real begin, Real end,
+                                                  int64_t bins, int64_t extent) {
   const bool half_pixel = op.String("coordinate_transformation_mode") != "output_half_pixel";
-  const float scale = op.Float("spatial_scale", 1);
-  const float start = begin * scale - (half_pixel ? 0.5F : 0);
-  const float length = end * scale - begin * scale;
-  const float size = (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
+  const Real scale = op.Float("spatial_scale", 1);
+  const Real start = begin * scale - (half_pixel ? Real{0.5} : 0);
+  const Real length = end * scale - begin * scale;
+  const Real size = (half_pixel ? length : std::max(length, Real{1})) / static_cast<Real>(bins);
   const int64_t ratio = op.Int("sampling_ratio");
-  const float count = ratio > 0 ? static_cast<float>(ratio) : std::max(std::ceil(size), 0.0F);
+  const Real count = ratio > 0 ? static_cast<Real>(ratio) : std::max(std::ceil(size), Real{0});
   OCTET_REQUIRE(count <= kMaxSamples, "a bin needs ", count,
                 " samples along an axis, over the limit of ", kMaxSamples);
-  std::vector<Bin> all(bins);
+  std::vector<Bin<Real>> all(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
     for (int i = 0; i < static_cast<int>(count); ++i) {
-      float x =
-          start + static_cast<float>(bin) * size + (static_cast<float>(i) + 0.5F) * size / count;
-      Sample& sample = all[bin].emplace_back();
-      if (!(x >= -1 && x <= static_cast<float>(extent))) continue;
-      x = std::max(x, 0.0F);
+      Real x =
+          start + static_cast<Real>(bin) * size + (static_cast<Real>(i) + Real{0.5}) * size / count;
+      Sample<Real>& sample = all[bin].emplace_back();
+      if (!(x >= -1 && x <= static_cast<Real>(extent))) continue;
+      x = std::max(x, Real{0});
       const int64_t low = std::min(static_cast<int64_t>(x), extent - 1);
-      const float fraction = low == extent - 1 ? 0 : x - static_cast<float>(low);
+      const Real fraction = low == extent - 1 ? 0 : x - static_cast<Real>(low);
       sample = {{low, std::min(low + 1, extent - 1)}, {1 - fraction, fraction}};
     }
   }
@@ -125,41 +130,47 @@ absl::StatusOr<std::vector<Bin>> SampleBins(const Operator& op, float begin, flo
 }
 
 // As ONNX defines it, the maximum is that of the weighted pixels, not of the interpolated samples.
-float PoolBin(const float* plane, int64_t width, const Bin& rows, const Bin& columns,
-              bool maximum) {
+template <typename Real>
+Real PoolBin(const Real* plane, int64_t width, const Bin<Real>& rows, const Bin<Real>& columns,
+             bool maximum) {
   if (rows.empty() || columns.empty()) return 0;
-  float result = maximum ? kLowest : 0;
-  for (const Sample& row : rows) {
-    for (const Sample& column : columns) {
-      for (int corner = 0; corner < 4; ++corner) {
-        const float term = row.weight[corner / 2] * column.weight[corner % 2] *
-                           plane[row.index[corner / 2] * width + column.index[corner % 2]];
-        result = maximum ? std::max(result, term) : result + term;
-      }
+  Real result = maximum ? kLowest : 0;
+  for (const Sample<Real>& row : rows) {
+    const Real* upper = plane + row.index[0] * width;
+    const Real* lower = plane + row.index[1] * width;
+    for (const Sample<Real>& column : columns) {
+      const Real terms[] = {row.weight[0] * column.weight[0] * upper[column.index[0]],
+                            row.weight[0] * column.weight[1] * upper[column.index[1]],
+                            row.weight[1] * column.weight[0] * lower[column.index[0]],
+                            row.weight[1] * column.weight[1] * lower[column.index[1]]};
+      result = maximum ? std::max({result, terms[0], terms[1], terms[2], terms[3]})
+                       : result + ((terms[0] + terms[1]) + (terms[2] + terms[3]));
     }
   }
-  return maximum ? result : result / static_cast<float>(rows.size() * columns.size());
+  return maximum ? result : result / static_cast<Real>(rows.size() * columns.size());
 }
 
-absl::StatusOr<const float*> ImageAt(const Tensor& x, double index) {
+template <typename Real>
+absl::StatusOr<const Real*> ImageAt(const Tensor& x, double index) {
   OCTET_REQUIRE(index >= 0 && index < static_cast<double>(x.shape()[0]), "batch index ", index,
                 " is outside ", Describe(x));
-  return x.data<float>() + static_cast<int64_t>(index) * Product(x.shape(), 1);
+  return x.data<Real>() + static_cast<int64_t>(index) * Product(x.shape(), 1);
 }
 
+template <typename Real>
 absl::Status RoiAlign(const Operator& op, Inputs inputs, Outputs outputs) {
   const Shape& x = inputs[0].shape();
   const Shape& shape = outputs[0].shape();
   const bool maximum = op.String("mode") == "max";
-  const auto* box = inputs[1].data<float>();
-  auto* y = outputs[0].data<float>();
+  const auto* box = inputs[1].data<Real>();
+  auto* y = outputs[0].data<Real>();
   for (int64_t index : ToInts(inputs[2])) {
-    OCTET_ASSIGN_OR_RETURN(const float* plane, ImageAt(inputs[0], static_cast<double>(index)));
+    OCTET_ASSIGN_OR_RETURN(const Real* plane, ImageAt<Real>(inputs[0], static_cast<double>(index)));
     OCTET_ASSIGN_OR_RETURN(const auto rows, SampleBins(op, box[1], box[3], shape[2], x[2]));
     OCTET_ASSIGN_OR_RETURN(const auto columns, SampleBins(op, box[0], box[2], shape[3], x[3]));
     for (int64_t c = 0; c < x[1]; ++c, plane += x[2] * x[3]) {
-      for (const Bin& row : rows) {
-        for (const Bin& column : columns) *y++ = PoolBin(plane, x[3], row, column, maximum);
+      for (const Bin<Real>& row : rows) {
+        for (const Bin<Real>& column : columns) *y++ = PoolBin(plane, x[3], row, column, maximum);
       }
     }
     box += 4;
@@ -168,35 +179,37 @@ absl::Status RoiAlign(const Operator& op, Inputs inputs, Outputs outputs) {
 }
 
 // The pixels [first, second) of each bin along one axis of a region.
-std::vector<std::pair<int64_t, int64_t>> PixelBins(float begin, float end, int64_t bins,
+template <typename Real>
+std::vector<std::pair<int64_t, int64_t>> PixelBins(Real begin, Real end, int64_t bins,
                                                    int64_t extent) {
-  const float start = std::round(begin);
-  const float size = std::max(std::round(end) - start + 1, 1.0F) / static_cast<float>(bins);
-  const auto pixel = [&](float x) {
-    return !(x > 0) ? 0 : x < static_cast<float>(extent) ? static_cast<int64_t>(x) : extent;
+  const Real start = std::round(begin);
+  const Real size = std::max(std::round(end) - start + 1, Real{1}) / static_cast<Real>(bins);
+  const auto pixel = [&](Real x) {
+    return !(x > 0) ? 0 : x < static_cast<Real>(extent) ? static_cast<int64_t>(x) : extent;
   };
   std::vector<std::pair<int64_t, int64_t>> all(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
-    all[bin] = {pixel(start + std::floor(static_cast<float>(bin) * size)),
-                pixel(start + std::ceil(static_cast<float>(bin + 1) * size))};
+    all[bin] = {pixel(start + std::floor(static_cast<Real>(bin) * size)),
+                pixel(start + std::ceil(static_cast<Real>(bin + 1) * size))};
   }
   return all;
 }
 
+template <typename Real>
 absl::Status MaxRoiPool(const Operator& op, Inputs inputs, Outputs outputs) {
   const Shape& x = inputs[0].shape();
   const Shape& shape = outputs[0].shape();
-  const float scale = op.Float("spatial_scale", 1);
-  auto* y = outputs[0].data<float>();
+  const Real scale = op.Float("spatial_scale", 1);
+  auto* y = outputs[0].data<Real>();
   for (int64_t region = 0; region < shape[0]; ++region) {
-    const float* box = inputs[1].data<float>() + region * 5;
-    OCTET_ASSIGN_OR_RETURN(const float* plane, ImageAt(inputs[0], box[0]));
+    const Real* box = inputs[1].data<Real>() + region * 5;
+    OCTET_ASSIGN_OR_RETURN(const Real* plane, ImageAt<Real>(inputs[0], box[0]));
     const auto rows = PixelBins(box[2] * scale, box[4] * scale, shape[2], x[2]);
     const auto columns = PixelBins(box[1] * scale, box[3] * scale, shape[3], x[3]);
     for (int64_t c = 0; c < x[1]; ++c, plane += x[2] * x[3]) {
       for (const auto& [top, bottom] : rows) {
         for (const auto& [left, right] : columns) {
-          float largest = top < bottom && left < right ? kLowest : 0;
+          Real largest = top < bottom && left < right ? kLowest : 0;
           for (int64_t i = top; i < bottom && left < right; ++i)
             largest = std::max(largest,
                                std::ranges::max(std::span(plane + i * x[3] + left, right - left)));
@@ -212,9 +225,9 @@ absl::Status MaxRoiPool(const Operator& op, Inputs inputs, Outputs outputs) {
 
 PortableEntries DetectionKernels() {
   static constexpr PortableEntry kTable[] = {
-      {"MaxRoiPool", InFloat32<MaxRoiPool>},
+      {"MaxRoiPool", InReal<MaxRoiPool<float>, MaxRoiPool<double>>},
       {"NonMaxSuppression", NonMaxSuppression},
-      {"RoiAlign", InFloat32<RoiAlign>},
+      {"RoiAlign", InReal<RoiAlign<float>, RoiAlign<double>>},
   };
   return kTable;
 }

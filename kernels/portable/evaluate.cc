@@ -31,12 +31,21 @@ PortableKernel FindPortableKernel(std::string_view type) {
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Operator& op, Inputs inputs,
                                              size_t output_count) {
+  return EvaluateInto(op, inputs, std::vector<Tensor>(output_count));
+}
+
+absl::StatusOr<std::vector<Tensor>> EvaluateInto(const Operator& op, Inputs inputs,
+                                                 std::vector<Tensor> outputs) {
   const PortableKernel kernel = FindPortableKernel(op.type);
   if (kernel == nullptr) return Unsupported(op.type, " has no kernel");
-  std::vector<Tensor> outputs(output_count);
+
   if (FindDefinition(op.type)->infer != nullptr) {
-    OCTET_ASSIGN_OR_RETURN(outputs, InferOutputs(op, inputs, output_count));
-    for (Tensor& output : outputs) output = Tensor::Uninitialized(output.dtype(), output.shape());
+    OCTET_ASSIGN_OR_RETURN(const auto types, InferOutputs(op, inputs, outputs.size()));
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (!HasData(outputs[i]) || outputs[i].dtype() != types[i].dtype() ||
+          outputs[i].shape() != types[i].shape())
+        outputs[i] = Tensor::Uninitialized(types[i].dtype(), types[i].shape());
+    }
     const auto is_empty = [](const Tensor& output) { return output.size() == 0; };
     if (std::ranges::all_of(outputs, is_empty)) return outputs;
   }

@@ -20,7 +20,10 @@ PortableKernel FindPortableKernel(std::string_view type);
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Operator& op, Inputs inputs,
                                              size_t output_count = 1);
 
-// The same for one output, as in `Apply("Mul", {weights, gains})`.
+// The same, into those of `outputs` that already have the right type and shape.
+absl::StatusOr<std::vector<Tensor>> EvaluateInto(const Operator& op, Inputs inputs,
+                                                 std::vector<Tensor> outputs);
+// Evaluate for one output, as in `Apply("Mul", {weights, gains})`.
 absl::StatusOr<Tensor> Apply(const Operator& op, const std::vector<Tensor>& inputs);
 
 }  // namespace octet::internal

@@ -1,10 +1,13 @@
 #include "kernels/portable/float_math.h"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 #include <numbers>
 #include <utility>
 
 #include "Eigen/Core"
+#include "kernels/portable/rows.h"
 #include "unsupported/Eigen/SpecialFunctions"
 
 namespace octet::internal {
@@ -41,18 +44,85 @@ void MapWith(const float* x, float* y, int64_t count) {
 // Like std::max and std::min, Eigen's return their first operand if it is NaN.
 Lanes Clamp(const Lanes& x, float low, float high) { return x.max(low).min(high); }
 
+Lanes Softplus(const Lanes& x) { return x.max(0.0F) + (-x.abs()).exp().log1p(); }
+
+// `value` 2^exponent, if that is a normal number.
+float Shifted(float value, uint32_t exponent) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) + (exponent << 23));
+}
+
+// A block without extreme values takes a shorter way to the same results.
+void Exponentiate(const float* x, float* y, int64_t count) {
+  constexpr int64_t kBlock = 1024;
+  for (; count > 0; count -= kBlock, x += kBlock, y += kBlock) {
+    const int64_t length = std::min(count, kBlock);
+    const bool moderate = Vectorized([=] {
+      int32_t widest = 0;  // Magnitudes sort as their bits do.
+#pragma omp simd reduction(max : widest)
+      for (int64_t i = 0; i < length; ++i) {
+        const int32_t bits = std::bit_cast<int32_t>(x[i]) & INT32_MAX;
+        widest = bits > widest ? bits : widest;
+      }
+      return std::bit_cast<float>(widest) < 86;
+    });
+    if (!moderate) {
+      MapArray(x, y, length, [](float value) { return BranchlessExp(value); });
+      continue;
+    }
+    MapArray(x, y, length, [](float value) {
+      const ExpParts parts = SplitExp(value);
+      return Shifted(1 + parts.excess, parts.exponent);
+    });
+  }
+}
+
 }  // namespace
+
+// One term is 1, so the others need only a small absolute error, which takes half the work.
+double SumOfExponentials(const float* x, int64_t count, float largest) {
+  if (!std::isfinite(largest)) return std::numeric_limits<double>::quiet_NaN();
+  constexpr int64_t kBlock = 1024;  // Few enough terms to add in float32.
+  double sum = 0;
+  for (; count > 0; count -= kBlock, x += kBlock) {
+    sum += FoldTerms<AddValues>(std::min(count, kBlock), 0.0F, [=](int64_t i) {
+      constexpr float kRounder = 0x1.8p23F;
+      // The negative power of two, up to 100. Positive numbers sort as their bits do.
+      const auto bits = std::bit_cast<int32_t>((largest - x[i]) * std::numbers::log2e_v<float>);
+      const auto depth = std::bit_cast<float>(std::min(bits, std::bit_cast<int32_t>(100.0F)));
+      const float shifted = kRounder - depth;
+      const float r = (kRounder - shifted) - depth;
+      const float square = r * r;  // 2^r follows, fitted to 1e-7 over [-0.5, 0.5].
+      return Shifted(
+          (1 + r * 0.693146978F) + square * ((0.240222421F + r * 0.0555073376F) +
+                                             square * (0.00967151361F + r * 0.00132647246F)),
+          std::bit_cast<uint32_t>(shifted));
+    });
+  }
+  return sum;
+}
 
 FloatArrayFunction FindFloatArrayFunction(std::string_view type) {
   static constexpr std::pair<std::string_view, FloatArrayFunction> kTable[] = {
       {"Abs", MapWith<[](const Lanes& x) -> Lanes { return x.abs(); }>},
+      {"Acos", MapWith<[](const Lanes& x) -> Lanes { return x.acos(); }>},
+      {"Asin", MapWith<[](const Lanes& x) -> Lanes { return x.asin(); }>},
+      {"Atan", MapWith<[](const Lanes& x) -> Lanes { return x.atan(); }>},
+      {"Ceil", MapWith<[](const Lanes& x) -> Lanes { return x.ceil(); }>},
       {"Cos", MapWith<[](const Lanes& x) -> Lanes { return x.cos(); }>},
       {"Erf", MapWith<[](const Lanes& x) -> Lanes { return x.erf(); }>},
-      {"Exp", MapWith<[](const Lanes& x) -> Lanes { return x.exp(); }>},
+      {"Exp", Exponentiate},
+      {"Floor", MapWith<[](const Lanes& x) -> Lanes { return x.floor(); }>},
+      {"Log", MapWith<[](const Lanes& x) -> Lanes { return x.log(); }>},
+      {"Mish", MapWith<[](const Lanes& x) -> Lanes { return x * Softplus(x).tanh(); }>},
+
       {"Neg", MapWith<[](const Lanes& x) -> Lanes { return -x; }>},
       {"Reciprocal", MapWith<[](const Lanes& x) -> Lanes { return 1 / x; }>},
+      {"Round", MapWith<[](const Lanes& x) -> Lanes { return x.rint(); }>},
       {"Sin", MapWith<[](const Lanes& x) -> Lanes { return x.sin(); }>},
+      {"Softplus", MapWith<Softplus>},
+      {"Softsign", MapWith<[](const Lanes& x) -> Lanes { return x / (1 + x.abs()); }>},
       {"Sqrt", MapWith<[](const Lanes& x) -> Lanes { return x.sqrt(); }>},
+      {"Tan", MapWith<[](const Lanes& x) -> Lanes { return x.tan(); }>},
   };
   for (const auto& [name, function] : kTable) {
     if (name == type) return function;

@@ -1,4 +1,5 @@
 // Every operator here checks its indices and turns them into offsets, then moves slices.
+#include <atomic>
 #include <cstring>
 #include <vector>
 
@@ -84,15 +85,6 @@ absl::StatusOr<Slices> FindReversed(const Operator& op, Inputs inputs) {
   return slices;
 }
 
-template <typename T>
-void CopySlice(const T* from, T* to, int64_t length) {
-  if (length == 1) {
-    *to = *from;
-  } else {
-    std::memcpy(to, from, length * sizeof(T));
-  }
-}
-
 // Reads the slices from each of `blocks` equal parts of the data.
 void ReadSlices(const Tensor& data, int64_t blocks, const Slices& slices, Tensor& y) {
   if (y.size() == 0) return;
@@ -141,6 +133,32 @@ absl::Status RunGather(const Operator& op, Inputs inputs, Outputs outputs) {
   for (int64_t& offset : offsets) offset *= split.inner;
   ReadSlices(inputs[0], split.outer, {std::move(offsets), split.inner}, outputs[0]);
   return absl::OkStatus();
+}
+
+// Checks and reads in one pass, since it has as many indices as elements.
+absl::Status RunGatherElements(const Operator& op, Inputs inputs, Outputs outputs) {
+  const Tensor& data = inputs[0];
+  const Tensor indices = Cast(inputs[1], DType::kInt64);
+  OCTET_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(op.Int("axis"), data.rank()));
+  const int64_t extent = data.shape()[axis];
+  Shape strides = DenseStrides(data.shape());
+  const int64_t stride = std::exchange(strides[axis], 0);
+  std::atomic<bool> in_range = true;
+  VisitBits(data.dtype(), [&]<typename T>(T) {
+    ForEachRun(indices.shape(), {DenseStrides(indices.shape()), strides}, 1,
+               [&, extent, stride](StridedRun run) {
+                 const int64_t* index = indices.data<int64_t>() + run.offset[0];
+                 const T* x = data.data<T>() + run.offset[1];
+                 T* y = outputs[0].data<T>() + run.offset[0];
+                 for (int64_t i = 0; i < run.count; ++i) {
+                   const int64_t place = index[i] < 0 ? index[i] + extent : index[i];
+                   if (static_cast<uint64_t>(place) >= static_cast<uint64_t>(extent))
+                     return in_range.store(false);
+                   y[i] = x[place * stride + i * run.step[1]];
+                 }
+               });
+  });
+  return in_range ? absl::OkStatus() : ReadIndices(indices, {extent}).status();
 }
 
 template <SliceFinder kFind>
@@ -196,7 +214,7 @@ absl::Status RunTensorScatter(const Operator& op, Inputs inputs, Outputs outputs
 PortableEntries GatherKernels() {
   static constexpr PortableEntry kTable[] = {
       {"Gather", RunGather},
-      {"GatherElements", GatherWith<FindElements>},
+      {"GatherElements", RunGatherElements},
       {"GatherND", GatherWith<FindTuples>},
       {"ReverseSequence", GatherWith<FindReversed>},
       {"ScatterElements", RunScatter},

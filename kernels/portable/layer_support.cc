@@ -1,35 +1,29 @@
 #include "kernels/portable/layer_support.h"
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
-#include "kernels/portable/float_math.h"
 #include "kernels/portable/strided.h"
 
 namespace octet::internal {
-namespace {
 
-bool NeedsConversion(const Tensor& tensor) {
-  return IsFloat(tensor.dtype()) && tensor.dtype() != DType::kFloat32;
-}
-
-}  // namespace
-
-absl::Status RunInFloat32(PortableKernel kernel, const Operator& op, Inputs inputs,
-                          Outputs outputs) {
-  if (std::ranges::none_of(inputs, NeedsConversion) &&
-      std::ranges::none_of(outputs, NeedsConversion))
+absl::Status RunAs(DType real, PortableKernel kernel, const Operator& op, Inputs inputs,
+                   Outputs outputs) {
+  const auto needs_conversion = [real](const Tensor& tensor) {
+    return IsFloat(tensor.dtype()) && tensor.dtype() != real;
+  };
+  if (std::ranges::none_of(inputs, needs_conversion) &&
+      std::ranges::none_of(outputs, needs_conversion))
     return kernel(op, inputs, outputs);
   std::vector<Tensor> operands;
   for (const Tensor& input : inputs)
-    operands.push_back(NeedsConversion(input) ? Cast(input, DType::kFloat32) : input);
+    operands.push_back(needs_conversion(input) ? Cast(input, real) : input);
   std::vector<Tensor> results;
   for (const Tensor& output : outputs)
-    results.push_back(NeedsConversion(output) ? Tensor(DType::kFloat32, output.shape()) : output);
+    results.push_back(needs_conversion(output) ? Tensor(real, output.shape()) : output);
   OCTET_RETURN_IF_ERROR(kernel(op, operands, results));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (NeedsConversion(outputs[i])) CastInto(results[i], outputs[i]);
+    if (needs_conversion(outputs[i])) CastInto(results[i], outputs[i]);
   }
   return absl::OkStatus();
 }
@@ -80,15 +74,6 @@ Tensor SubtractZeroPoint(const Tensor& bytes, const Tensor& zero_point, const Sh
     zero += step;
   }
   return centered;
-}
-
-void SoftmaxRow(std::span<float> row) {
-  const float largest = std::ranges::max(row);
-  static const FloatArrayFunction exponentiate = FindFloatArrayFunction("Exp");
-  for (float& value : row) value -= largest;
-  exponentiate(row.data(), row.data(), std::ssize(row));
-  const auto sum = static_cast<float>(std::accumulate(row.begin(), row.end(), 0.0));
-  for (float& value : row) value /= sum;
 }
 
 }  // namespace octet::internal

@@ -2,20 +2,26 @@
 #ifndef OCTET_KERNELS_PORTABLE_LAYER_SUPPORT_H_
 #define OCTET_KERNELS_PORTABLE_LAYER_SUPPORT_H_
 
+#include <algorithm>
 #include <cstdint>
-#include <span>
 
 #include "kernels/portable/evaluate.h"
 
 namespace octet::internal {
 
-// Runs a kernel that is written for float32, converting inputs and outputs of other float types.
-absl::Status RunInFloat32(PortableKernel kernel, const Operator& op, Inputs inputs,
-                          Outputs outputs);
-
+// Runs a kernel that is written for the type `real`, converting operands of other float types.
+absl::Status RunAs(DType real, PortableKernel kernel, const Operator& op, Inputs inputs,
+                   Outputs outputs);
 template <PortableKernel kKernel>
 absl::Status InFloat32(const Operator& op, Inputs inputs, Outputs outputs) {
-  return RunInFloat32(kKernel, op, inputs, outputs);
+  return RunAs(DType::kFloat32, kKernel, op, inputs, outputs);
+}
+// In float64 if any input has that type, and otherwise in float32.
+template <PortableKernel kFloat32, PortableKernel kFloat64>
+absl::Status InReal(const Operator& op, Inputs inputs, Outputs outputs) {
+  return std::ranges::count(inputs, DType::kFloat64, &Tensor::dtype) > 0
+             ? RunAs(DType::kFloat64, kFloat64, op, inputs, outputs)
+             : InFloat32<kFloat32>(op, inputs, outputs);
 }
 
 // The offset, under `strides`, of the element at row-major position `index` of `shape`.
@@ -33,9 +39,6 @@ Tensor TransposedCopy(const Tensor& tensor, const Shape& order);
 
 // Bytes minus their zero point, if any, as int16. The zero point broadcasts under the given shape.
 Tensor SubtractZeroPoint(const Tensor& bytes, const Tensor& zero_point, const Shape& shape);
-
-// Softmax in place, of a row that is not empty.
-void SoftmaxRow(std::span<float> row);
 
 }  // namespace octet::internal
 

@@ -13,16 +13,14 @@ namespace {
 // Adds to `counts` how often each n-gram of the pool occurs in `row` with its tokens `step` apart.
 void CountNgrams(const NgramPool& pool, std::span<const int64_t> row, size_t step,
                  std::vector<float>& counts) {
-  std::vector<int64_t> ngram;
   for (size_t first = 0; first < row.size(); ++first) {
-    ngram.clear();
+    int64_t number = NgramPool::kRoot;
     for (size_t at = first; at < row.size(); at += step) {
-      ngram.push_back(row[at]);
-      const auto next = pool.lower_bound(ngram);
-      if (next == pool.end() || std::ranges::mismatch(ngram, next->first).in1 != ngram.end()) break;
+      number = pool.Find(number, row[at]);
+      const NgramPool::Node& node = pool.node(number);
+      if (node.parent < 0) break;
       // A single token is the same at every step.
-      if (next->first.size() == ngram.size() && (step == 1 || ngram.size() > 1))
-        ++counts[next->second];
+      if (node.position >= 0 && (step == 1 || at > first)) ++counts[node.position];
     }
   }
 }
@@ -37,6 +35,7 @@ absl::Status RunTfIdf(const Operator& op, Inputs inputs, Outputs outputs) {
   const std::vector<float> weights = mode != "TF" && op.Has("weights")
                                          ? op.Floats("weights")
                                          : std::vector<float>(columns.size(), 1);
+  const bool once = mode == "IDF";
   const int64_t width = inputs[0].shape().back();
   const int64_t max_skip = std::min(op.Int("max_skip_count"), width);
   for (int64_t row = 0; row * width < std::ssize(tokens); ++row) {
@@ -44,7 +43,7 @@ absl::Status RunTfIdf(const Operator& op, Inputs inputs, Outputs outputs) {
     for (int64_t skip = 0; skip <= max_skip; ++skip)
       CountNgrams(pool, std::span(tokens).subspan(row * width, width), skip + 1, counts);
     for (size_t i = 0; i < columns.size(); ++i) {
-      const float count = mode == "IDF" ? std::min(counts[i], 1.0F) : counts[i];
+      const float count = once ? std::min(counts[i], 1.0F) : counts[i];
       y.data<float>()[row * y.shape().back() + columns[i]] += count * weights[i];
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
 #include "kernels/portable/strided.h"
 
@@ -36,14 +37,19 @@ int64_t SourceIndex(std::string_view mode, int64_t index, int64_t extent) {
 // Fills the borders of one axis from the `extent` slabs that start at `first`. Corners are right
 // once every axis has had its turn.
 void RepeatIntoBorders(std::string_view mode, int axis, int64_t first, int64_t extent, Tensor& y) {
-  const Shape strides = DenseStrides(y.shape());
-  Shape slab = y.shape();
-  slab[axis] = 1;
-  for (int64_t index = 0; index < y.shape()[axis]; ++index) {
-    if (index >= first && index < first + extent) continue;
-    const int64_t source = first + SourceIndex(mode, index - first, extent);
-    CopyPlaced(slab, y, {strides, source * strides[axis]}, y, {strides, index * strides[axis]});
-  }
+  const AxisSplit split(y.shape(), axis);
+  VisitBits(y.dtype(), [&]<typename T>(T) {
+    for (const auto& [begin, end] :
+         {std::pair<int64_t, int64_t>{0, first}, {first + extent, split.extent}}) {
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t source = first + SourceIndex(mode, index - first, extent);
+        for (int64_t outer = 0; outer < split.outer; ++outer) {
+          T* slabs = y.data<T>() + outer * split.extent * split.inner;
+          CopySlice(slabs + source * split.inner, slabs + index * split.inner, split.inner);
+        }
+      }
+    }
+  });
 }
 
 absl::Status RunPad(const Operator& op, Inputs inputs, Outputs outputs) {

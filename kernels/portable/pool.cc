@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "kernels/parallel.h"
+#include "kernels/portable/arithmetic.h"
 #include "kernels/portable/families.h"
 #include "kernels/portable/layer_support.h"
 #include "kernels/portable/patch.h"
+#include "kernels/portable/strided.h"
 
 namespace octet::internal {
 namespace {
@@ -57,6 +61,49 @@ void FindMaxima(const Window& window, const Tensor& input, T lowest, Outputs out
   if (!direct) CastInto(y, outputs[0]);
 }
 
+// The maxima along one spatial axis. Axis after axis, that is faster than window after window.
+Tensor MaximaAlong(const Window& window, int axis, const Tensor& input) {
+  const AxisSplit split(input.shape(), axis + 2);
+  Shape shape = input.shape();
+  const int64_t length = shape[axis + 2] = window.output[axis];
+  const int64_t dilation = window.dilations[axis];
+  std::vector<std::pair<int64_t, int64_t>> spans;  // The first element of each window, and its end.
+  for (int64_t i = 0; i < length; ++i) {
+    const int64_t start = i * window.strides[axis] - window.pads_begin[axis];
+    spans.emplace_back(start + CeilDiv(std::max<int64_t>(-start, 0), dilation) * dilation,
+                       std::min(start + window.kernel[axis] * dilation, split.extent));
+  }
+  Tensor output = Tensor::Uninitialized(DType::kFloat32, shape);
+  ParallelFor(split.outer, 0.2 * split.extent * split.inner, [&](int64_t begin, int64_t end, int) {
+    const int64_t inner = split.inner;
+    Vectorized([=, &spans, x = input.data<float>() + begin * split.extent * inner,
+                y = output.data<float>() + begin * length * inner]() mutable {
+      for (int64_t outer = begin; outer < end; ++outer, x += split.extent * inner) {
+        for (const auto& [first, last] : spans) {
+          float* const target = std::exchange(y, y + inner);
+          if (first >= last) {
+            std::fill_n(target, inner, std::numeric_limits<float>::lowest());
+          } else if (inner == 1) {
+            float largest = x[first];
+            for (int64_t at = first + dilation; at < last; at += dilation)
+              largest = std::isnan(x[at]) ? x[at] : std::max(largest, x[at]);
+            *target = largest;
+          } else {
+            const float* so_far = x + first * inner;
+            for (int64_t at = first + dilation < last ? first + dilation : first; at < last;
+                 at += dilation, so_far = target) {
+              const float* values = x + at * inner;
+#pragma omp simd
+              for (int64_t i = 0; i < inner; ++i) target[i] = LargerValue{}(so_far[i], values[i]);
+            }
+          }
+        }
+      }
+    });
+  });
+  return output;
+}
+
 void MakeIndicesColumnMajor(const Shape& extents, Tensor& indices) {
   Shape strides(extents.size());
   for (size_t i = 0; i < extents.size(); ++i) strides[i] = Product(extents, 0, i);
@@ -69,7 +116,12 @@ void MakeIndicesColumnMajor(const Shape& extents, Tensor& indices) {
 absl::Status MaxPool(const Operator& op, Inputs inputs, Outputs outputs) {
   const Tensor& x = inputs[0];
   OCTET_ASSIGN_OR_RETURN(const Window window, ParsePoolWindow(op, x.shape()));
-  if (IsByte(x.dtype())) {
+  if (x.dtype() == DType::kFloat32 && outputs.size() == 1 &&
+      std::ranges::equal(window.output, window.input, std::less_equal{})) {
+    Tensor maxima = x;
+    for (int axis = 0; axis < window.rank(); ++axis) maxima = MaximaAlong(window, axis, maxima);
+    CopyAllBytes(maxima, outputs[0]);
+  } else if (IsByte(x.dtype())) {
     FindMaxima<float>(window, x, x.dtype() == DType::kInt8 ? -128 : 0, outputs);
   } else if (x.dtype() == DType::kFloat32) {
     FindMaxima(window, x, std::numeric_limits<float>::lowest(), outputs);
@@ -83,36 +135,39 @@ absl::Status MaxPool(const Operator& op, Inputs inputs, Outputs outputs) {
   return absl::OkStatus();
 }
 
+template <typename Real>
 absl::Status AveragePool(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Window window, ParsePoolWindow(op, inputs[0].shape()));
   const bool count_padding = op.Int("count_include_pad") != 0;
-  const auto* x = inputs[0].data<float>();
+  const auto* x = inputs[0].data<Real>();
   ForEachPatch(window, inputs[0].shape(), [&](const Patch& patch, int64_t plane, int64_t output) {
     double sum = 0;
     for (int64_t offset : patch.offsets) sum += x[plane + offset];
     const double count =
         count_padding ? patch.padded_taps : static_cast<double>(patch.offsets.size());
-    outputs[0].data<float>()[output] = static_cast<float>(sum / std::max(count, 1.0));
+    outputs[0].data<Real>()[output] = static_cast<Real>(sum / std::max(count, 1.0));
   });
   return absl::OkStatus();
 }
 
+template <typename Real>
 absl::Status LpPool(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Window window, ParsePoolWindow(op, inputs[0].shape()));
   const auto p = static_cast<double>(op.Int("p", 2));
-  const auto* x = inputs[0].data<float>();
+  const auto* x = inputs[0].data<Real>();
   ForEachPatch(window, inputs[0].shape(), [&](const Patch& patch, int64_t plane, int64_t output) {
     double sum = 0;
     for (int64_t offset : patch.offsets) sum += std::pow(std::abs(x[plane + offset]), p);
-    outputs[0].data<float>()[output] = static_cast<float>(std::pow(sum, 1 / p));
+    outputs[0].data<Real>()[output] = static_cast<Real>(std::pow(sum, 1 / p));
   });
   return absl::OkStatus();
 }
 
+template <typename Real>
 absl::Status MaxUnpool(const Operator& /*op*/, Inputs inputs, Outputs outputs) {
-  const std::span<float> y = outputs[0].values<float>();
-  std::ranges::fill(y, 0.0F);
-  const auto* x = inputs[0].data<float>();
+  const std::span<Real> y = outputs[0].values<Real>();
+  std::ranges::fill(y, Real{0});
+  const auto* x = inputs[0].data<Real>();
   for (int64_t index : inputs[1].values<int64_t>()) {
     OCTET_REQUIRE(index >= 0 && index < std::ssize(y), "index ", index, " is outside the output ",
                   ToString(outputs[0].shape()));
@@ -125,10 +180,13 @@ absl::Status MaxUnpool(const Operator& /*op*/, Inputs inputs, Outputs outputs) {
 
 PortableEntries PoolKernels() {
   static constexpr PortableEntry kTable[] = {
-      {"AveragePool", InFloat32<AveragePool>}, {"GlobalAveragePool", InFloat32<AveragePool>},
-      {"GlobalLpPool", InFloat32<LpPool>},     {"GlobalMaxPool", MaxPool},
-      {"LpPool", InFloat32<LpPool>},           {"MaxPool", MaxPool},
-      {"MaxUnpool", InFloat32<MaxUnpool>},
+      {"AveragePool", InReal<AveragePool<float>, AveragePool<double>>},
+      {"GlobalAveragePool", InReal<AveragePool<float>, AveragePool<double>>},
+      {"GlobalLpPool", InReal<LpPool<float>, LpPool<double>>},
+      {"GlobalMaxPool", MaxPool},
+      {"LpPool", InReal<LpPool<float>, LpPool<double>>},
+      {"MaxPool", MaxPool},
+      {"MaxUnpool", InReal<MaxUnpool<float>, MaxUnpool<double>>},
   };
   return kTable;
 }

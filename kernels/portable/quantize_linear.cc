@@ -4,9 +4,11 @@
 #include <limits>
 
 #include "graph/base/rounding.h"
+#include "graph/base/vectorized.h"
 #include "graph/ops/operands.h"
 #include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
+#include "kernels/portable/rows.h"
 #include "kernels/portable/strided.h"
 
 namespace octet::internal {
@@ -65,21 +67,34 @@ void MapWithParameters(const Tensor& input, const Parameters& parameters, Tensor
                    y[i] = function(x[i], scales[i], zero_points[i]);
                  return;
                }
-               const float scale = *scales;
-               const int32_t zero_point = *zero_points;
-#pragma omp simd
-               for (int64_t i = 0; i < count; ++i) y[i] = function(x[i], scale, zero_point);
+               MapArray(x, y, count, [=, scale = *scales, zero_point = *zero_points](In value) {
+                 return function(value, scale, zero_point);
+               });
              });
+}
+
+// RoundAndSaturate without branches, in the default rounding mode.
+template <typename T>
+T ToLevel(float steps, int32_t zero_point) {
+  constexpr int32_t kLow = std::numeric_limits<T>::min();
+  constexpr int32_t kHigh = std::numeric_limits<T>::max();
+  if constexpr (sizeof(T) == 4) {
+    return RoundAndSaturate(steps, zero_point, kLow, kHigh);
+  } else {
+    constexpr float kRounder = 0x1.8p23F;  // Adding it leaves no bits for a fraction.
+    const auto low = static_cast<float>(kLow - zero_point);
+    const auto high = static_cast<float>(kHigh - zero_point);
+    const float clamped = Choose(steps > high, high, Choose(steps > low, steps, low));
+    return static_cast<T>(static_cast<int32_t>(clamped + kRounder - kRounder) + zero_point);
+  }
 }
 
 void Quantize(const Tensor& x, const Parameters& parameters, Tensor& y) {
   VisitLevelType(y.dtype(), [&]<typename T>(T) {
-    MapWithParameters<float, T>(
-        x, parameters, y, 4, [](float value, float scale, int32_t zero_point) {
-          return static_cast<T>(RoundAndSaturate(value / scale, zero_point,
-                                                 std::numeric_limits<T>::min(),
-                                                 std::numeric_limits<T>::max()));
-        });
+    MapWithParameters<float, T>(x, parameters, y, 0.4,
+                                [](float value, float scale, int32_t zero_point) {
+                                  return ToLevel<T>(value / scale, zero_point);
+                                });
   });
 }
 
@@ -113,13 +128,21 @@ absl::Status RunDequantize(const Operator& op, Inputs inputs, Outputs outputs) {
   return absl::OkStatus();
 }
 
-absl::Status RunDynamicQuantize(const Operator&, Inputs inputs, Outputs outputs) {
-  float low = 0;
-  float high = 0;
-  for (float value : inputs[0].values<float>()) {
-    low = std::min(low, value);
-    high = std::max(high, value);
+// Of two floats from 0 to infinity, whose bits sort as they do.
+struct LargerNumber {
+  float operator()(float a, float b) const {
+    return std::bit_cast<float>(std::max(std::bit_cast<int32_t>(a), std::bit_cast<int32_t>(b)));
   }
+};
+
+absl::Status RunDynamicQuantize(const Operator&, Inputs inputs, Outputs outputs) {
+  const auto* x = inputs[0].data<float>();
+  // The range holds 0, and leaves NaN out.
+  const auto part = [x](float sign) {
+    return [=](int64_t i) { return Choose(sign * x[i] > 0, sign * x[i], 0.0F); };
+  };
+  const float low = -FoldTerms<LargerNumber>(inputs[0].size(), 0.0F, part(-1));
+  const float high = FoldTerms<LargerNumber>(inputs[0].size(), 0.0F, part(1));
   const float scale = high == low ? 1 : (high - low) / 255;
   const int32_t zero_point = RoundAndSaturate(-low / scale, 0, 0, 255);
   Quantize(inputs[0], {MakeScalar(scale), MakeScalar(zero_point)}, outputs[0]);

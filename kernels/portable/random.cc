@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numbers>
+#include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "kernels/portable/element_types.h"
@@ -16,34 +17,52 @@ namespace {
 
 class RandomSource {
  public:
-  explicit RandomSource(const Operator& op) : engine_(SeedOf(op)) {}
+  explicit RandomSource(const Operator& op) : state_(SeedOf(op)) {}
 
-  // In [0, 1). For an integer seed, these are the numbers of NumPy's RandomState.
+  // In [0, 1), from SplitMix64.
   double Uniform() {
-    const uint64_t high = engine_() >> 5;
-    return static_cast<double>(high << 26 | engine_() >> 6) * 0x1p-53;
+    uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return static_cast<double>((bits ^ bits >> 31) >> 11) * 0x1p-53;
   }
 
+  // By Marsaglia's polar method, which gives two at a time.
   double Normal() {
-    const double radius = std::sqrt(-2 * std::log1p(-Uniform()));
-    return radius * std::cos(2 * std::numbers::pi * Uniform());
+    if (spare_) return *std::exchange(spare_, std::nullopt);
+    while (true) {
+      const double x = 2 * Uniform() - 1;
+      const double y = 2 * Uniform() - 1;
+      const double square = x * x + y * y;
+      if (square >= 1 || square == 0) continue;
+      const double gain = std::sqrt(-2 * std::log(square) / square);
+      spare_ = y * gain;
+      return x * gain;
+    }
   }
 
- private:
   static uint32_t SeedOf(const Operator& op) {
     thread_local std::minstd_rand unseeded;
     if (!op.Has("seed")) return unseeded();
     return op.type == "Dropout" ? op.Int("seed") : std::bit_cast<uint32_t>(op.Float("seed"));
   }
 
-  std::mt19937 engine_;
+ private:
+  uint64_t state_;
+  std::optional<double> spare_;
 };
 
 // Calls `draw` with each index of `output` in turn.
-absl::Status Generate(Tensor& output, absl::FunctionRef<double(int64_t)> draw) {
-  ComputeAs(DType::kFloat64, output, [&](Tensor& y) {
-    for (int64_t i = 0, count = y.size(); i < count; ++i) y.data<double>()[i] = draw(i);
-  });
+template <typename Draw>
+absl::Status Generate(Tensor& output, const Draw& draw) {
+  const auto fill = [&]<typename T>(T* y) {
+    for (int64_t i = 0, count = output.size(); i < count; ++i) y[i] = static_cast<T>(draw(i));
+  };
+  if (output.dtype() == DType::kFloat32) {
+    fill(output.data<float>());
+  } else {
+    ComputeAs(DType::kFloat64, output, [&](Tensor& y) { fill(y.data<double>()); });
+  }
   return absl::OkStatus();
 }
 
@@ -63,19 +82,20 @@ absl::Status RunNormal(const Operator& op, Inputs, Outputs outputs) {
 
 absl::Status RunBernoulli(const Operator& op, Inputs inputs, Outputs outputs) {
   RandomSource random(op);
-  const std::vector<float> chances = ToFloats(inputs[0]);
+  const Tensor wide = Cast(inputs[0], DType::kFloat64);
+  const auto* chances = wide.data<double>();
   return Generate(outputs[0], [&](int64_t i) { return random.Uniform() < chances[i] ? 1 : 0; });
 }
 
 absl::Status RunMultinomial(const Operator& op, Inputs inputs, Outputs outputs) {
   RandomSource random(op);
-  const std::vector<float> logits = ToFloats(inputs[0]);
+  const Tensor logits = Cast(inputs[0], DType::kFloat64);
   const int64_t classes = inputs[0].shape()[1];
   const int64_t draws = outputs[0].shape()[1];
   std::vector<double> bounds(classes);
   return Generate(outputs[0], [&](int64_t i) {
     if (i % draws == 0) {
-      const float* row = logits.data() + i / draws * classes;
+      const double* row = logits.data<double>() + i / draws * classes;
       const double peak = *std::max_element(row, row + classes);
       double sum = 0;
       for (int64_t k = 0; k < classes; ++k) bounds[k] = sum += std::exp(row[k] - peak);
@@ -91,12 +111,17 @@ absl::Status RunDropout(const Operator& op, Inputs inputs, Outputs outputs) {
     if (outputs.size() > 1) FillWith(MakeScalar(true), outputs[1]);
     return absl::OkStatus();
   }
-  const double ratio = inputs[1].defined() ? ToFloats(inputs[1])[0] : 0.5;
+  const double ratio = inputs[1].defined() ? *Cast(inputs[1], DType::kFloat64).data<double>() : 0.5;
   OCTET_REQUIRE(ratio >= 0 && ratio < 1, "ratio ", ratio, " is not in [0, 1)");
-  RandomSource random(op);
+  // These are the numbers of NumPy's RandomState, which ONNX's own cases hold.
+  std::mt19937 engine(RandomSource::SeedOf(op));
+  const auto uniform = [&] {
+    const uint64_t high = engine() >> 5;
+    return static_cast<double>(high << 26 | engine() >> 6) * 0x1p-53;
+  };
   const Tensor x = Cast(inputs[0], DType::kFloat64);
   return Generate(outputs[0], [&](int64_t i) {
-    const bool kept = random.Uniform() >= ratio;
+    const bool kept = uniform() >= ratio;
     if (outputs.size() > 1) outputs[1].data<bool>()[i] = kept;
     return kept ? x.data<double>()[i] / (1 - ratio) : 0;
   });

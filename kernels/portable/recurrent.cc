@@ -11,6 +11,7 @@ namespace octet::internal {
 namespace {
 
 // One direction of a layer, which runs one sample at a time.
+template <typename Real>
 class Direction {
  public:
   Direction(const Recurrent& layer, Inputs inputs, int64_t index)
@@ -27,8 +28,9 @@ class Direction {
     for (int64_t row = 0; row < rows; ++row)
       std::copy_n(bias_.begin(), width_, &projected_[row * width_]);
     AddProduct(
-        {rows, width_, layer.features}, {inputs[kRecurrentX].data<float>(), layer.features},
-        {inputs[kRecurrentW].data<float>() + index * width_ * layer.features, layer.features, true},
+        {rows, width_, layer.features},
+        MatrixView<Real>{inputs[kRecurrentX].data<Real>(), layer.features},
+        {inputs[kRecurrentW].data<Real>() + index * width_ * layer.features, layer.features, true},
         projected_.data(), width_);
   }
 
@@ -40,7 +42,7 @@ class Direction {
     cell_ = RowOf(kRecurrentCell, state, layer_.hidden);
     for (int64_t i = 0; i < length; ++i) {
       const int64_t step = layer_.RunsBackwards(index_) ? length - 1 - i : i;
-      const float* projected = &projected_[layer_.InputRow(step, sample) * width_];
+      const Real* projected = &projected_[layer_.InputRow(step, sample) * width_];
       std::copy_n(bias_.begin() + width_, width_, sums_.begin());
       if (layer_.cell == Recurrent::kRnn) StepRnn(projected);
       if (layer_.cell == Recurrent::kGru) StepGru(projected);
@@ -53,35 +55,35 @@ class Direction {
 
  private:
   // Zeros for an omitted input.
-  std::vector<float> RowOf(RecurrentInput input, int64_t row, int64_t length) const {
-    std::vector<float> values(length);
+  std::vector<Real> RowOf(RecurrentInput input, int64_t row, int64_t length) const {
+    std::vector<Real> values(length);
     if (inputs_[input].defined())
-      std::copy_n(inputs_[input].data<float>() + row * length, length, values.begin());
+      std::copy_n(inputs_[input].data<Real>() + row * length, length, values.begin());
     return values;
   }
 
-  static void Store(const std::vector<float>& values, int64_t row, Tensor& output) {
-    std::ranges::copy(values, output.data<float>() + row * values.size());
+  static void Store(const std::vector<Real>& values, int64_t row, Tensor& output) {
+    std::ranges::copy(values, output.data<Real>() + row * values.size());
   }
 
   // Adds the product of `state` and rows [first, last) of R to those sums.
-  void AddRecurrence(const std::vector<float>& state, int64_t first, int64_t last) {
+  void AddRecurrence(const std::vector<Real>& state, int64_t first, int64_t last) {
     const int64_t n = layer_.hidden;
-    const float* rows = inputs_[kRecurrentR].data<float>() + (index_ * width_ + first) * n;
+    const Real* rows = inputs_[kRecurrentR].data<Real>() + (index_ * width_ + first) * n;
     AddProduct({1, last - first, n}, {state.data(), n}, {rows, n, true}, &sums_[first], width_);
   }
 
-  float Gate(int function, float x) const {
-    return functions_[function](std::clamp(x, -layer_.clip, layer_.clip));
+  Real Gate(int function, Real x) const {
+    return functions_[function](std::clamp<Real>(x, -layer_.clip, layer_.clip));
   }
 
-  void StepRnn(const float* projected) {
+  void StepRnn(const Real* projected) {
     AddRecurrence(hidden_, 0, width_);
     for (int64_t j = 0; j < width_; ++j) hidden_[j] = Gate(0, projected[j] + sums_[j]);
   }
 
   // The gates come in the order update, reset, candidate.
-  void StepGru(const float* projected) {
+  void StepGru(const Real* projected) {
     const int64_t n = layer_.hidden;
     const bool linear_first = layer_.linear_before_reset;
     AddRecurrence(hidden_, 0, linear_first ? width_ : 2 * n);
@@ -93,13 +95,13 @@ class Direction {
       AddRecurrence(cell_, 2 * n, width_);
     }
     for (int64_t j = 0; j < n; ++j) {
-      const float candidate = Gate(1, projected[2 * n + j] + sums_[2 * n + j]);
+      const Real candidate = Gate(1, projected[2 * n + j] + sums_[2 * n + j]);
       hidden_[j] = (1 - sums_[j]) * candidate + sums_[j] * hidden_[j];
     }
   }
 
   // The gates come in the order input, output, forget, candidate.
-  void StepLstm(const float* projected) {
+  void StepLstm(const Real* projected) {
     const int64_t n = layer_.hidden;
     AddRecurrence(hidden_, 0, width_);
     for (int64_t j = 0; j < width_; ++j) sums_[j] += projected[j];
@@ -107,8 +109,8 @@ class Direction {
       const auto gate = [&](int64_t k) {
         return Gate(0, sums_[k * n + j] + peepholes_[k * n + j] * cell_[j]);
       };
-      const float input = gate(0);
-      const float forget = layer_.input_forget ? 1 - input : gate(2);
+      const Real input = gate(0);
+      const Real forget = layer_.input_forget ? 1 - input : gate(2);
       cell_[j] = forget * cell_[j] + input * Gate(1, sums_[3 * n + j]);
       hidden_[j] = gate(1) * functions_[2](cell_[j]);
     }
@@ -119,21 +121,22 @@ class Direction {
   int64_t index_;
   int64_t width_;
   const GateFunction* functions_;
-  std::vector<float> bias_;
-  std::vector<float> peepholes_;
-  std::vector<float> projected_;  // X W^T plus its bias.
-  std::vector<float> sums_;
-  std::vector<float> hidden_;
-  std::vector<float> cell_;  // A GRU keeps its reset state here.
+  std::vector<Real> bias_;
+  std::vector<Real> peepholes_;
+  std::vector<Real> projected_;  // X W^T plus its bias.
+  std::vector<Real> sums_;
+  std::vector<Real> hidden_;
+  std::vector<Real> cell_;  // A GRU keeps its reset state here.
 };
 
+template <typename Real>
 absl::Status RunRecurrent(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Recurrent layer, ParseRecurrent(op, inputs));
   const auto* lengths = inputs[kRecurrentLengths].data<int32_t>();
   OCTET_RETURN_IF_ERROR(CheckSequenceLengths(layer, lengths));
-  for (Tensor& output : outputs) std::ranges::fill(output.values<float>(), 0.0F);
+  for (Tensor& output : outputs) std::ranges::fill(output.values<Real>(), Real{0});
   for (int64_t index = 0; index < layer.directions; ++index) {
-    Direction direction(layer, inputs, index);
+    Direction<Real> direction(layer, inputs, index);
     for (int64_t sample = 0; sample < layer.batch; ++sample)
       direction.Run(sample, lengths != nullptr ? lengths[sample] : layer.steps, outputs);
   }
@@ -144,9 +147,9 @@ absl::Status RunRecurrent(const Operator& op, Inputs inputs, Outputs outputs) {
 
 PortableEntries RecurrentKernels() {
   static constexpr PortableEntry kTable[] = {
-      {"GRU", InFloat32<RunRecurrent>},
-      {"LSTM", InFloat32<RunRecurrent>},
-      {"RNN", InFloat32<RunRecurrent>},
+      {"GRU", InReal<RunRecurrent<float>, RunRecurrent<double>>},
+      {"LSTM", InReal<RunRecurrent<float>, RunRecurrent<double>>},
+      {"RNN", InReal<RunRecurrent<float>, RunRecurrent<double>>},
   };
   return kTable;
 }

@@ -2,7 +2,6 @@
 #include "graph/ops/reduce.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <type_traits>
@@ -11,6 +10,7 @@
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
+#include "kernels/portable/rows.h"
 #include "kernels/portable/strided.h"
 
 namespace octet::internal {
@@ -38,24 +38,6 @@ absl::StatusOr<Lines> ArrangeLines(const Operator& op, Inputs inputs) {
   return Lines{moved, {moved.shape(), x.rank() - count, x.rank()}};
 }
 
-// Reduces `count` contiguous elements in interleaved lanes, which the compiler vectorizes.
-template <typename Combine, typename T, typename Total>
-Total FoldRow(const T* x, int64_t count, Total identity) {
-  constexpr int kLanes = 8;
-  std::array<Total, kLanes> lanes;
-  lanes.fill(identity);
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes; ++lane)
-      lanes[lane] = Combine{}(lanes[lane], static_cast<Total>(x[i + lane]));
-  }
-  Total total = identity;
-  for (Total lane : lanes) total = Combine{}(total, lane);
-  for (; i < count; ++i) total = Combine{}(total, static_cast<Total>(x[i]));
-  return total;
-}
-
 // Reduces `count` lines that lie side by side.
 template <typename Combine, typename T, typename Total>
 void FoldColumns(const T* x, const AxisSplit& split, int64_t count, Total identity, Total* totals) {
@@ -73,18 +55,10 @@ Tensor FoldLines(const Lines& lines, Total identity) {
   const AxisSplit& split = lines.split;
   Tensor result = Tensor::Uninitialized(DTypeOf<Total>(), {split.lines()});
   Total* totals = result.data<Total>();
-  ParallelFor(split.lines(), 0.3 * split.extent, [&](int64_t line, int64_t end, int) {
-    while (line < end) {
-      const T* x = lines.values.data<T>() + split.LineStart(line);
-      const int64_t count =
-          std::min({split.inner - line % split.inner, end - line, StridedRun::kMaxCount});
-      if (split.inner == 1) {
-        totals[line] = FoldRow<Combine>(x, split.extent, identity);
-      } else {
-        FoldColumns<Combine>(x, split, count, identity, totals + line);
-      }
-      line += count;
-    }
+  ForEachBundle(split, 0.15, [&](int64_t line, int64_t start, int64_t count) {
+    const T* x = lines.values.data<T>() + start;
+    if (split.inner > 1) return FoldColumns<Combine>(x, split, count, identity, totals + line);
+    totals[line] = FoldTerms<Combine>(split.extent, identity, [x](int64_t i) { return x[i]; });
   });
   return result;
 }
@@ -165,30 +139,39 @@ absl::Status RunReduce(const Operator& op, Inputs inputs, Outputs outputs) {
   return absl::OkStatus();
 }
 
-// As in NumPy, NaN counts as the extreme.
-template <typename T>
-int64_t FindExtreme(const T* x, const AxisSplit& split, bool largest, bool last) {
-  int64_t best = 0;
-  for (int64_t i = 1; i < split.extent; ++i) {
-    const T value = x[i * split.inner];
-    const T record = x[best * split.inner];
-    const bool beats = (largest ? value > record : value < record) || (last && value == record);
-    if (beats || (std::isnan(value) && (last || !std::isnan(record)))) best = i;
-  }
-  return best;
+// The places of the extremes of `count` lines that lie side by side. As in NumPy, NaN is extreme.
+template <typename Extreme, typename T>
+void FindInColumns(const T* x, const AxisSplit& split, int64_t count, bool last, int64_t* places) {
+  Vectorized([=] {
+    T records[StridedRun::kMaxCount];
+    const int64_t first = last ? split.extent - 1 : 0;
+    std::copy_n(x + first * split.inner, count, records);
+    std::fill_n(places, count, first);
+    for (int64_t step = 1; step < split.extent; ++step) {
+      const int64_t row = last ? first - step : step;
+      const T* values = x + row * split.inner;
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) {
+        const T extreme = Extreme{}(records[i], values[i]);
+        places[i] = Choose((extreme != records[i]) & !std::isnan(records[i]), row, places[i]);
+        records[i] = extreme;
+      }
+    }
+  });
 }
 
+template <typename Extreme>
 absl::Status RunArgExtreme(const Operator& op, Inputs inputs, Outputs outputs) {
   const Tensor x = ToComputeType(inputs[0]);
   OCTET_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(op.Int("axis"), x.rank()));
   const AxisSplit split(x.shape(), axis);
-  const bool largest = op.type == "ArgMax";
   const bool last = op.Int("select_last_index") != 0;
-  ParallelFor(split.lines(), 1.0 * split.extent, [&](int64_t begin, int64_t end, int) {
-    VisitComputeType(x.dtype(), [&]<typename T>(T) {
-      for (int64_t line = begin; line < end; ++line)
-        outputs[0].data<int64_t>()[line] =
-            FindExtreme(x.data<T>() + split.LineStart(line), split, largest, last);
+  auto* places = outputs[0].data<int64_t>();
+  VisitComputeType(x.dtype(), [&]<typename T>(T) {
+    ForEachBundle(split, 0.4, [&](int64_t line, int64_t start, int64_t count) {
+      if (split.inner > 1)
+        return FindInColumns<Extreme>(x.data<T>() + start, split, count, last, places + line);
+      places[line] = PlaceOfExtreme<Extreme>(x.data<T>() + start, split.extent, last);
     });
   });
   return absl::OkStatus();
@@ -198,8 +181,8 @@ absl::Status RunArgExtreme(const Operator& op, Inputs inputs, Outputs outputs) {
 
 PortableEntries ReduceKernels() {
   static constexpr PortableEntry kTable[] = {
-      {"ArgMax", RunArgExtreme},
-      {"ArgMin", RunArgExtreme},
+      {"ArgMax", RunArgExtreme<LargerValue>},
+      {"ArgMin", RunArgExtreme<SmallerValue>},
       {"ReduceL1", RunReduce<L1Norms>},
       {"ReduceL2", RunReduce<L2Norms>},
       {"ReduceLogSum", RunReduce<LogSums>},

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/base/vectorized.h"
 #include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
 #include "kernels/parallel.h"
@@ -16,29 +17,35 @@
 namespace octet::internal {
 namespace {
 
-// Integers that sort as the elements do, so that one sort serves every type. NaN is the largest.
-std::vector<int64_t> SortKeys(const Tensor& x) {
-  std::vector<int64_t> keys;
-  if (!IsFloat(x.dtype())) {
-    keys = ToInts(x);
-    for (int64_t& key : keys) key ^= x.dtype() == DType::kUint64 ? INT64_MIN : 0;
-    return keys;
+// An integer that sorts as the value does. NaN is the largest.
+template <typename T>
+int64_t SortKey(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<int64_t>(value) ^ (std::is_unsigned_v<T> ? INT64_MIN : 0);
+  } else {
+    const auto magnitude = std::bit_cast<int64_t>(std::abs(static_cast<double>(value)));
+    return Choose(std::isnan(value), INT64_MAX, Choose(value < 0, -magnitude, magnitude));
   }
-  const Tensor wide = Cast(x, DType::kFloat64);
-  keys.reserve(x.size());
-  for (double value : wide.values<double>()) {
-    const int64_t magnitude = std::bit_cast<int64_t>(std::abs(value));
-    keys.push_back(std::isnan(value) ? INT64_MAX : value < 0 ? -magnitude : magnitude);
-  }
+}
+
+std::vector<int64_t> SortKeys(const Tensor& input) {
+  const Tensor x = ToComputeType(input);
+  std::vector<int64_t> keys(x.size());
+  VisitComputeType(x.dtype(), [&]<typename T>(T) {
+    std::ranges::transform(x.values<T>(), keys.begin(), SortKey<T>);
+  });
   return keys;
 }
 
 std::vector<int64_t> NonZeroPositions(const Tensor& x) {
   const Tensor flags = Cast(x, DType::kBool);
-  std::vector<int64_t> positions;
+  std::vector<int64_t> positions(std::ranges::count(flags.values<uint8_t>(), 1) + 1);
+  size_t found = 0;
   for (int64_t i = 0, count = x.size(); i < count; ++i) {
-    if (flags.data<uint8_t>()[i] != 0) positions.push_back(i);
+    positions[found] = i;
+    found += flags.data<uint8_t>()[i];
   }
+  positions.resize(found);
   return positions;
 }
 
@@ -79,30 +86,73 @@ absl::Status RunNonZero(const Operator&, Inputs inputs, Outputs outputs) {
   return absl::OkStatus();
 }
 
+// Keys, the best being the lowest, each with its place in a line.
+using Ranking = std::vector<std::pair<int64_t, int64_t>>;
+
+// Puts the best `k` of a line first in `ranking`, in order. Most elements cost one comparison, with
+// the worst of the best so far.
+template <bool kLargest, typename T>
+void RankLine(const T* x, const AxisSplit& split, int64_t k, Ranking& ranking) {
+  constexpr int64_t kMostInserted = 16;  // More than these are sorted out in batches.
+  const int64_t extent = split.extent;
+  const int64_t stride = split.inner;
+  const int64_t capacity = k <= kMostInserted ? k : std::min(2 * k, extent);
+  ranking.resize(capacity);
+  const auto best = ranking.begin();
+  int64_t count = 0;
+  const auto consider = [&](int64_t i) {
+    const std::pair entry(kLargest ? ~SortKey(x[i * stride]) : SortKey(x[i * stride]), i);
+    if (k > kMostInserted) {
+      best[count++] = entry;
+      if (count < capacity || i + 1 == extent) return false;
+      std::nth_element(best, best + k - 1, best + count);
+      count = k;
+      return true;
+    }
+    if (count == k && entry.first >= best[k - 1].first) return false;
+    count = std::min(count + 1, k);
+    int64_t at = count - 1;
+    for (; at > 0 && entry.first < best[at - 1].first; --at) best[at] = best[at - 1];
+    best[at] = entry;
+    return count == k;
+  };
+  int64_t i = 0;
+  for (; i < capacity; ++i) consider(i);
+  T bar = x[best[k - 1].second * stride];
+  for (; i < extent; ++i) {
+    if (kLargest ? x[i * stride] <= bar : x[i * stride] >= bar) continue;
+    if (consider(i)) bar = x[best[k - 1].second * stride];
+  }
+  if (k <= kMostInserted) return;
+  std::nth_element(best, best + k, best + count);
+  std::sort(best, best + k);
+}
+
 // The output is always sorted, and of equal elements the first comes first.
 absl::Status RunTopK(const Operator& op, Inputs inputs, Outputs outputs) {
-  OCTET_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(op.Int("axis", -1), inputs[0].rank()));
-  const AxisSplit from(inputs[0].shape(), axis);
+  if (outputs[0].size() == 0) return absl::OkStatus();
+  const Tensor x = ToComputeType(inputs[0]);
+  OCTET_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(op.Int("axis", -1), x.rank()));
+  const AxisSplit from(x.shape(), axis);
   const AxisSplit to(outputs[0].shape(), axis);
-  const std::vector<int64_t> keys = SortKeys(inputs[0]);
-  const int64_t flip = op.Int("largest", 1) != 0 ? -1 : 0;
-  Tensor indices = outputs.size() > 1 ? outputs[1] : Tensor(DType::kInt64, outputs[0].shape());
-  std::vector<std::vector<std::pair<int64_t, int64_t>>> scratch(CurrentThreads());
-  for (auto& ranked : scratch) ranked.resize(keys.empty() ? 0 : from.extent);
-  ParallelFor(from.lines(), 5.0 * from.extent, [&](int64_t begin, int64_t end, int thread) {
-    auto& ranked = scratch[thread];
-    for (int64_t line = begin; line < end; ++line) {
-      const int64_t start = from.LineStart(line);
-      for (int64_t i = 0; i < from.extent; ++i)
-        ranked[i] = {keys[start + i * from.inner] ^ flip, i};
-      std::partial_sort(ranked.begin(), ranked.begin() + to.extent, ranked.end());
-      for (int64_t i = 0; i < to.extent; ++i)
-        indices.data<int64_t>()[to.LineStart(line) + i * to.inner] = ranked[i].second;
-    }
+  const bool largest = op.Int("largest", 1) != 0;
+  int64_t* places = outputs.size() > 1 ? outputs[1].data<int64_t>() : nullptr;
+  std::vector<Ranking> rankings(CurrentThreads(), Ranking(std::min(2 * to.extent, from.extent)));
+  ComputeAs(x.dtype(), outputs[0], [&](Tensor& y) {
+    VisitComputeType(x.dtype(), [&]<typename T>(T) {
+      ParallelFor(from.lines(), 1.0 * from.extent, [&](int64_t begin, int64_t end, int thread) {
+        Ranking& ranking = rankings[thread];
+        for (int64_t line = begin; line < end; ++line) {
+          const T* values = x.data<T>() + from.LineStart(line);
+          (largest ? RankLine<true, T> : RankLine<false, T>)(values, from, to.extent, ranking);
+          for (int64_t i = 0, at = to.LineStart(line); i < to.extent; ++i, at += to.inner) {
+            y.data<T>()[at] = values[ranking[i].second * from.inner];
+            if (places != nullptr) places[at] = ranking[i].second;
+          }
+        }
+      });
+    });
   });
-  OCTET_ASSIGN_OR_RETURN(const Tensor values, Apply({"GatherElements", {{"axis", int64_t{axis}}}},
-                                                    {inputs[0], indices}));
-  CopyAllBytes(values, outputs[0]);
   return absl::OkStatus();
 }
 

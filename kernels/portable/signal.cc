@@ -3,119 +3,134 @@
 
 #include <algorithm>
 #include <cmath>
-#include <complex>
+#include <cstring>
+#include <functional>
 #include <numbers>
 #include <vector>
 
+#include "kernels/parallel.h"
+#include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
+#include "kernels/portable/fourier.h"
 
 namespace octet::internal {
 namespace {
 
-using Complex = std::complex<double>;
-
 constexpr double kTurn = 2 * std::numbers::pi;
 
-// A mixed-radix fast Fourier transform of one length, without normalization.
-class Fourier {
- public:
-  Fourier(int64_t length, bool inverse) : roots_(length), result_(length) {
-    const double step = (inverse ? kTurn : -kTurn) / static_cast<double>(length);
-    for (int64_t i = 0; i < length; ++i) roots_[i] = std::polar(1.0, step * static_cast<double>(i));
-  }
-
-  // The result lasts until the next call.
-  const std::vector<Complex>& Transform(const std::vector<Complex>& signal) {
-    Split(signal.data(), 1, result_.data());
-    return result_;
-  }
-
- private:
-  // Transforms every `stride`th sample, from the transforms of its interleaved parts.
-  void Split(const Complex* signal, int64_t stride, Complex* spectrum) {
-    const int64_t length = std::ssize(roots_) / stride;
-    int64_t radix = 2;
-    while (radix * radix <= length && length % radix != 0) ++radix;
-    if (radix * radix > length) radix = length;
-    const int64_t part = length / radix;
-    for (int64_t r = 0; r < radix; ++r) {
-      if (part == 1) spectrum[r] = signal[r * stride];
-      if (part > 1) Split(signal + r * stride, stride * radix, spectrum + r * part);
-    }
-    terms_.resize(radix);
-    for (int64_t k = 0; k < part; ++k) {
-      for (int64_t r = 0; r < radix; ++r) terms_[r] = spectrum[r * part + k];
-      for (int64_t bin = k; bin < length; bin += part) {
-        Complex sum = terms_[0];
-        for (int64_t r = 1, power = bin; r < radix; ++r, power += bin) {
-          if (power >= length) power -= length;
-          sum += terms_[r] * roots_[power * stride];
-        }
-        spectrum[bin] = sum;
-      }
-    }
-  }
-
-  std::vector<Complex> roots_;
-  std::vector<Complex> result_;
-  std::vector<Complex> terms_;
+// Numbers in a float32 or float64 tensor, each of one part or two, as lines of equal steps.
+struct Lines {
+  Tensor numbers;
+  int64_t parts;
+  int64_t count;  // Of the numbers in a line.
+  int64_t step;
+  std::function<int64_t(int64_t line)> start;
 };
 
-// Number `index` of a float64 tensor whose last axis holds one part or two.
-Complex NumberAt(const Tensor& x, int64_t index) {
-  const auto* parts = x.data<double>();
-  return x.shape().back() == 1 ? Complex(parts[index])
-                               : Complex(parts[2 * index], parts[2 * index + 1]);
+struct Transform {
+  int64_t length;
+  bool inverse = false;
+  bool mirrored = false;       // The input is half of the spectrum of a real signal.
+  std::vector<double> window;  // Empty for none.
+};
+
+template <typename Real>
+void LoadSignal(const Transform& transform, const Lines& x, int64_t line, int64_t lane,
+                Signals& signals) {
+  const Real* number = x.numbers.data<Real>() + x.start(line) * x.parts;
+  for (int64_t i = 0; i < x.count; ++i, number += x.step * x.parts) {
+    const double weight = transform.window.empty() ? 1 : transform.window[i];
+    const double real = number[0] * weight;
+    const double imaginary = x.parts == 2 ? number[1] * weight : 0;
+    signals.real[i * signals.count + lane] = real;
+    signals.imaginary[i * signals.count + lane] = imaginary;
+    if (!transform.mirrored || i == 0) continue;
+    signals.real[(transform.length - i) * signals.count + lane] = real;
+    signals.imaginary[(transform.length - i) * signals.count + lane] = -imaginary;
+  }
 }
 
-void StoreNumber(Complex value, int64_t index, Tensor& y) {
-  const int64_t parts = y.shape().back();
-  y.data<double>()[parts * index] = value.real();
-  if (parts == 2) y.data<double>()[2 * index + 1] = value.imag();
+template <typename Real>
+void StoreSignal(const Signals& signals, int64_t lane, double gain, int64_t line, Lines& y) {
+  Real* number = y.numbers.data<Real>() + y.start(line) * y.parts;
+  for (int64_t i = 0; i < y.count; ++i, number += y.step * y.parts) {
+    number[0] = static_cast<Real>(signals.real[i * signals.count + lane] * gain);
+    if (y.parts == 2)
+      number[1] = static_cast<Real>(signals.imaginary[i * signals.count + lane] * gain);
+  }
+}
+
+// The first and middle bins of a real signal are real, and a negative one has the phase +pi in
+// PyTorch. Its exported atan2 gives that only for a positive imaginary part, so they get one that
+// is far below the rounding error. With rounding noise, or with 0, vocoders would be fed -pi.
+void SettlePhaseOfRealBins(int64_t length, Signals& spectra) {
+  for (int64_t bin : {int64_t{0}, length % 2 == 0 ? length / 2 : 0}) {
+    for (int64_t i = bin * spectra.count; i < (bin + 1) * spectra.count; ++i)
+      spectra.imaginary[i] = spectra.real[i] < 0 ? -0x1p-56 * spectra.real[i] : 0;
+  }
+}
+
+void TransformLines(const Transform& transform, int64_t lines, const Lines& x, Lines y) {
+  constexpr int64_t kBatch = 8;
+  const int64_t length = transform.length;
+  const bool doubles = x.numbers.dtype() == DType::kFloat64;
+  const double gain = transform.inverse ? 1 / static_cast<double>(length) : 1;
+  const Fourier fourier(length);
+  // Long signals are transformed one at a time, to bound the memory.
+  const int64_t batch = std::clamp<int64_t>((1 << 18) / length, 1, kBatch);
+  ParallelFor(CeilDiv(lines, batch), 10.0 * batch * length, [&](int64_t begin, int64_t end, int) {
+    Signals signals;
+    Signals scratch;
+    for (int64_t first = begin * batch; first < std::min(end * batch, lines); first += batch) {
+      signals.Reset(std::min(batch, lines - first), length);
+      for (int64_t lane = 0; lane < signals.count; ++lane)
+        (doubles ? LoadSignal<double> : LoadSignal<float>)(transform, x, first + lane, lane,
+                                                           signals);
+      // With its two parts exchanged, the forward transform is the inverse.
+      if (transform.inverse) signals.real.swap(signals.imaginary);
+      fourier.Transform(signals, scratch);
+      if (transform.inverse) signals.real.swap(signals.imaginary);
+      if (x.parts == 1) SettlePhaseOfRealBins(length, signals);
+      for (int64_t lane = 0; lane < signals.count; ++lane)
+        (doubles ? StoreSignal<double> : StoreSignal<float>)(signals, lane, gain, first + lane, y);
+    }
+  });
 }
 
 absl::Status RunDft(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Dft dft, ParseDft(op, inputs));
-  const Tensor x = Cast(inputs[0], DType::kFloat64);
-  Tensor y(DType::kFloat64, outputs[0].shape());
+  const Tensor x = ToComputeType(inputs[0]);
   const int64_t inner = Product(x.shape(), dft.axis + 1, x.rank() - 1);
-  const int64_t extent = x.shape()[dft.axis];
-  const int64_t bins = y.shape()[dft.axis];
   const bool mirrored = dft.inverse && dft.onesided;
-  const int64_t read = std::min(extent, mirrored ? dft.length / 2 + 1 : dft.length);
-  const double gain = dft.inverse ? 1 / static_cast<double>(dft.length) : 1;
-  Fourier fourier(dft.length, dft.inverse);
-  std::vector<Complex> signal(dft.length);
-  for (int64_t line = 0; line < Product(x.shape(), 0, dft.axis) * inner; ++line) {
-    for (int64_t i = 0; i < read; ++i) {
-      signal[i] = NumberAt(x, (line / inner * extent + i) * inner + line % inner);
-      if (mirrored && i > 0) signal[dft.length - i] = std::conj(signal[i]);
-    }
-    const std::vector<Complex>& spectrum = fourier.Transform(signal);
-    for (int64_t i = 0; i < bins; ++i)
-      StoreNumber(spectrum[i] * gain, (line / inner * bins + i) * inner + line % inner, y);
-  }
-  CastInto(y, outputs[0]);
+  const auto lines_of = [&](const Tensor& tensor, int64_t most) {
+    const int64_t extent = tensor.shape()[dft.axis];
+    return Lines{tensor, tensor.shape().back(), std::min(extent, most), inner,
+                 [=](int64_t line) { return line / inner * extent * inner + line % inner; }};
+  };
+  ComputeAs(x.dtype(), outputs[0], [&](Tensor& y) {
+    TransformLines({dft.length, dft.inverse, mirrored}, Product(x.shape(), 0, dft.axis) * inner,
+                   lines_of(x, mirrored ? dft.length / 2 + 1 : dft.length),
+                   lines_of(y, dft.length));
+  });
   return absl::OkStatus();
 }
 
 absl::Status RunStft(const Operator& /*op*/, Inputs inputs, Outputs outputs) {
   OCTET_ASSIGN_OR_RETURN(const Stft stft, ParseStft(inputs));
-  const Tensor x = Cast(inputs[0], DType::kFloat64);
-  const Tensor window = inputs[2].defined() ? Cast(inputs[2], DType::kFloat64)
-                                            : MakeVector(std::vector<double>(stft.length, 1));
-  Tensor y(DType::kFloat64, outputs[0].shape());
-  const int64_t bins = y.shape()[2];
-  Fourier fourier(stft.length, false);
-  std::vector<Complex> signal(stft.length);
-  for (int64_t frame = 0; frame < x.shape()[0] * stft.frames; ++frame) {
-    const int64_t first = frame / stft.frames * x.shape()[1] + frame % stft.frames * stft.step;
-    for (int64_t i = 0; i < stft.length; ++i)
-      signal[i] = NumberAt(x, first + i) * window.data<double>()[i];
-    const std::vector<Complex>& spectrum = fourier.Transform(signal);
-    for (int64_t i = 0; i < bins; ++i) StoreNumber(spectrum[i], frame * bins + i, y);
+  const Tensor x = ToComputeType(inputs[0]);
+  Transform transform{stft.length};
+  if (inputs[2].defined()) {
+    const Tensor window = Cast(inputs[2], DType::kFloat64);
+    transform.window.assign(window.data<double>(), window.data<double>() + stft.length);
   }
-  CastInto(y, outputs[0]);
+  const Lines frames{x, x.rank() == 3 ? x.shape()[2] : 1, stft.length, 1, [&](int64_t frame) {
+                       return frame / stft.frames * x.shape()[1] + frame % stft.frames * stft.step;
+                     }};
+  ComputeAs(x.dtype(), outputs[0], [&](Tensor& y) {
+    const int64_t bins = y.shape()[2];
+    TransformLines(transform, x.shape()[0] * stft.frames, frames,
+                   {y, 2, bins, 1, [=](int64_t frame) { return frame * bins; }});
+  });
   return absl::OkStatus();
 }
 
@@ -127,7 +142,8 @@ absl::Status CosineWindow(const Operator& op, Inputs /*inputs*/, Outputs outputs
   const auto period = static_cast<double>(op.Int("periodic", 1) != 0 ? y.size() : y.size() - 1);
   for (int64_t i = 0; i < y.size(); ++i) {
     const double angle = kTurn * static_cast<double>(i) / period;
-    y.data<double>()[i] = offset - first * std::cos(angle) + second * std::cos(2 * angle);
+    const double cosine = std::cos(angle);
+    y.data<double>()[i] = offset - first * cosine + second * (2 * cosine * cosine - 1);
   }
   CastInto(y, outputs[0]);
   return absl::OkStatus();
@@ -137,7 +153,7 @@ absl::Status MelWeightMatrix(const Operator& /*op*/, Inputs inputs, Outputs outp
   const auto scalar = [&](int index) {
     return *Cast(inputs[index], DType::kFloat64).data<double>();
   };
-  Tensor y(DType::kFloat64, outputs[0].shape());
+  Tensor& y = outputs[0];
   const int64_t bins = y.shape()[0];
   const int64_t bands = y.shape()[1];
   constexpr double kCornerHertz = 700;  // Mels are proportional to log(1 + hertz / corner).
@@ -152,17 +168,23 @@ absl::Status MelWeightMatrix(const Operator& /*op*/, Inputs inputs, Outputs outp
                   "the edge frequencies must rise, between 0 and half the sample rate");
     edges.push_back(static_cast<int64_t>(bin));
   }
+  std::vector<double> weights;
+  Shape places;
   for (int64_t band = 0; band < bands; ++band) {
     const int64_t peak = edges[band + 1];
     for (int64_t bin = edges[band]; bin <= std::min(edges[band + 2], bins - 1); ++bin) {
       const int64_t foot = edges[bin < peak ? band : band + 2];
-      y.data<double>()[bin * bands + band] =
-          bin == peak
-              ? 1
-              : std::abs(static_cast<double>(bin - foot) / static_cast<double>(peak - foot));
+      places.push_back(bin * bands + band);
+      weights.push_back(bin == peak ? 1
+                                    : std::abs(static_cast<double>(bin - foot) /
+                                               static_cast<double>(peak - foot)));
     }
   }
-  CastInto(y, outputs[0]);
+  const Tensor values = Cast(MakeVector(weights), y.dtype());
+  std::memset(y.data(), 0, y.bytes());
+  VisitBits(y.dtype(), [&]<typename T>(T) {
+    for (size_t i = 0; i < places.size(); ++i) y.data<T>()[places[i]] = values.data<T>()[i];
+  });
   return absl::OkStatus();
 }
 

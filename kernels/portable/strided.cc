@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "graph/base/vectorized.h"
 #include "kernels/parallel.h"
 #include "kernels/portable/element_types.h"
 
@@ -73,9 +74,10 @@ void CopyRun(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t c
   if (from_step == 1 && to_step == 1) {
     std::memcpy(to, from, count * sizeof(T));
   } else if (from_step == 0 && to_step == 1) {
-    const T value = *from;
+    Vectorized([=, value = *from] {
 #pragma omp simd
-    for (int64_t i = 0; i < count; ++i) to[i] = value;
+      for (int64_t i = 0; i < count; ++i) to[i] = value;
+    });
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
   }
@@ -90,6 +92,20 @@ void ForEachRun(const Shape& shape, std::initializer_list<Shape> strides, double
   const std::vector<MergedAxis> axes = MergeAxes(shape, strides);
   ParallelFor(count, nanoseconds_each,
               [&](int64_t begin, int64_t end, int) { WalkRuns(axes, begin, end, body); });
+}
+
+void ForEachBundle(const AxisSplit& split, double nanoseconds_each,
+                   absl::FunctionRef<void(int64_t, int64_t, int64_t)> body) {
+  ParallelFor(split.lines(), nanoseconds_each * static_cast<double>(split.extent),
+              [&](int64_t line, int64_t end, int) {
+                for (; split.inner == 1 && line < end; ++line) body(line, line * split.extent, 1);
+                while (line < end) {
+                  const int64_t count = std::min(
+                      {split.inner - line % split.inner, end - line, StridedRun::kMaxCount});
+                  body(line, split.LineStart(line), count);
+                  line += count;
+                }
+              });
 }
 
 Shape StridesAs(const Tensor& tensor, const Shape& target) {

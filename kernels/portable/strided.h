@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 
 #include "absl/functional/function_ref.h"
@@ -43,6 +44,16 @@ void CopyPlaced(const Shape& shape, const Tensor& from, const Placement& source,
 // Fills `to` in row-major order.
 void CopyToDense(const Shape& shape, const Tensor& from, const Placement& source, Tensor& to);
 
+// For slices that are often single elements.
+template <typename T>
+void CopySlice(const T* from, T* to, int64_t length) {
+  if (length == 1) {
+    *to = *from;
+  } else {
+    std::memcpy(to, from, length * sizeof(T));
+  }
+}
+
 // Copies all bytes between tensors of one size.
 void CopyAllBytes(const Tensor& from, Tensor& to);
 
@@ -64,6 +75,11 @@ struct AxisSplit {
 
   int64_t outer, extent, inner;
 };
+
+// Covers the lines with bundles of up to StridedRun::kMaxCount that lie side by side, and shares
+// them among threads. `start` is the offset of the first line; the cost is that of one element.
+void ForEachBundle(const AxisSplit& split, double nanoseconds_each,
+                   absl::FunctionRef<void(int64_t line, int64_t start, int64_t count)> body);
 
 }  // namespace octet::internal
 

@@ -1,10 +1,12 @@
 // Common float32 functions are vectorized; the others, and other float types, run in float64.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numbers>
 
 #include "graph/base/rounding.h"
+#include "graph/base/vectorized.h"
 #include "kernels/parallel.h"
 #include "kernels/portable/arithmetic.h"
 #include "kernels/portable/element_types.h"
@@ -24,6 +26,25 @@ absl::Status MapAs(const Tensor& input, Tensor& output, double nanoseconds_each,
     });
   });
   return absl::OkStatus();
+}
+
+// The same for a function without branches.
+template <typename In, typename Out, typename Function>
+absl::Status MapVectors(const Tensor& input, Tensor& output, Function function) {
+  const Tensor x = Cast(input, DTypeOf<In>());
+  ComputeAs(DTypeOf<Out>(), output, [&](Tensor& y) {
+    ParallelFor(y.size(), 0.3, [&](int64_t begin, int64_t end, int) {
+      MapArray(x.data<In>() + begin, y.data<Out>() + begin, end - begin, function);
+    });
+  });
+  return absl::OkStatus();
+}
+
+// For a function that is written once for float32 and float64.
+template <typename Function>
+absl::Status MapFloats(const Tensor& x, Tensor& y, Function function) {
+  return x.dtype() == DType::kFloat64 ? MapVectors<double, double>(x, y, function)
+                                      : MapVectors<float, float>(x, y, function);
 }
 
 // Returns false if the operator has no vectorized form for this input.
@@ -67,7 +88,9 @@ absl::Status Exact(const Operator& op, Inputs inputs, Outputs outputs) {
   if (IsFloat(dtype)) return MapReal(op, inputs, outputs, Function{});
   if (dtype == DType::kUint64)
     return MapAs<uint64_t, uint64_t>(inputs[0], outputs[0], 1, Function{});
-  return MapAs<int64_t, int64_t>(inputs[0], outputs[0], 1, Function{});
+  if (dtype == DType::kInt32 || SizeOf(dtype) < 4)
+    return MapVectors<int32_t, int32_t>(inputs[0], outputs[0], Function{});
+  return MapVectors<int64_t, int64_t>(inputs[0], outputs[0], Function{});
 }
 
 struct Negate {
@@ -79,13 +102,19 @@ struct Negate {
 struct Magnitude {
   template <typename T>
   T operator()(T x) const {
-    return std::signbit(x) ? Negate{}(x) : x;
+    if constexpr (std::is_unsigned_v<T>) {
+      return x;
+    } else if constexpr (std::is_integral_v<T>) {
+      return x < 0 ? Negate{}(x) : x;
+    } else {
+      return std::abs(x);
+    }
   }
 };
 struct SignOf {
   template <typename T>
   T operator()(T x) const {
-    return x == 0 || std::isnan(x) ? x : static_cast<T>(x > 0 ? 1 : -1);
+    return Choose(x > 0, T{1}, Choose(std::less<T>{}(x, 0), static_cast<T>(-1), x));
   }
 };
 struct Rectify {
@@ -101,11 +130,19 @@ double Softsign(double x) { return x / (1 + std::abs(x)); }
 double Mish(double x) { return x * std::tanh(Softplus(x)); }
 double Reciprocal(double x) { return 1 / x; }
 double HardSwish(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
-double Elu(double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; }
-double Celu(double x, double alpha) { return x < 0 ? alpha * std::expm1(x / alpha) : x; }
 double LeakyRelu(double x, double alpha) { return x < 0 ? alpha * x : x; }
 double Swish(double x, double alpha) { return x * Sigmoid(alpha * x); }
-double ThresholdedRelu(double x, double alpha) { return x > alpha ? x : 0; }
+
+absl::Status RunSign(const Operator& op, Inputs inputs, Outputs outputs) {
+  return IsFloat(inputs[0].dtype()) ? MapFloats(inputs[0], outputs[0], SignOf{})
+                                    : Exact<SignOf>(op, inputs, outputs);
+}
+
+absl::Status RunThresholdedRelu(const Operator& op, Inputs inputs, Outputs outputs) {
+  const float alpha = op.Float("alpha", 1);
+  return MapFloats(inputs[0], outputs[0],
+                   [=]<typename T>(T x) { return Choose(x > alpha, x, T{0}); });
+}
 
 absl::Status RunGelu(const Operator& op, Inputs inputs, Outputs outputs) {
   using std::numbers::inv_sqrtpi;
@@ -123,10 +160,19 @@ absl::Status RunHardSigmoid(const Operator& op, Inputs inputs, Outputs outputs) 
                  [&](double x) { return std::clamp(line.alpha * x + line.beta, 0.0, 1.0); });
 }
 
-absl::Status RunSelu(const Operator& op, Inputs inputs, Outputs outputs) {
-  const double alpha = op.Float("alpha", 1.67326319F);
-  const double gamma = op.Float("gamma", 1.05070102F);
-  return MapReal(op, inputs, outputs, [=](double x) { return gamma * Elu(x, alpha); });
+// Elu, Celu and Selu.
+absl::Status RunExponentialUnit(const Operator& op, Inputs inputs, Outputs outputs) {
+  const bool scaled = op.type == "Selu";
+  const float alpha = op.Float("alpha", scaled ? 1.67326319F : 1);
+  const float gamma = scaled ? op.Float("gamma", 1.05070102F) : 1;
+  const float width = op.type == "Celu" ? alpha : 1;
+  if (inputs[0].dtype() == DType::kFloat64 || width <= 0) {
+    return MapReal(op, inputs, outputs,
+                   [=](double x) { return gamma * (x < 0 ? alpha * std::expm1(x / width) : x); });
+  }
+  return MapVectors<float, float>(inputs[0], outputs[0], [=](float x) {
+    return gamma * Choose(x < 0, alpha * BranchlessExpm1(-std::abs(x) / width), x);
+  });
 }
 
 absl::Status RunShrink(const Operator& op, Inputs inputs, Outputs outputs) {
@@ -151,23 +197,29 @@ absl::Status RunClip(const Operator& op, Inputs inputs, Outputs outputs) {
 }
 
 absl::Status RunIsInf(const Operator& op, Inputs inputs, Outputs outputs) {
-  const bool negative = op.Int("detect_negative", 1) != 0;
-  const bool positive = op.Int("detect_positive", 1) != 0;
-  return MapAs<double, bool>(inputs[0], outputs[0], 1, [=](double x) {
-    return std::isinf(x) && (x < 0 ? negative : positive);
-  });
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr float kNever = std::numeric_limits<float>::quiet_NaN();
+  const float low = op.Int("detect_negative", 1) != 0 ? -kInfinity : kNever;
+  const float high = op.Int("detect_positive", 1) != 0 ? kInfinity : kNever;
+  const auto test = [=](auto x) -> bool { return (x == low) | (x == high); };
+  return inputs[0].dtype() == DType::kFloat64
+             ? MapVectors<double, bool>(inputs[0], outputs[0], test)
+             : MapVectors<float, bool>(inputs[0], outputs[0], test);
 }
 
 absl::Status RunIsNaN(const Operator&, Inputs inputs, Outputs outputs) {
   return MapAs<float, bool>(inputs[0], outputs[0], 0.5, [](float x) { return std::isnan(x); });
 }
 
+// Not and BitwiseNot.
 absl::Status RunNot(const Operator&, Inputs inputs, Outputs outputs) {
-  return MapAs<bool, bool>(inputs[0], outputs[0], 0.3, [](bool x) { return !x; });
-}
-
-absl::Status RunBitwiseNot(const Operator&, Inputs inputs, Outputs outputs) {
-  return MapAs<int64_t, int64_t>(inputs[0], outputs[0], 1, [](int64_t x) { return ~x; });
+  const uint8_t bits = inputs[0].dtype() == DType::kBool ? 1 : 0xff;
+  const auto as_bytes = [](Tensor x) {
+    return Tensor(DType::kUint8, {static_cast<int64_t>(x.bytes())}, x.data());
+  };
+  Tensor y = as_bytes(outputs[0]);
+  return MapVectors<uint8_t, uint8_t>(as_bytes(inputs[0]), y,
+                                      [=](uint8_t x) -> uint8_t { return x ^ bits; });
 }
 
 }  // namespace
@@ -181,13 +233,13 @@ PortableEntries UnaryKernels() {
       {"Asinh", Real<std::asinh>},
       {"Atan", Real<std::atan>},
       {"Atanh", Real<std::atanh>},
-      {"BitwiseNot", RunBitwiseNot},
+      {"BitwiseNot", RunNot},
       {"Ceil", Real<std::ceil>},
-      {"Celu", RealWithAlpha<Celu, 1.0F>},
+      {"Celu", RunExponentialUnit},
       {"Clip", RunClip},
       {"Cos", Real<std::cos>},
       {"Cosh", Real<std::cosh>},
-      {"Elu", RealWithAlpha<Elu, 1.0F>},
+      {"Elu", RunExponentialUnit},
       {"Erf", Real<std::erf>},
       {"Exp", Real<std::exp>},
       {"Expm1", Real<std::expm1>},
@@ -206,10 +258,10 @@ PortableEntries UnaryKernels() {
       {"Reciprocal", Real<Reciprocal>},
       {"Relu", Exact<Rectify>},
       {"Round", Real<RoundHalfEven<double>>},
-      {"Selu", RunSelu},
+      {"Selu", RunExponentialUnit},
       {"Shrink", RunShrink},
       {"Sigmoid", Real<Sigmoid>},
-      {"Sign", Exact<SignOf>},
+      {"Sign", RunSign},
       {"Sin", Real<std::sin>},
       {"Sinh", Real<std::sinh>},
       {"Softplus", Real<Softplus>},
@@ -218,7 +270,7 @@ PortableEntries UnaryKernels() {
       {"Swish", RealWithAlpha<Swish, 1.0F>},
       {"Tan", Real<std::tan>},
       {"Tanh", Real<std::tanh>},
-      {"ThresholdedRelu", RealWithAlpha<ThresholdedRelu, 1.0F>},
+      {"ThresholdedRelu", RunThresholdedRelu},
   };
   return kTable;
 }

@@ -38,8 +38,8 @@ std::string Results(const std::vector<ConformanceCase>& cases) {
     missing.merge(causes);
   }
   return absl::StrCat(
-      "| Cases | Count | Pass | Random | Erratum | Refused | Wrong "
-      "|\n|---|--:|--:|--:|--:|--:|--:|\n",
+      "| Cases | Count | Pass | Random | Erratum | Outdated | Refused | Wrong "
+      "|\n|---|--:|--:|--:|--:|--:|--:|--:|\n",
       TallyRow("Inputs and outputs of supported types", supported), TallyRow("Others", foreign),
       TallyRow("The whole suite", all), "\nThe refused cases of supported types use ",
       absl::StrJoin(missing, ", "), ".\n");

@@ -108,6 +108,21 @@ bool DiffersByAnErratum(const ConformanceCase& test, const Tensor& actual, const
          });
 }
 
+// Whether the case shows a row of "Where ONNX releases differ" in docs/layers.md.
+bool HasChangedMeaning(const ConformanceCase& test) {
+  constexpr std::string_view kEndings[] = {"_qk_matmul_bias",
+                                           "_qk_matmul_bias_3d_mask",
+                                           "_qk_matmul_bias_3d_mask_causal",
+                                           "_qk_matmul_bias_4d_mask",
+                                           "_qk_matmul_bias_4d_mask_causal",
+                                           "_qk_matmul_softcap",
+                                           "maxunpool_export_with_output_shape",
+                                           "resize_downsample_scales_cubic_align_corners",
+                                           "resize_downsample_scales_linear_align_corners"};
+  return std::ranges::any_of(
+      kEndings, [&](std::string_view ending) { return test.name().ends_with(ending); });
+}
+
 }  // namespace
 
 Outcome RunConformanceCase(const ConformanceCase& test, RunMode mode) {
@@ -123,6 +138,8 @@ Outcome RunConformanceCase(const ConformanceCase& test, RunMode mode) {
   for (size_t i = 0; i < expected->size(); ++i) {
     const testing::AssertionResult match = Matches((*actual)[i], (*expected)[i], random);
     if (match) continue;
+    if (HasChangedMeaning(test) && Describe((*actual)[i]) == Describe((*expected)[i]))
+      return {Outcome::kOutdated, match.message()};
     const bool excused =
         expected->size() == 1 && DiffersByAnErratum(test, (*actual)[i], (*expected)[i]);
     return {excused ? Outcome::kErratum : Outcome::kFailed,

@@ -17,10 +17,12 @@ enum class RunMode {
 struct Outcome {
   enum Verdict {
     kPassed,
-    kRandom,   // The outputs are random numbers, with the right types and shapes.
-    kErratum,  // The stored output is known to be wrong, and differs in just that way.
-    kRefused,  // As unsupported, by the name of one of its operators or types.
-    kFailed,   // A wrong answer, or any other error.
+    kRandom,    // The outputs are random numbers, with the right types and shapes.
+    kErratum,   // The stored output is known to be wrong, and differs in just that way.
+    kOutdated,  // The stored output has a meaning that ONNX has since changed; recorded/ has
+                // today's.
+    kRefused,   // As unsupported, by the name of one of its operators or types.
+    kFailed,    // A wrong answer, or any other error.
   };
 
   Verdict verdict;

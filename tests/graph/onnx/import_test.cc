@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_replace.h"
+#include "engine/session.h"
 #include "engine/simplify.h"
 #include "graph/base/files.h"
 #include "graph/onnx/export.h"
@@ -194,6 +195,67 @@ TEST(ExternalData, LoadsFromTheModelsFolderOnly) {
   EXPECT_THAT(ImportModelFile(path), FailsWith("m.onnx.data' is missing"));
   fs::create_symlink(root / "out.data", root / "model/m.onnx.data");
   EXPECT_THAT(ImportModelFile(path), FailsWith("leaves the model's folder"));
+}
+
+TEST(ExternalData, LoadsFromTheBlobsOfHuggingFacesCache) {
+  const fs::path root = fs::path(testing::TempDir()) / "blob_store";
+  const fs::path cache = root / "hub";
+  const fs::path snapshot = cache / "models--a--b/snapshots/1/onnx";
+  const fs::path own = cache / "models--a--b/blobs";
+  fs::remove_all(root);
+  for (const fs::path& folder :
+       {snapshot, own, cache / "blobs/aa", cache / "blobs/bb", root / "other/blobs/cc"})
+    fs::create_directories(folder);
+  const Graph graph =
+      ParseWithWeights("g (float[1,20] x, float[20,20] A) => (float[1,20] y) { y = MatMul(x, A) }");
+  Must(ExportModelFile(graph, root / "m.onnx", /*max_inline_bytes=*/0));
+  fs::create_symlink("../../../blobs/1", snapshot / "m.onnx");
+  fs::create_symlink("../../../blobs/2", snapshot / "m.onnx.data");
+  fs::create_symlink(snapshot / "m.onnx", root / "mine.onnx");
+  // Each of the two is in its repository's own folder, or behind a second link.
+  const auto store = [&](const char* file, const char* name, const fs::path& blob) {
+    fs::remove(own / name);
+    fs::copy_file(root / file, own / blob, fs::copy_options::overwrite_existing);
+    if (blob != name) fs::create_symlink(blob, own / name);
+  };
+  for (const char* model : {"1", "../../blobs/aa/aa1"}) {
+    for (const char* data : {"2", "../../blobs/bb/bb2"}) {
+      store("m.onnx", "1", model);
+      store("m.onnx.data", "2", data);
+      ExpectSameResults(Must(ImportModelFile(snapshot / "m.onnx")), graph, 0);
+    }
+  }
+  fs::rename(root / "m.onnx.data", root / "data");
+  ExpectSameResults(Must(ImportModelFile(root / "mine.onnx")), graph, 0);
+  for (const char* elsewhere : {"../../token", "../../../other/blobs/cc/cc2"}) {
+    store("data", "2", elsewhere);
+    EXPECT_THAT(ImportModelFile(snapshot / "m.onnx"), FailsWith("leaves the model's folder"));
+  }
+}
+
+TEST(Import, RefusesMisusedSequencesAndNamesRemedies) {
+  const auto import = [](const std::string& nodes) {
+    return Import(
+        R"(<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 1]> g (float[N] x, int64[1] n) => (float[] y) {)" +
+        nodes + "}");
+  };
+  EXPECT_THAT(import("y = SequenceConstruct(x)"), FailsWith("output 'y' is a sequence"));
+  EXPECT_THAT(import("s = SequenceConstruct(x) y = Relu(s)"), FailsWith("input 0 is a sequence"));
+  EXPECT_THAT(import("y = SequenceAt(x, n)"), FailsWith("input 0 is a tensor"));
+  EXPECT_THAT(import("s = SequenceConstruct(x) y = SequenceAt(s)"),
+              FailsWith("input 1 is missing"));
+  EXPECT_THAT(import("y = ai.onnx.ml.ZipMap(x)"), FailsWith("zipmap=False"));
+  const auto run = [&](const std::string& nodes) {
+    return Must(Session::Create(Must(import(nodes)), {.threads = 1}))
+        ->Run(std::vector{Tensor(DType::kFloat32, {3}), MakeVector<int64_t>({4})});
+  };
+  EXPECT_THAT(run("s = SplitToSequence(x) y = SequenceAt(s, n)"),
+              FailsWith("index 4 is out of range"));
+  EXPECT_THAT(run("s = SplitToSequence(x, n) y = SequenceLength(s)"),
+              FailsWith("the sizes must add up"));
+  EXPECT_THAT(run("s = SequenceConstruct(x) t = SequenceInsert(s, x, n) y = "
+                  "ConcatFromSequence<axis = 0>(t)"),
+              FailsWith("the position must be inside"));
 }
 
 TEST(Export, IsDeterministicAndKeepsMetadata) {
