@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 type Array = NDArray[Any]
 
@@ -69,11 +69,11 @@ def signed_weights(*shape: int) -> Weights:
     return Weights((integers(*shape, below=127) - 63).astype(np.int8))
 
 
-def fixed(values: Any, dtype: DTypeLike = np.int64) -> Weights:
+def fixed(values: ArrayLike, dtype: DTypeLike = np.int64) -> Weights:
     return Weights(np.array(values, dtype))
 
 
-def real(values: Any) -> Weights:
+def real(values: ArrayLike) -> Weights:
     return fixed(values, np.float32)
 
 
@@ -84,11 +84,12 @@ def boxes(count: int, extent: float) -> Array:
 
 def elementwise() -> Iterator[Case]:
     x, y = floats(*FEATURES), floats(*FEATURES)
-    for name in (
+    names = (
         "Abs Asinh Atan Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity "
         "IsInf IsNaN LeakyRelu Mish Neg Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus "
         "Softsign Tan Tanh ThresholdedRelu Dropout"
-    ).split():
+    )
+    for name in names.split():
         yield Case(name, [x])
     yield Case("Gelu", [x], {"approximate": "tanh"}, "tanh")
     yield Case("Swish", [x], opset=24)
@@ -101,9 +102,8 @@ def elementwise() -> Iterator[Case]:
     for name in ("Acosh", "Log", "Reciprocal", "Sqrt"):
         yield Case(name, [positive(*FEATURES) + 1])
     yield Case("Clip", [x, real(0), real(2)])
-    for name in (
-        "Add Sub Mul Div Max Min Equal Less LessOrEqual Greater GreaterOrEqual Sum Mean"
-    ).split():
+    names = "Add Sub Mul Div Max Min Equal Less LessOrEqual Greater GreaterOrEqual Sum Mean"
+    for name in names.split():
         yield Case(name, [x, y])
     yield Case("Sum", [x, y, x + y], variant="three")
     yield Case("Add", [x, floats(64, 1, 1)], variant="channels")
@@ -151,7 +151,8 @@ def conversions() -> Iterator[Case]:
 
 def reductions() -> Iterator[Case]:
     tokens, image = floats(*TOKENS), floats(*CLASSES)
-    for name in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split():
+    names = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
+    for name in names.split():
         operand = floats(*TOKENS, low=0.9, high=1.1)
         yield Case(f"Reduce{name}", [operand, fixed([-1])])
     for name in ("ReduceMax", "ReduceMean", "ReduceSum"):
@@ -273,7 +274,7 @@ def generators() -> Iterator[Case]:
 def signals() -> Iterator[Case]:
     for length in (512, 400, 20):
         window = Weights(np.hanning(length).astype(np.float32))
-        inputs = [floats(1, 16000, 1), fixed(length // 4), window, fixed(length)]
+        inputs = (floats(1, 16000, 1), fixed(length // 4), window, fixed(length))
         yield Case("STFT", [*inputs], variant=str(length))
     yield Case("DFT", [floats(128, 512, 1)], {"onesided": 1})
     yield Case("DFT", [floats(128, 512, 2)], {"inverse": 1}, "inverse")
@@ -345,7 +346,7 @@ def layers() -> Iterator[Case]:
     yield Case("Attention", [*grouped], variant="grouped", opset=23)
     step = [floats(1, 12, 1, 64) for _ in range(3)]
     yield Case("Attention", [*step, None, *heads[:2]], variant="cache", outputs=3, opset=23)
-    angles = [weights(512, 32), weights(512, 32), np.arange(128)[None]]
+    angles = (weights(512, 32), weights(512, 32), np.arange(128)[None])
     yield Case("RotaryEmbedding", [heads[0], *angles], opset=23)
     for name, gates in (("RNN", 1), ("GRU", 3), ("LSTM", 4)):
         matrices = [weights(1, gates * 128, 128), weights(1, gates * 128, 128)]

@@ -117,7 +117,7 @@ def measure(case: Case, seconds: float) -> Row | None:
         return None
     ours = octet_contestant(model, feed, theirs.outputs)
     times = timing.alternate({"octet": ours.call, "ort": theirs.call}, seconds)
-    ratio = timing.speed_up(times["ort"], over=times["octet"]).median
+    ratio = timing.speed_up(times, "ort", over="octet").middle
     agrees = case.operator.startswith(RANDOM) or agree(ours.outputs, theirs.outputs)
     return Row(case.name, times["octet"].median, times["ort"].median, ratio, agrees)
 
@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.3, help="for each case")
     parser.add_argument("--library", default=ROOT / "bazel-bin/liboctet.so", metavar="PATH")
     arguments = parser.parse_args()
-    os.environ["OCTET_LIBRARY"] = os.path.abspath(arguments.library)
+    os.environ["OCTET_LIBRARY"] = str(Path(arguments.library).resolve())
     cases = all_cases()
     if missing := operators_without_case(cases):
         raise SystemExit(f"Add cases to operator_cases.py for {', '.join(sorted(missing))}.")

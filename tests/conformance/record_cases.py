@@ -116,7 +116,8 @@ def scikit_learn() -> Iterator[Case]:
     )
     for norm in ("MAX", "L1", "L2"):
         nodes = f"""zeros = Sub(x, x) a = Abs(x) negative = Neg(a)
-            z = Concat<axis = 0>(x, zeros, negative) y = ai.onnx.ml.Normalizer<norm = "{norm}">(z)"""
+            z = Concat<axis = 0>(x, zeros, negative)
+            y = ai.onnx.ml.Normalizer<norm = "{norm}">(z)"""
         yield f"normalizer_{norm.lower()}", "float[N,4] x", nodes
     nodes = "y = ai.onnx.ml.ArrayFeatureExtractor(x, i)"
     yield "extractor_labels", "int32[4] x, int64[N,1] i", nodes
@@ -148,41 +149,49 @@ def sequences() -> Iterator[Case]:
         "s = SplitToSequence<keepdims = 0>(x) y = ConcatFromSequence<axis = -1, new_axis = 1>(s)"
     )
     yield "sequence_restacked", x, nodes
-    edits = """r = Relu(x) e = SequenceEmpty() a = SequenceInsert(e, x) b = SequenceInsert(a, w, {0})
+    edits = """r = Relu(x) e = SequenceEmpty() a = SequenceInsert(e, x)
+        b = SequenceInsert(a, w, {0})
         c = SequenceInsert(b, r, last) d = SequenceInsert(c, x) s = SequenceErase(d, {1})"""
     yield "sequence_edited", f"{x}, float[N,2] w", places + edits.format("zero", "two") + join
     nodes = places + "p = Mod(i, two) q = Sub(last, p)" + edits.format("p", "q") + join
     yield "sequence_edited_at_run_time", f"{x}, float[N,2] w, int64 i", nodes
-    nodes = "s = SequenceConstruct(x, w, x, w) y = SequenceAt(s, i) n = Sub(last, i) y2 = SequenceAt(s, n)"
+    nodes = """s = SequenceConstruct(x, w, x, w) y = SequenceAt(s, i)
+        n = Sub(last, i) y2 = SequenceAt(s, n)"""
     yield "sequence_of_mixed_ranks", f"{x}, float[2] w, int64 i", places + nodes
-    nodes = f"a = SplitToSequence<axis = 1>(x, two) b = SequenceErase(a) s = SequenceInsert(b, x) {join}"
+    nodes = f"""a = SplitToSequence<axis = 1>(x, two) b = SequenceErase(a)
+        s = SequenceInsert(b, x) {join}"""
     yield "sequence_split_then_edited", x, places + nodes
     repeat = f"""{places} {const("wide", [7])} go = Cast<to = 9>(one)
         rows = SplitToSequence(x) counts = SplitToSequence(r) n = SequenceLength(rows)
         e = SequenceEmpty<dtype = 1>()
-        s = Loop(n, go, e) <body = body (int64 i, bool c, seq(float) before) => (bool d, seq(float) after) {{
+        s = Loop(n, go, e) <
+          body = body (int64 i, bool c, seq(float) before) => (bool d, seq(float) after) {{
             row = SequenceAt(rows, i) count = SequenceAt(counts, i)
             shape = Concat<axis = 0>(count, wide) copies = Expand(row, shape)
             after = SequenceInsert(before, copies) d = Identity(c) }}>
         z = ConcatFromSequence<axis = 0>(s) y = MatMul(z, W)"""
     yield "sequence_repeat_interleave", "float[5,7] x, int64[5] r, float[7,2] W", repeat
     nodes = f"""a = SequenceConstruct(x) s, y2 = If(c) <
-        then_branch = yes () => (seq(float) t, float[N,7] u) {{ u = Neg(x) t = SequenceInsert(a, u) }},
-        else_branch = no () => (seq(float) f, float[N,7] g) {{ f = Identity(a) g = Abs(x) }}> {join}"""
+        then_branch = yes () => (seq(float) t, float[N,7] u) {{
+            u = Neg(x) t = SequenceInsert(a, u) }},
+        else_branch = no () => (seq(float) f, float[N,7] g) {{
+            f = Identity(a) g = Abs(x) }}> {join}"""
     yield "sequence_from_then", x, places + "c = Less(zero, one)" + nodes
     yield "sequence_from_else", f"{x}, int64 i", places + "c = Less(i, zero)" + nodes
     nodes = f"""a = SplitToSequence<axis = 1>(x, two) s = SequenceMap(a, w) <
-        body = each (float[N,M] part, float[1] gain) => (float[N,M] scaled) {{ scaled = Mul(part, gain) }}>
+        body = each (float[N,M] part, float[1] gain) => (float[N,M] scaled) {{
+            scaled = Mul(part, gain) }}>
         {join}"""
     yield "sequence_mapped", f"{x}, float[1] w", places + nodes
 
 
 def doubles() -> Iterator[Case]:
     x, c = "double[1,4,3,4] x", "double[4] G, double[4] B"
-    for name in (
-        "Softmax LogSoftmax LpNormalization GlobalAveragePool Gelu HardSwish Swish Mish Elu Softplus "
-        "Sigmoid Tanh ReduceMean ReduceL2 ReduceLogSumExp"
-    ).split():
+    names = (
+        "Softmax LogSoftmax LpNormalization GlobalAveragePool Gelu HardSwish Swish Mish Elu "
+        "Softplus Sigmoid Tanh ReduceMean ReduceL2 ReduceLogSumExp"
+    )
+    for name in names.split():
         yield name, x, f"y = {name}(x)"
     yield "Hardmax", x, "t = Constant<value = double {1e9}>() z = Add(x, t) y = Hardmax(z)"
     yield "AveragePool", x, "y = AveragePool<kernel_shape = [2, 3]>(x)"
