@@ -22,9 +22,9 @@ struct Profiles {
 
 absl::StatusOr<Profiles> Profile(const ReportSubject& subject) {
   const double seconds = std::min(subject.working_seconds / 20, kMostProfileSeconds);
-  OCTET_ASSIGN_OR_RETURN(
-      const std::vector<LoadedModel> models,
-      LoadModels({subject.job.model_path(), subject.job.output_path()}, subject.threads, subject.backend));
+  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models,
+                         LoadModels({subject.job.model_path(), subject.job.output_path()},
+                                    subject.threads, subject.backend));
   Batch batch;
   if (subject.data != nullptr) {
     OCTET_ASSIGN_OR_RETURN(batch, subject.data->Read(0));

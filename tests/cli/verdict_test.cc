@@ -24,9 +24,9 @@ TEST_F(Cli, OnlyUnseenSamplesMakeAModelAccurate) {
 }
 
 TEST_F(Cli, AWarningNamesTheLayerAtFaultAndNotTheData) {
-  folder_.Write(
-      "r.yaml",
-      "quantization: {effort: fast, rules: [{match: '.*stem.*', weight: {bits: 2}, activation: {bits: 2}}]}");
+  folder_.Write("r.yaml",
+                "quantization: {effort: fast, rules: [{match: '.*stem.*', weight: {bits: 2}, "
+                "activation: {bits: 2}}]}");
   const Finished calibrate =
       Ok("calibrate model.onnx --recipe r.yaml --data calibration.npz --samples 8 --threads 1");
   EXPECT_THAT(calibrate.err, AllOf(HasSubstr("inaccurate"), HasSubstr("comes from '/stem/"),

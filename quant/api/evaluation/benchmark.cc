@@ -43,7 +43,8 @@ absl::StatusOr<BenchmarkReport> BenchmarkFiles(const std::vector<std::string>& p
                                                const BenchmarkOptions& options) {
   OCTET_REQUIRE(options.seconds >= 0 && std::isfinite(options.seconds),
                 "the time must be 0 seconds or more");
-  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models, LoadModels(paths, options.threads, options.backend));
+  OCTET_ASSIGN_OR_RETURN(const std::vector<LoadedModel> models,
+                         LoadModels(paths, options.threads, options.backend));
   std::vector<Calls> calls;
   for (const LoadedModel& model : models) {
     OCTET_ASSIGN_OR_RETURN(calls.emplace_back(), CallsFor(model, models, options));

@@ -60,7 +60,8 @@ absl::StatusOr<LoadedModel> FileJob::Load(int threads, Backend backend) {
   OCTET_ASSIGN_OR_RETURN(Graph graph, Load());
   OCTET_ASSIGN_OR_RETURN(
       auto session,
-      WithContext(Session::Create(std::move(graph), SessionOptionsOf(threads, backend)), paths_.model));
+      WithContext(Session::Create(std::move(graph), SessionOptionsOf(threads, backend)),
+                  paths_.model));
   return LoadedModel{paths_.model, std::move(session)};
 }
 

@@ -28,8 +28,8 @@ class FileJob {
   // Checks a place for the resulting model and its external data, now and at each later step.
   absl::Status PlanModel(const std::string& path);
 
-  absl::StatusOr<Graph> Import();                 // As the file has it.
-  absl::StatusOr<Graph> Load();                   // Simplified.
+  absl::StatusOr<Graph> Import();                                  // As the file has it.
+  absl::StatusOr<Graph> Load();                                    // Simplified.
   absl::StatusOr<LoadedModel> Load(int threads, Backend backend);  // Ready to run.
   absl::StatusOr<OpenedData> Open(const Data& data, const Graph& graph);
 

@@ -80,7 +80,8 @@ class TuningRun : public Bench {
         Evaluate({model_path_, output_path_}, some,
                  {.metrics = {"sqnr_db"},
                   .timing_seconds = std::min(kTimingSeconds, seconds / 10),
-                  .threads = options_.quantize.threads, .backend = options_.quantize.backend});
+                  .threads = options_.quantize.threads,
+                  .backend = options_.quantize.backend});
     if (!evaluation) return ToStatus(evaluation.error());
     const Check check{*std::move(evaluation), ScoresUnseenSamples()
                                                   ? CheckedOn::kUnseenSamples
@@ -174,7 +175,8 @@ class TuningRun : public Bench {
     OCTET_RETURN_IF_ERROR(job_.PlanModel(output_path_));
     std::error_code error;
     had_output_ = std::filesystem::is_regular_file(output_path_, error);
-    OCTET_ASSIGN_OR_RETURN(timed_[0], job_.Load(options_.quantize.threads, options_.quantize.backend));
+    OCTET_ASSIGN_OR_RETURN(timed_[0],
+                           job_.Load(options_.quantize.threads, options_.quantize.backend));
     const Graph& graph = reference().graph();
     OCTET_RETURN_IF_ERROR(ExpandRecipeRules(model_path_, graph, options_.quantize, notes_));
     OCTET_REQUIRE(HasSamples(eval_data()),
