@@ -58,20 +58,6 @@ absl::StatusOr<double> Trials::Measure(const QuantPlan& plan, int64_t samples) {
   OCTET_ASSIGN_OR_RETURN(Graph graph, builder_.Build(plan));
   OCTET_ASSIGN_OR_RETURN(const Comparison comparison, judge_.Compare(std::move(graph), samples));
   lengths_differed_ = comparison.lengths_differ();
-  if (getenv("OCTET_DBG")) {
-    std::string first, last;
-    int n = 0, dyn = 0;
-    for (const Layer* l : model().layers())
-      if (plan.Of(*l).is_int8()) {
-        if (!n++) first = l->name();
-        last = l->name();
-        dyn += !plan.Of(*l).is_static();
-      }
-    fprintf(stderr, "DBG %.1f dB n=%d dyn=%d s=%d cw=%g bal=%d ef=%d len=%d %s .. %s\n",
-            ToDecibels(comparison.NoiseRatio()), n, dyn, (int)samples, plan.clipping_weight,
-            plan.algorithms.balance_channels, plan.algorithms.error_feedback, lengths_differed_,
-            first.c_str(), last.c_str());
-  }  // DBG
   return comparison.NoiseRatio();
 }
 
