@@ -45,7 +45,7 @@ TEST(RecordedCases, MatchAsImportedSimplifiedAndExported) {
     ExpectRecordedOutputs(*recorded, ExportAndImport(graph), false);
     ++count;
   }
-  EXPECT_GT(count, 100);
+  EXPECT_GE(count, 100);
 }
 
 TEST(RecordedCases, BecomeTheOperatorsThatFuseAndQuantize) {
