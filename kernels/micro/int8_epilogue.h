@@ -24,23 +24,23 @@ OCTET_INLINE void ActivateQuickly(const QuickActivation& quick, Floats (&y)[kCou
     relu[i] = As<Floats>(MaxOfIntegers(As<Ints>(y[i]), Ints{}));
   }
   // With few registers both stay in memory, so that the registers go to the polynomial.
-  const auto stored = [](const Floats(&values)[kCount]) -> const Floats(&)[kCount] {
+  const auto stored = [](const Floats(&values)[kCount]) -> const Floats* {
     return kRegisters < 4 * kCount ? FromMemory(values) : values;
   };
-  const auto& stored_relu = stored(relu);
+  const Floats* const stored_relu = stored(relu);
   const float* coefficient = &quick.polynomial[quick.degree - 1];
   const Floats highest = Splat(coefficient[1]);
   const Floats next = Splat(coefficient[0]);
   OCTET_STAGE(y, i, MulAdd(a[i], highest, next));
   do {
     const Floats constant = Splat(*--coefficient);
-    const auto& stored_a = stored(a);
+    const Floats* const stored_a = stored(a);
     OCTET_UNROLL
     for (int i = 0; i < kCount; ++i) ScaleAndAdd(y[i], stored_a[i], constant);
   } while (coefficient != quick.polynomial.data());
   OCTET_UNROLL
   for (int squarings = 0; squarings < 3; ++squarings) OCTET_STAGE(y, i, y[i] * y[i]);
-  const auto& stored_a = stored(a);
+  const Floats* const stored_a = stored(a);
   OCTET_STAGE(y, i, NegMulAdd(y[i], stored_a[i], stored_relu[i]));
 }
 
