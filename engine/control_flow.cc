@@ -19,8 +19,9 @@ absl::StatusOr<int64_t> ScalarOf(const Tensor& tensor, std::string_view role) {
 // The values that one output of a body takes, iteration after iteration.
 class Stack {
  public:
-  // `expected` iterations get their room at once.
-  explicit Stack(int64_t expected = 1) : expected_(expected) {}
+  // `expected` iterations get their room at once: in `room`, if that is of their type and size.
+  explicit Stack(int64_t expected = 1, Tensor room = {})
+      : expected_(expected), room_(std::move(room)) {}
 
   absl::Status Push(const Tensor& item) {
     if (count_ == 0) type_ = Placeholder(item.dtype(), item.shape());
@@ -28,7 +29,7 @@ class Stack {
                   "a scan output changes from ", Describe(type_), " to ", Describe(item));
     OCTET_RETURN_IF_ERROR(CheckShape(item.dtype(), {++count_, item.size()}));
     if (const size_t used = (count_ - 1) * item.bytes();
-        !room_.defined() || used + item.bytes() > room_.bytes()) {
+        room_.dtype() != item.dtype() || used + item.bytes() > room_.bytes()) {
       const int64_t most =
           kMaxTensorBytes / std::max<int64_t>(static_cast<int64_t>(item.bytes()), 1);
       Tensor larger = Tensor::Uninitialized(
@@ -125,7 +126,8 @@ absl::StatusOr<Tensor> ItemAt(const Tensor& tensor, int64_t axis, int64_t positi
                 owner->data<std::byte>() + tensor.bytes() / tensor.shape()[0] * position, owner);
 }
 
-absl::StatusOr<Tensors> RunScan(const Node& node, Inputs inputs, const SubgraphRunner& run) {
+absl::StatusOr<Tensors> RunScan(const Node& node, Inputs inputs, const SubgraphRunner& run,
+                                Inputs targets) {
   const Subgraph body = node.op.GraphValue("body");
   const int64_t scanned = node.op.Int("num_scan_inputs");
   OCTET_REQUIRE(scanned > 0 && scanned <= std::ssize(inputs),
@@ -143,7 +145,9 @@ absl::StatusOr<Tensors> RunScan(const Node& node, Inputs inputs, const SubgraphR
                   ToString(lengths));
   }
   OCTET_RETURN_IF_ERROR(CheckTrips(lengths[0]));
-  std::vector<Stack> stacks(body->outputs.size() - state.size(), Stack(lengths[0]));
+  std::vector<Stack> stacks;
+  for (size_t i = state.size(); i < body->outputs.size(); ++i)
+    stacks.emplace_back(lengths[0], targets[i]);
   for (int64_t trip = 0; trip < lengths[0]; ++trip) {
     Tensors arguments = state;
     for (int64_t i = 0; i < scanned; ++i) {
@@ -172,11 +176,15 @@ absl::StatusOr<Tensors> RunIf(Inputs inputs, const SubgraphRunner& run) {
 
 }  // namespace
 
+bool StacksOutput(const Node& node, size_t index) {
+  return node.Is("Scan") && index + node.op.Int("num_scan_inputs") >= node.inputs.size();
+}
+
 absl::StatusOr<std::vector<Tensor>> RunControlFlow(const Node& node, Inputs inputs,
-                                                   const SubgraphRunner& run) {
-  OCTET_ASSIGN_OR_RETURN(Tensors outputs,
-                         node.Is("If") ? RunIf(inputs, run)
-                                       : (node.Is("Loop") ? RunLoop : RunScan)(node, inputs, run));
+                                                   const SubgraphRunner& run, Inputs targets) {
+  OCTET_ASSIGN_OR_RETURN(Tensors outputs, node.Is("If")     ? RunIf(inputs, run)
+                                          : node.Is("Loop") ? RunLoop(node, inputs, run)
+                                                            : RunScan(node, inputs, run, targets));
   OCTET_REQUIRE(outputs.size() >= node.outputs.size(), "its subgraph gives ", outputs.size(),
                 " outputs where ", node.outputs.size(), " are needed");
   return outputs;

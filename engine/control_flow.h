@@ -15,9 +15,12 @@ namespace octet::internal {
 using SubgraphRunner = std::function<absl::StatusOr<std::vector<Tensor>>(
     std::string_view attribute, std::vector<Tensor> inputs)>;
 
-// Gives at least as many tensors as the node has outputs.
+// Gives at least as many tensors as the node has outputs. It may write them into `targets`.
 absl::StatusOr<std::vector<Tensor>> RunControlFlow(const Node& node, Inputs inputs,
-                                                   const SubgraphRunner& run);
+                                                   const SubgraphRunner& run, Inputs targets);
+
+// Whether an output of the node always has storage of its own, so that it can take a target.
+bool StacksOutput(const Node& node, size_t index);
 
 }  // namespace octet::internal
 

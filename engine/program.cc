@@ -40,8 +40,9 @@ Program::Program(const Graph& graph, Environment& environment,
 
   std::vector<bool> fresh(slots_.size());
   for (const Task& task : tasks_) {
-    for (int slot : task.outputs) {
-      if (slot >= 0) fresh[slot] = task.branches.empty();
+    for (size_t i = 0; i < task.outputs.size(); ++i) {
+      if (task.outputs[i] >= 0)
+        fresh[task.outputs[i]] = task.branches.empty() || StacksOutput(*task.part.node, i);
     }
   }
   for (int slot : outputs_) {
@@ -152,19 +153,22 @@ absl::StatusOr<std::vector<Tensor>> Program::RunNode(const Task& task,
                                                      const std::vector<Tensor>& values,
                                                      const RunOptions& options) {
   const Node& node = *task.part.node;
+  std::vector<Tensor> targets;
+  AppendValues(task.outputs, values, targets);
   if (!task.branches.empty()) {
-    return RunControlFlow(node, inputs,
-                          [&](std::string_view attribute, std::vector<Tensor> arguments) {
-                            const Branch& branch = task.branches.find(attribute)->second;
-                            AppendValues(branch.captured, values, arguments);
-                            return branch.program->Run(arguments, {}, options);
-                          });
+    return RunControlFlow(
+        node, inputs,
+        [&](std::string_view attribute, std::vector<Tensor> arguments) {
+          const Branch& branch = task.branches.find(attribute)->second;
+          AppendValues(branch.captured, values, arguments);
+          return branch.program->Run(arguments, {}, options);
+        },
+        targets);
   }
   OCTET_RETURN_IF_ERROR(options.CheckCancel());
   const auto start = std::chrono::steady_clock::now();
-  std::vector<Tensor> results;
-  AppendValues(task.outputs, values, results);
-  OCTET_ASSIGN_OR_RETURN(results, EvaluateInto(node.op, inputs, std::move(results)));
+  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> results,
+                         EvaluateInto(node.op, inputs, std::move(targets)));
   if (options.profile != nullptr) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const int64_t multiply_adds = CountMultiplyAdds(node.op, inputs, results[0]);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <utility>
@@ -12,6 +14,7 @@
 
 #include "kernels/portable/element_types.h"
 #include "kernels/portable/families.h"
+#include "kernels/portable/rows.h"
 #include "kernels/portable/strided.h"
 
 namespace octet::internal {
@@ -90,18 +93,27 @@ absl::Status RunBernoulli(const Operator& op, Inputs inputs, Outputs outputs) {
   return Generate(outputs[0], [&](int64_t i) { return random.Uniform() < chances[i] ? 1 : 0; });
 }
 
+template <typename Real>
+void AccumulateChances(const Real* logits, std::vector<double>& bounds) {
+  std::vector<Real> chances(logits, logits + bounds.size());
+  SoftmaxRow(std::span(chances));
+  std::inclusive_scan(chances.begin(), chances.end(), bounds.begin(), std::plus(), 0.0);
+}
+
 absl::Status RunMultinomial(const Operator& op, Inputs inputs, Outputs outputs) {
   RandomSource random(op);
-  const Tensor logits = Cast(inputs[0], DType::kFloat64);
+  const Tensor logits = ToComputeType(inputs[0]);
   const int64_t classes = inputs[0].shape()[1];
   const int64_t draws = outputs[0].shape()[1];
   std::vector<double> bounds(classes);
   return Generate(outputs[0], [&](int64_t i) {
     if (i % draws == 0) {
-      const double* row = logits.data<double>() + i / draws * classes;
-      const double peak = *std::max_element(row, row + classes);
-      double sum = 0;
-      for (int64_t k = 0; k < classes; ++k) bounds[k] = sum += std::exp(row[k] - peak);
+      const int64_t first = i / draws * classes;
+      if (logits.dtype() == DType::kFloat64) {
+        AccumulateChances(logits.data<double>() + first, bounds);
+      } else {
+        AccumulateChances(logits.data<float>() + first, bounds);
+      }
     }
     return std::upper_bound(bounds.begin(), bounds.end() - 1, random.Uniform() * bounds.back()) -
            bounds.begin();

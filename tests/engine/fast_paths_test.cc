@@ -17,6 +17,27 @@ TEST(Planes, AreScaledAndShiftedInOnePassIfBothArePerChannel) {
   EXPECT_EQ(run("[1,8,1]"), "Mul Add");
 }
 
+TEST(Pixels, AreSeparatedIntoPlanesOfBytes) {
+  const Outcome outcome =
+      RunBothWays(ParseGraph(R"(g (float[2,7,9,3] x) => (uint8[] y) <float s = {0.004}> {
+      a = Abs(x) q = QuantizeLinear(a, s) y = Transpose<perm = [0, 3, 1, 2]>(q) })"));
+  EXPECT_TRUE(AllClose(outcome.actual, outcome.expected, 0, 0));
+}
+
+TEST(Scan, StacksIntoTheCallersBuffersInAnyOrder) {
+  const Graph graph = ParseGraph(R"(g (float[2,2] x) => (float[] a, float[] b, float[] c) {
+      a, b, c = Scan<num_scan_inputs = 1, scan_output_directions = [0, 1, 0], scan_output_axes = [0, 0, 1],
+          body = each (float[2] row) => (float[2] p, float[2] q, float[2] r) {
+            p = Identity(row) q = Identity(row) r = Identity(row) }>(x) })");
+  std::vector<Tensor> buffers(3);
+  for (Tensor& buffer : buffers) buffer = Tensor(DType::kFloat32, {2, 2});
+  Must(Must(Session::Create(graph, {.threads = 1}))
+           ->Run(std::vector{MakeTensor<float>({2, 2}, {1, 2, 3, 4})}, {.outputs = buffers}));
+  EXPECT_THAT(ToFloats(buffers[0]), testing::ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(ToFloats(buffers[1]), testing::ElementsAre(3, 4, 1, 2));
+  EXPECT_THAT(ToFloats(buffers[2]), testing::ElementsAre(1, 3, 2, 4));
+}
+
 TEST(GroupedAttention, FusesWithSeparateOrMergedHeads) {
   for (const char* text : {"g (float[2,6,9,4] q, float[2,2,5,4] k, float[2,2,5,3] v) => (float[] "
                            "y) { y = Attention<is_causal = 1>(q, k, v) }",

@@ -183,6 +183,24 @@ template <int kRows>
   });
 }
 
+// At least 16 rows of 3 columns, without gaps: an image's pixels.
+[[gnu::flatten]] void SeparateColours(Block<const uint8_t> from, Block<uint8_t> to, int64_t rows) {
+  const __m128i by_colour = _mm_setr_epi8(0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11, 0, 0, 0, 0);
+  ForEachPiece<16>(rows, [&](int64_t i) {
+    // The last load starts early, so that it ends on the last pixel.
+    const __m128i a = _mm_shuffle_epi8(Load16(from[i]), by_colour);
+    const __m128i b = _mm_shuffle_epi8(Load16(from[i + 4]), by_colour);
+    const __m128i c = _mm_shuffle_epi8(Load16(from[i + 8]), by_colour);
+    const __m128i d = _mm_shuffle_epi8(_mm_srli_si128(Load16(from[i + 12] - 4), 4), by_colour);
+    const auto store = [&](int colour, __m128i bytes) {
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to[colour] + i), bytes);
+    };
+    store(0, _mm_unpacklo_epi64(_mm_unpacklo_epi32(a, b), _mm_unpacklo_epi32(c, d)));
+    store(1, _mm_unpackhi_epi64(_mm_unpacklo_epi32(a, b), _mm_unpacklo_epi32(c, d)));
+    store(2, _mm_unpacklo_epi64(_mm_unpackhi_epi32(a, b), _mm_unpackhi_epi32(c, d)));
+  });
+}
+
 // At least 8 rows and 8 columns.
 [[gnu::flatten]] void TransposeLargeBytes(Block<const uint8_t> from, Block<uint8_t> to,
                                           Extent extent) {
@@ -232,6 +250,8 @@ bool TransposeFloats(Block<const float> from, Block<float> to, Extent extent) {
 bool TransposeBytes(Block<const uint8_t> from, Block<uint8_t> to, Extent extent) {
   if (extent.rows >= 8 && extent.width >= 8) {
     TransposeLargeBytes(from, to, extent);
+  } else if (extent.rows >= 16 && extent.width == 3 && from.row_stride == 3) {
+    SeparateColours(from, to, extent.rows);
   } else if (extent.width < 16 || extent.rows == 1) {
     return false;
   } else if (extent.rows < 4) {
