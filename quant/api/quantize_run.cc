@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/api/boundary.h"
+#include "quant/api/evaluation/evaluate.h"
 #include "quant/api/quantizer.h"
 #include "quant/api/report.h"
 #include "quant/recipe/record.h"
@@ -29,7 +30,7 @@ absl::Status QuantizeRun::OpenEvalData(const Graph& graph) {
   first_sample.samples = 1;
   OCTET_RETURN_IF_ERROR(job_.Open(first_sample, graph).status());
   const Result<Evaluation> probe =
-      Evaluate({job_.model_path(), job_.model_path()}, first_sample, evaluation_);
+      EvaluateAfter(data_, {job_.model_path(), job_.model_path()}, first_sample, evaluation_);
   return probe ? absl::OkStatus() : ToStatus(probe.error());
 }
 
@@ -76,7 +77,7 @@ absl::Status QuantizeRun::CheckModel() {
         std::min(SamplesToCheck(report_), data_.samples > 0 ? data_.samples : INT64_MAX);
   }
   Result<Evaluation> evaluation =
-      Evaluate({job_.model_path(), job_.output_path()}, check_data_, options);
+      EvaluateAfter(data_, {job_.model_path(), job_.output_path()}, check_data_, options);
   working_seconds_ = watch_.seconds();
   if (!evaluation) {
     if (evaluation.error().code == ErrorCode::kCancelled) return ToStatus(evaluation.error());

@@ -76,8 +76,11 @@ TEST_F(Cli, RunTakesEveryKindOfImage) {
   Ok("run m.onnx --data list.csv --preprocess raw -o y.npz");
   EXPECT_EQ(ToInts(Load("y.npz").at("y")),
             ToInts(Must(JoinRows({{decoded.at("cmyk.jpg"), decoded.at("really_png.JPEG")}}))));
-  EXPECT_TRUE(Failed(Octet("run m.onnx --data fixtures/images --preprocess raw -o y.npz"), 1,
+  folder_.Write("sizes.txt", "fixtures/images/plain.png\nfixtures/images/turned.png");
+  EXPECT_TRUE(Failed(Octet("run m.onnx --data sizes.txt --preprocess raw -o y.npz"), 1,
                      {"cannot form one array"}));
+  EXPECT_TRUE(Failed(Octet("run m.onnx --data fixtures/images --preprocess raw -o y.npz"), 1,
+                     {"deep.png", "uint16", "takes uint8"}));
   EXPECT_EQ(Ok("run model.onnx --data fixtures/images --preprocess unit -o y.npz --json")
                 .Number("/samples"),
             decoded.size());

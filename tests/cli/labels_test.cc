@@ -201,6 +201,7 @@ TEST_F(Labels, TheTrainingSetNumbersItsValidationSet) {
   Ok("train" + data + "--epochs 1 --lr 1e-9 -o trained.onnx");
   EXPECT_EQ(Score("trained.onnx --data val"), 1);
   EXPECT_EQ(Octet("tune" + data + "--max-trials 1").Number("/float_score"), 1);
+  EXPECT_EQ(Ok("calibrate" + data).Number("/models/0/metrics/top1"), 1);
 }
 
 TEST_F(Labels, TuningRefusesAScoreAtChance) {

@@ -1,4 +1,4 @@
-#include "octet/evaluate.h"
+#include "quant/api/evaluation/evaluate.h"
 
 #include <algorithm>
 #include <numeric>
@@ -54,10 +54,10 @@ class Evaluator {
   Evaluator(std::vector<LoadedModel> models, EvaluateOptions options)
       : models_(std::move(models)), options_(std::move(options)) {}
 
-  absl::StatusOr<Evaluation> Run(const Data& data) {
+  absl::StatusOr<Evaluation> Run(const Data& calibration, const Data& data) {
     OCTET_ASSIGN_OR_RETURN(OpenedData opened, Open(data));
-    OCTET_RETURN_IF_ERROR(
-        SettleLabels(*models_[0].session, JoinMetadata(models_), data, opened, options_).status());
+    OCTET_RETURN_IF_ERROR(SettleLabelsAfter(calibration, *models_[0].session, JoinMetadata(models_),
+                                            data, opened, options_));
     const Dataset& dataset = *opened.dataset;
     for (const LoadedModel& model : models_) {
       OCTET_ASSIGN_OR_RETURN(
@@ -171,20 +171,28 @@ class Evaluator {
   std::vector<Scorer> scorers_;
 };
 
-absl::StatusOr<Evaluation> EvaluateFiles(const std::vector<std::string>& paths, const Data& data,
+absl::StatusOr<Evaluation> EvaluateFiles(const Data& calibration,
+                                         const std::vector<std::string>& paths, const Data& data,
                                          const EvaluateOptions& options) {
   for (const std::string& name : options.metrics) OCTET_RETURN_IF_ERROR(FindMetric(name).status());
   OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models,
                          LoadModels(paths, options.threads, options.backend));
-  return Evaluator(std::move(models), options).Run(data);
+  return Evaluator(std::move(models), options).Run(calibration, data);
 }
 
 }  // namespace
+
+Result<Evaluation> EvaluateAfter(const Data& calibration,
+                                 const std::vector<std::string>& model_paths, const Data& data,
+                                 const EvaluateOptions& options) {
+  return AtBoundary([&] { return EvaluateFiles(calibration, model_paths, data, options); });
+}
+
 }  // namespace internal
 
 Result<Evaluation> Evaluate(const std::vector<std::string>& model_paths, const Data& data,
                             const EvaluateOptions& options) {
-  return internal::AtBoundary([&] { return internal::EvaluateFiles(model_paths, data, options); });
+  return internal::EvaluateAfter({}, model_paths, data, options);
 }
 
 }  // namespace octet

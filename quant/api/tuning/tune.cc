@@ -230,8 +230,11 @@ class TuningRun : public Bench {
       job_.Record(opened);
       const Source& source = sources_.emplace_back(Source{std::move(data), std::move(opened)});
       const Dataset* dataset = source.opened.dataset.get();
+      // A float score that is refused should cost no work. Under a budget, a model comes first.
+      const bool has_budget = !std::isinf(deadline_);
+      if (i == 0 && !has_budget) OCTET_RETURN_IF_ERROR(SetGoal());
       OCTET_RETURN_IF_ERROR(CalibrateInTime(source));
-      if (i == 0) OCTET_RETURN_IF_ERROR(SetGoal());
+      if (i == 0 && has_budget) OCTET_RETURN_IF_ERROR(SetGoal());
       OCTET_RETURN_IF_ERROR(
           last_->EnsureJudge(dataset != nullptr ? *dataset : *eval_.dataset, kJudgeSamples,
                              {options_.quantize.threads, options_.quantize.progress}));
