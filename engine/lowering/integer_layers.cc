@@ -93,7 +93,7 @@ class IntegerLayer {
   View Multiply(const View& input, const Window& window, int64_t groups) {
     Shape shape = {input.shape()[0], channels()};
     shape.insert(shape.end(), window.output.begin(), window.output.end());
-    const View sums = builder_.Allocate(Format::ChannelsLast(DType::kInt32, shape));
+    View sums = builder_.Allocate(Format::ChannelsLast(DType::kInt32, shape));
     int32_t zero_point = types_[kInput].dtype() == DType::kInt8 && !HasLateZeroPoint() ? 128 : 0;
     if (HasData(types_[kInputZero]))
       zero_point += static_cast<int32_t>(ToInts(types_[kInputZero])[0]);

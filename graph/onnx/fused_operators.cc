@@ -74,7 +74,7 @@ absl::Status ConvertGemm(Conversion& c) {
 
 // The rank is not known yet, so an Einsum stands for the Transpose that Simplify makes of it.
 std::string MatMulOperand(Conversion& c, size_t index, const char* side) {
-  const std::string value = c.node.input(index);
+  std::string value = c.node.input(index);
   const Tensor* constant = c.Constant(value);
   const bool transposed = c.node.op.Int(absl::StrCat("trans", side)) != 0;
   const bool batch_second = c.node.op.Int(absl::StrCat("transBatch", side)) != 0;

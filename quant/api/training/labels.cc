@@ -1,6 +1,7 @@
 #include "quant/api/training/labels.h"
 
 #include "engine/simplify.h"
+#include "quant/api/evaluation/scorer.h"
 #include "quant/api/evaluation/settle_labels.h"
 
 namespace octet::internal {
@@ -9,6 +10,8 @@ absl::StatusOr<ClassNames> SettleTrainingLabels(Graph original, const Data& data
                                                 OpenedData& opened, const TrainOptions& options) {
   // Under squared error, only names have to become numbers.
   if (options.loss == Loss::kMse && opened.classes.kind != ClassLabels::kNames) return ClassNames();
+  // The objective refuses an output that is missing, and says which it can train.
+  if (!FindOutput(original.outputs, options.output).ok()) return ClassNames();
   OCTET_ASSIGN_OR_RETURN(const Batch first, opened.dataset->Read(0));
   if (!first.labels.defined()) return ClassNames();
   OCTET_RETURN_IF_ERROR(Simplify(original));
