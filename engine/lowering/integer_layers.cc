@@ -118,9 +118,12 @@ class IntegerLayer {
   Tensor WeightSums(const Shape& zeros, int64_t pixels) const {
     const Tensor& weights = types_[kWeights];
     const int64_t depth = weights.size() / channels();
+    const int64_t axis = linear_ ? 0 : 1;
     const Tensor matrix = linear_ ? weights : weights.Reshaped({channels(), depth});
     const Tensor totals =
-        *Apply("ReduceSum", {Cast(matrix, DType::kInt64), MakeVector<int64_t>({linear_ ? 0 : 1})});
+        *builder_.context().weights->Get<Tensor>(matrix, absl::StrCat("sums along ", axis), [&] {
+          return *Apply("ReduceSum", {Cast(matrix, DType::kInt64), MakeVector<int64_t>({axis})});
+        });
     Tensor sums = Tensor::Uninitialized(DType::kInt32, {pixels, channels()});
     for (int64_t i = 0; i < sums.size(); ++i) {
       sums.data<int32_t>()[i] = static_cast<int32_t>(totals.data<int64_t>()[i % channels()] -
