@@ -24,7 +24,9 @@ struct ThreadState {
   bool sharing = false;  // Its team is busy with a loop.
   Team* team = nullptr;  // From the first loop that wants one, until the outermost scope ends.
 };
-constinit thread_local ThreadState current;
+// With this model, dlopen reserves all of the library's thread-local variables. Otherwise glibc
+// allocates them at each thread's first use, and ends the process if memory has run out.
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState current;
 
 Team& CurrentTeam() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {

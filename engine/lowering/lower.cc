@@ -124,12 +124,6 @@ std::vector<Fused> ClaimFused(Lowering& lowering, const std::vector<Pattern>& pa
 absl::StatusOr<Plan> Lower(TypedStage stage, const Outline& outline, const KernelContext& context) {
   Lowering lowering(std::move(stage), outline, context);
   const Graph& graph = lowering.graph();
-  // The last run has pushed the graph out of the cache. These misses overlap; the rules' would not.
-  for (const Node& node : graph.nodes) {
-    __builtin_prefetch(&node);
-    __builtin_prefetch(node.inputs.data());
-    __builtin_prefetch(node.outputs.data());
-  }
   PlanBuilder& builder = lowering.builder();
   for (const Port& port : graph.inputs)
     lowering.Define(port.name, builder.AddInput(lowering.Type(port.name)));

@@ -93,6 +93,15 @@ TypedStage::TypedStage(TypedStage&&) noexcept = default;
 TypedStage::~TypedStage() = default;
 
 absl::StatusOr<TypedStage> TypedStage::Derive(const Stage& stage, std::span<const Tensor> inputs) {
+  // The last run has pushed the graph out of the cache. These misses overlap; the rules' would not.
+  for (const Stage::Derivation& derivation : stage.derivations) {
+    const Node& node = *derivation.node;
+    __builtin_prefetch(&node.op);
+    __builtin_prefetch(node.inputs.data());
+    __builtin_prefetch(node.outputs.data());
+    for (const auto& attribute : node.op.attributes) __builtin_prefetch(&attribute.second);
+  }
+  for (const Tensor& constant : stage.fixed) __builtin_prefetch(constant.shape().data());
   TypedStage typed(stage);
   for (size_t i = 0; i < inputs.size(); ++i)
     typed.types_[NumberOf(stage.graph.inputs[i].name)] = typed.deriver_->Keep(inputs[i]);

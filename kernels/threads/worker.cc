@@ -14,8 +14,6 @@
 #include <thread>
 #include <utility>
 
-#include "kernels/headroom.h"
-#include "kernels/parallel.h"
 #include "kernels/threads/contention.h"
 
 namespace octet::internal {
@@ -30,8 +28,6 @@ constexpr std::chrono::microseconds kSpinForWorker(1000);
 constexpr int kPausesBeforeYielding = 1000;
 
 constexpr size_t kStackBytes = 4 << 20;
-// glibc ends the process if a new thread finds no memory for its thread-local variables.
-constexpr size_t kBytesToStart = kStackBytes + (1 << 20);
 
 struct IdleWorkers {
   std::mutex mutex;
@@ -89,7 +85,7 @@ void Worker::Release() {
 
 Worker* Worker::Start() {
   std::unique_ptr<Worker> worker(new (std::nothrow) Worker);
-  if (worker == nullptr || !HasHeadroom(kBytesToStart)) return nullptr;
+  if (worker == nullptr) return nullptr;
   sched_getaffinity(0, sizeof(cpu_set_t), &worker->followed_cpus_);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -111,7 +107,6 @@ Worker* Worker::Start() {
 void Worker::Serve() {
   pthread_setname_np(pthread_self(), "octet");
   std::fesetenv(FE_DFL_ENV);
-  CurrentThreads();  // Allocates the thread-local variables, while Start knows that there is room.
   thread_ = pthread_self();
   presence_.store(kAwake, std::memory_order_release);
   WakeSleeper(&presence_);

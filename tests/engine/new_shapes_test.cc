@@ -62,6 +62,25 @@ TEST(NewShapes, AScaleJoinsItsQuantizerOnlyWhileItDoesNotBroadcast) {
       {{{3, 4}}, {{3, 1}}, {{5, 4}}}, 0.011);
 }
 
+TEST(NewShapes, ResizedLinearLayersAndNormalizationsMatchNewOnes) {
+  ExpectEachAsIfFirst(MakeGraph("float[B,N,48] x, float[48] wpositive, int8[48,48] w", R"(
+        n = LayerNormalization(x, wpositive)  a = QDQ(n, 0.02, 128)  k = DQ(w, 0.001)
+        b = MatMul(a, k)  y = Add(b, n))"),
+                      {{{1, 1, 48}}, {{3, 200, 48}}, {{1, 7, 48}}, {{2, 1, 48}}}, 0.002);
+}
+
+TEST(NewShapes, AResizedPointwiseLayerFollowsTheStridesOfItsOperands) {
+  ExpectEachAsIfFirst(MakeGraph("float[1,8,H,W] x, float[1,C,H,W] z, int8[8,8,1,1] w", R"(
+        a = QDQ(x, 0.01, 128)  k = DQ(w, 0.01)  b = Conv(a, k)  c = QDQ(b, 0.02, 128)
+        d = QDQ(z, 0.02, 128)  e = Concat <axis = 1> (c, d)  f = QDQ(e, 0.02, 128)
+        g = Conv(c, k)  y = Concat <axis = 1> (f, g))"),
+                      {{{1, 8, 5, 4}, {1, 3, 5, 4}},
+                       {{1, 8, 30, 9}, {1, 3, 30, 9}},
+                       {{1, 8, 6, 6}, {1, 12, 6, 6}},
+                       {{1, 8, 1, 1}, {1, 3, 1, 1}}},
+                      0.021);
+}
+
 TEST(NewShapes, WindowsFollowTheExtents) {
   const Graph graph =
       MakeGraph("float[N,4,H,W] x, float[4,4,3,3] w, float[4,1,3,3] w2, float[4,2,3,3] w3", R"(

@@ -174,7 +174,7 @@ TEST(Einsum, PlainProductsLeaveThePortableKernel) {
         Operator("Einsum").Set("equation", equation),
         {example.Input(RandomTensor(random, left)), example.Input(RandomTensor(random, right))});
     const Result result = example.Run();
-    EXPECT_EQ(result.step.kernel.starts_with("onednn"), plain) << equation;
+    EXPECT_EQ(result.step.kernel.ends_with(":matmul"), plain) << equation;
     EXPECT_TRUE(AllClose(result.outputs[0], example.Reference()[0])) << equation;
   }
 }
