@@ -32,7 +32,7 @@ class Epilogue {
   Epilogue(const ConvSpec& spec, const Target& target, const PanelLayout& layout,
            WeightCache& cache);
 
-  Destination At(const KernelArgs& args, const OutputBlock& block) const {
+  PanelOutput At(const KernelArgs& args, const OutputBlock& block) const {
     const uint8_t* residual = nullptr;
     if (residual_size_ > 0) {
       residual = static_cast<const uint8_t*>(args.inputs[1]) + block.pixel * residual_stride_ +

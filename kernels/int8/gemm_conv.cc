@@ -164,7 +164,7 @@ class PhaseProduct {
         product.weights = weights_->Panel(panel);
         product.upcoming = weights_->Panel(panel + 1 < panels.end ? panel + 1 : panels.begin);
         product.initial = &(*initial_)[panel * loops_.panel];
-        Destination to = epilogue.At(operands.args, block);
+        PanelOutput to = epilogue.At(operands.args, block);
         if (const QuantizedRows& dynamic = operands.dynamic; dynamic.levels != nullptr) {
           to.pixel_scales = dynamic.scales + block.pixel;
           to.pixel_zero_points = dynamic.zero_points + block.pixel;

@@ -89,7 +89,7 @@ OCTET_INLINE void SumPixels(const DepthwiseTile& t, const uint8_t* entries, Ints
 }
 
 template <int kTapBits, int kVectors, typename Sink>
-[[gnu::noinline]] void Filter(const DepthwiseTile& t, const Destination& to) {
+[[gnu::noinline]] void Filter(const DepthwiseTile& t, const PanelOutput& to) {
   constexpr int kPixels = kTileSums / 2;
   const Sink sink(to);
   for (int64_t y = 0; y < t.height; ++y) {
@@ -112,7 +112,7 @@ template <int kTapBits, int kVectors, typename Sink>
 }
 
 template <int kTapBits>
-void RunTile(const DepthwiseTile& tile, const Destination& to) {
+void RunTile(const DepthwiseTile& tile, const PanelOutput& to) {
   WithSink(to, [&]<int kVectors, typename Sink>() {
     (tile.new_taps == 1   ? Spread<kTapBits, kVectors, 1>
      : tile.new_taps == 2 ? Spread<kTapBits, kVectors, 2>
@@ -121,7 +121,7 @@ void RunTile(const DepthwiseTile& tile, const Destination& to) {
   });
 }
 
-void Depthwise(const DepthwiseTile& tile, const Destination& to) {
+void Depthwise(const DepthwiseTile& tile, const PanelOutput& to) {
 #if OCTET_HAS_DOT
   if (tile.summation == Summation::kDot) return RunTile<8>(tile, to);
 #endif

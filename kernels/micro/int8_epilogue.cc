@@ -6,7 +6,7 @@ namespace {
 // Finishes tiles of kRows rows from `row` on while that many are left, and returns the next row.
 template <int kRows, int kVectors, typename Sink>
 OCTET_INLINE int64_t FinishTiles(const int32_t* sums, int64_t row, int64_t rows,
-                                 const Destination& to) {
+                                 const PanelOutput& to) {
   const Sink sink(to);
   for (; row + kRows <= rows; row += kRows) {
     Ints tile[kRows * kVectors];
@@ -17,14 +17,14 @@ OCTET_INLINE int64_t FinishTiles(const int32_t* sums, int64_t row, int64_t rows,
 }
 
 template <int kVectors, typename Sink>
-void FinishRows(const int32_t* sums, int64_t rows, const Destination& to) {
+void FinishRows(const int32_t* sums, int64_t rows, const PanelOutput& to) {
   const int64_t row = FinishTiles<8 / kVectors, kVectors, Sink>(sums, 0, rows, to);
   FinishTiles<1, kVectors, Sink>(sums, row, rows, to);
 }
 
 }  // namespace
 
-void Finish(const int32_t* sums, int64_t rows, const Destination& to) {
+void Finish(const int32_t* sums, int64_t rows, const PanelOutput& to) {
   WithSink(to, [&]<int kVectors, typename Sink>() { FinishRows<kVectors, Sink>(sums, rows, to); });
 }
 

@@ -10,7 +10,7 @@
 OCTET_SIMD_BEGIN
 
 // Int8Loops::finish.
-void Finish(const int32_t* sums, int64_t rows, const Destination& to);
+void Finish(const int32_t* sums, int64_t rows, const PanelOutput& to);
 
 template <int kCount>
 OCTET_INLINE void ActivateQuickly(const QuickActivation& quick, Floats (&y)[kCount]) {
@@ -67,7 +67,7 @@ OCTET_INLINE void InGroups(Floats (&y)[kCount], const Function& function) {
 template <int kVectors, EpilogueSteps::Form kForm = EpilogueSteps::kAny>
 class EpilogueSink {
  public:
-  OCTET_INLINE explicit EpilogueSink(const Destination& to)
+  OCTET_INLINE explicit EpilogueSink(const PanelOutput& to)
       : to_(to),
         constants_(to.constants),
         output_(to.output),
@@ -79,7 +79,7 @@ class EpilogueSink {
   template <int kRows>
   OCTET_INLINE void Expect(int64_t pixel) const {
     if (kForm == EpilogueSteps::kRequantizes) return;
-    const Destination& to = FromMemory(to_);
+    const PanelOutput& to = FromMemory(to_);
     if (to.residual == nullptr) return;
     const uint8_t* const first = to.residual + pixel * to.residual_stride;
     OCTET_UNROLL
@@ -104,7 +104,7 @@ class EpilogueSink {
  private:
   template <int kCount>
   OCTET_INLINE void PutAny(Ints (&sums)[kCount], int64_t pixel) const {
-    const Destination& to = FromMemory(to_);
+    const PanelOutput& to = FromMemory(to_);
     const EpilogueSteps& steps = *to.steps;
     if (to.pixel_scales != nullptr) SubtractZeroPoints(to, pixel, sums);
     if (steps.output == DType::kInt32) return StoreWide(to, pixel, sums);
@@ -130,7 +130,7 @@ class EpilogueSink {
   }
 
   template <int kCount>
-  OCTET_INLINE void ActivateBetweenResiduals(const Destination& to, int64_t pixel,
+  OCTET_INLINE void ActivateBetweenResiduals(const PanelOutput& to, int64_t pixel,
                                              Floats (&y)[kCount]) const {
     const EpilogueSteps& steps = *to.steps;
     AddResidual(to, steps.residual_first, pixel, y);
@@ -144,7 +144,7 @@ class EpilogueSink {
     AddResidual(to, steps.residual_last, pixel, y);
   }
 
-  OCTET_INLINE static int LastLanes(const Destination& to) {
+  OCTET_INLINE static int LastLanes(const PanelOutput& to) {
     return to.channels - (kVectors - 1) * kLanes;
   }
 
@@ -177,7 +177,7 @@ class EpilogueSink {
   }
 
   template <int kCount>
-  OCTET_INLINE static void SubtractZeroPoints(const Destination& to, int64_t pixel,
+  OCTET_INLINE static void SubtractZeroPoints(const PanelOutput& to, int64_t pixel,
                                               Ints (&sums)[kCount]) {
     OCTET_UNROLL
     for (int i = 0; i < kCount; ++i) {
@@ -188,7 +188,7 @@ class EpilogueSink {
   }
 
   template <int kCount>
-  OCTET_INLINE void AddResidual(const Destination& to, DType dtype, int64_t pixel,
+  OCTET_INLINE void AddResidual(const PanelOutput& to, DType dtype, int64_t pixel,
                                 Floats (&y)[kCount]) const {
     if (dtype == DType::kUndefined) return;
     const uint8_t* const first = to.residual + pixel * to.residual_stride;
@@ -233,7 +233,7 @@ class EpilogueSink {
   }
 
   template <typename Vector, int kCount>
-  OCTET_INLINE static void StoreWide(const Destination& to, int64_t pixel,
+  OCTET_INLINE static void StoreWide(const PanelOutput& to, int64_t pixel,
                                      const Vector (&values)[kCount]) {
     uint8_t* const first = to.output + pixel * to.output_stride;
     const int64_t step = to.output_step;
@@ -249,7 +249,7 @@ class EpilogueSink {
     }
   }
 
-  const Destination& to_;
+  const PanelOutput& to_;
   const float* constants_;
   uint8_t* output_;
   int64_t output_stride_;
@@ -259,7 +259,7 @@ class EpilogueSink {
 
 // Calls body.template operator()<kVectors, Sink>() with the fastest sink for `to`.
 template <typename Body>
-OCTET_INLINE void WithSink(const Destination& to, const Body& body) {
+OCTET_INLINE void WithSink(const PanelOutput& to, const Body& body) {
   const auto call = [&]<EpilogueSteps::Form kForm>() {
     if (to.channels > kLanes) return body.template operator()<2, EpilogueSink<2, kForm>>();
     body.template operator()<1, EpilogueSink<1, kForm>>();
@@ -288,7 +288,7 @@ struct SumSink {
 };
 
 // The destination of the rows from `pixel` on.
-OCTET_INLINE Destination Advanced(Destination to, int64_t pixel) {
+OCTET_INLINE PanelOutput Advanced(PanelOutput to, int64_t pixel) {
   to.output += pixel * to.output_stride;
   if (to.residual != nullptr) to.residual += pixel * to.residual_stride;
   if (to.pixel_scales != nullptr) {

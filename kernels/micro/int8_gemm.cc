@@ -182,7 +182,7 @@ void MultiplyRest(Progress& progress, int64_t rows, int32_t* sums) {
 }
 
 template <Summation kSummation, int kVectors, typename Sink>
-OCTET_INLINE void MultiplyRows(const PanelProduct& product, const Destination& to) {
+OCTET_INLINE void MultiplyRows(const PanelProduct& product, const PanelOutput& to) {
   Progress progress(product);
   const int64_t tiles = WholeTiles(product.row_count);
   if (tiles > 0)
@@ -195,13 +195,13 @@ OCTET_INLINE void MultiplyRows(const PanelProduct& product, const Destination& t
 }
 
 template <Summation kSummation>
-void MultiplyPanel(const PanelProduct& product, const Destination& to) {
+void MultiplyPanel(const PanelProduct& product, const PanelOutput& to) {
   WithSink(to, [&]<int kVectors, typename Sink>() {
     MultiplyRows<kSummation, kVectors, Sink>(product, to);
   });
 }
 
-void Multiply(const PanelProduct& product, const Destination& to) {
+void Multiply(const PanelProduct& product, const PanelOutput& to) {
   if (product.summation == Summation::kWide) return MultiplyPanel<Summation::kWide>(product, to);
 #if OCTET_HAS_DOT
   MultiplyPanel<Summation::kDot>(product, to);

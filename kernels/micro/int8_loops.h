@@ -73,7 +73,7 @@ struct EpilogueSteps {
 };
 
 // Where the sums of one panel go. All pointers are at its first channel and its first pixel.
-struct Destination {
+struct PanelOutput {
   const EpilogueSteps* steps;
   const float* constants;  // [EpilogueSteps::List][kWidestPanel]
   int channels;
@@ -198,16 +198,16 @@ struct Int8Loops {
 
   int64_t step_bytes() const { return kStepRowBytes * panel; }
 
-  void (*multiply)(const PanelProduct& product, const Destination& to);
+  void (*multiply)(const PanelProduct& product, const PanelOutput& to);
   // One kWide product for each of Winograd's points, whose weights follow each other. Writes
   // [point][row][panel].
   void (*multiply_points)(const PanelProduct& first, int64_t row_point_bytes, int32_t* sums,
                           int64_t point_sums);
-  void (*finish)(const int32_t* sums, int64_t rows, const Destination& to);
+  void (*finish)(const int32_t* sums, int64_t rows, const PanelOutput& to);
 
-  void (*depthwise)(const DepthwiseTile& tile, const Destination& to);
+  void (*depthwise)(const DepthwiseTile& tile, const PanelOutput& to);
   // Null with VNNI, where the general loop is faster.
-  void (*depthwise_3x3)(const Depthwise3x3Strip& strip, const Destination& to);
+  void (*depthwise_3x3)(const Depthwise3x3Strip& strip, const PanelOutput& to);
 
   // For output columns [begin, end), the taps of the kernel row that reads `line`, or padding if
   // that is null.

@@ -213,7 +213,7 @@ void DeformColumns(const Window& window, int64_t offset_groups, Inputs inputs, i
   const int64_t positions = Product(window.output);
   const Shape strides = DenseStrides(window.output);
   const int rank = window.rank();
-  Sampler<Real> sampler({GridSampling::kLinear, GridSampling::kZeros}, window.input);
+  PlaneSampler<Real> sampler({GridSampling::kLinear, GridSampling::kZeros}, window.input);
   std::vector<Real> starts(rank * tile.count);
   for (int axis = 0; axis < rank; ++axis) {
     for (int64_t i = 0; i < tile.count; ++i) {

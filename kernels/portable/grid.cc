@@ -22,7 +22,7 @@ absl::Status GridSample(const Operator& op, Inputs inputs, Outputs outputs) {
   const int64_t blocks = CeilDiv(points, kBlock);
   ParallelFor(x[0] * blocks, (20 + 2.0 * x[1]) * std::min(points, kBlock),
               [&](int64_t begin, int64_t end, int) {
-                Sampler<Real> sampler(sampling, extents);
+                PlaneSampler<Real> sampler(sampling, extents);
                 std::vector<Real> pixels;
                 for (int64_t task = begin; task < end; ++task) {
                   const int64_t image = task / blocks;

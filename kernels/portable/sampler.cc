@@ -19,7 +19,8 @@ int64_t PadIndex(const GridSampling& sampling, int64_t index, int64_t extent) {
 }  // namespace
 
 template <typename Real>
-[[gnu::always_inline]] inline int Sampler<Real>::AxisTaps(Real x, int64_t extent, Tap* taps) const {
+[[gnu::always_inline]] inline int PlaneSampler<Real>::AxisTaps(Real x, int64_t extent,
+                                                               Tap* taps) const {
   constexpr Real kFar = 1e15F;  // Still converts to an integer. NaN goes there too.
   x = x < kFar ? std::max(x, -kFar) : kFar;
   auto whole = static_cast<int64_t>(x);
@@ -43,7 +44,7 @@ template <typename Real>
 }
 
 template <typename Real>
-void Sampler<Real>::Place(const std::vector<Real>& pixels, const Real* gains) {
+void PlaneSampler<Real>::Place(const std::vector<Real>& pixels, const Real* gains) {
   constexpr int kWidest = 4;
   const int64_t axes = std::ssize(extents_);
   const int64_t points = std::ssize(pixels) / axes;
@@ -73,7 +74,7 @@ void Sampler<Real>::Place(const std::vector<Real>& pixels, const Real* gains) {
 }
 
 template <typename Real>
-void Sampler<Real>::Sample(const Real* x, int64_t planes, Real* y, int64_t stride) const {
+void PlaneSampler<Real>::Sample(const Real* x, int64_t planes, Real* y, int64_t stride) const {
   const int64_t plane = Product(extents_);
   // Several planes share the reading of each tap.
   const auto sample = [&]<int kPlanes>() {
@@ -95,7 +96,7 @@ void Sampler<Real>::Sample(const Real* x, int64_t planes, Real* y, int64_t strid
   sample.template operator()<1>();
 }
 
-template class Sampler<float>;
-template class Sampler<double>;
+template class PlaneSampler<float>;
+template class PlaneSampler<double>;
 
 }  // namespace octet::internal

@@ -12,9 +12,9 @@ namespace octet::internal {
 // Finds the pixels and weights of some points once, for any number of planes. Real is float or
 // double.
 template <typename Real>
-class Sampler {
+class PlaneSampler {
  public:
-  Sampler(const GridSampling& sampling, Shape extents)
+  PlaneSampler(const GridSampling& sampling, Shape extents)
       : sampling_(sampling), extents_(std::move(extents)) {}
 
   // `pixels` has the coordinates of all points along the first axis, then along the next.

@@ -68,7 +68,7 @@ OCTET_INLINE Ints Rearrange(__m256i first, __m256i second, int v) {
 template <int kVectors, typename Sink>
 class OrderedSink {
  public:
-  OCTET_INLINE OrderedSink(const Destination& to, const int32_t* initial)
+  OCTET_INLINE OrderedSink(const PanelOutput& to, const int32_t* initial)
       : sink_(to), initial_(initial) {}
 
   OCTET_INLINE void Put(const __m256i (&a)[kPixels], const __m256i (&b)[kPixels],
@@ -92,7 +92,7 @@ class OrderedSink {
 // For a whole panel that is only requantized, where packing undoes the unpacking for free.
 class UnpackedSink {
  public:
-  OCTET_INLINE UnpackedSink(const Destination& to, const int32_t* initial)
+  OCTET_INLINE UnpackedSink(const PanelOutput& to, const int32_t* initial)
       : output_(to.output),
         stride_(to.output_stride),
         step_(to.output_step),
@@ -148,7 +148,7 @@ class UnpackedSink {
 };
 
 template <int kStride, typename Sink>
-void FilterTiles(const Strip& strip, const Destination& to) {
+void FilterTiles(const Strip& strip, const PanelOutput& to) {
   const Strip s = strip;
   const Sink sink(to, s.initial);
   const int64_t tile_step = kPixels * to.pixel_step;
@@ -166,11 +166,11 @@ void FilterTiles(const Strip& strip, const Destination& to) {
 }
 
 template <typename Sink>
-void FilterInto(const Strip& strip, const Destination& to) {
+void FilterInto(const Strip& strip, const PanelOutput& to) {
   (strip.stride == 1 ? FilterTiles<1, Sink> : FilterTiles<2, Sink>)(strip, to);
 }
 
-void Filter(const Strip& strip, const Destination& to) {
+void Filter(const Strip& strip, const PanelOutput& to) {
   if (to.channels == kPanel && to.steps->form == EpilogueSteps::kRequantizes && !to.steps->has_high)
     return FilterInto<UnpackedSink>(strip, to);
   WithSink(to, [&]<int kVectors, typename Sink>() {
