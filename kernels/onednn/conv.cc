@@ -196,7 +196,6 @@ void BindQuantization(const ConvSpec& spec, PrimitiveKernel& kernel) {
 
 // Empty if oneDNN has no such code that gives the right values.
 dnnl::primitive_desc Choose(const ConvSpec& spec, const Epilogue& epilogue, OneDnnCode code) {
-  if (code == OneDnnCode::kAnyFloat32) return Describe(spec, epilogue, DType::kFloat32);
   const bool bfloat16 = spec.bfloat16 && HasNativeBFloat16();
   const bool fuses = epilogue.ops().len() > 0 || spec.output.quantized();
   const auto fast = [&](DType type) {
@@ -238,7 +237,7 @@ KernelOr MakeConv(const ConvSpec& spec, const KernelContext& context, OneDnnCode
 }  // namespace
 
 KernelOr MakeOneDnnConv(const ConvSpec& spec, const KernelContext& context, OneDnnCode code) {
-  if (!OneDnnTakesOperands(spec, code) || !OneDnnTakesPadding(spec, code) || !TakesEpilogue(spec))
+  if (!OneDnnTakesOperands(spec, code) || !OneDnnTakesPadding(spec) || !TakesEpilogue(spec))
     return nullptr;
   return CatchingErrors([&] { return MakeConv(spec, context, code); });
 }

@@ -73,15 +73,13 @@ bool OneDnnTakesOperands(const ConvSpec& spec, OneDnnCode code) {
     case OneDnnCode::kBFloat16:
       return spec.bfloat16 && HasNativeBFloat16();
     case OneDnnCode::kFast:
-      return !spec.is_int8() || TakesInt8(spec);
-    case OneDnnCode::kAnyFloat32:
       break;
   }
-  return !spec.is_int8();
+  return !spec.is_int8() || TakesInt8(spec);
 }
 
-bool OneDnnTakesPadding(const ConvSpec& spec, OneDnnCode code) {
-  if (spec.transposed || code == OneDnnCode::kAnyFloat32) return true;
+bool OneDnnTakesPadding(const ConvSpec& spec) {
+  if (spec.transposed) return true;
   return std::ranges::all_of(WindowAxes(spec), [&](const WindowAxis& axis) {
     const int64_t reach = (axis.kernel - 1) * axis.dilation + 1;
     // Negative if the last window ends before the input does, which oneDNN counts as padding too.

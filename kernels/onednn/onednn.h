@@ -12,8 +12,7 @@ namespace octet::internal {
 enum class OneDnnCode {
   kAmxInt8,
   kBFloat16,
-  kFast,        // Any but reference code.
-  kAnyFloat32,  // Reference code too.
+  kFast,  // Any but reference code.
 };
 
 // Whether the layer's types and zero points suit, and the CPU has such code.
@@ -21,7 +20,7 @@ bool OneDnnTakesOperands(const ConvSpec& spec, OneDnnCode code);
 
 // Whether oneDNN can be trusted with the layer's borders. It always can if the windows span the
 // input exactly.
-bool OneDnnTakesPadding(const ConvSpec& spec, OneDnnCode code);
+bool OneDnnTakesPadding(const ConvSpec& spec);
 
 // Every operand must be dense. Null unless both of the above hold, the sums are exact on this CPU,
 // and oneDNN computes what follows the bias rightly and fast.

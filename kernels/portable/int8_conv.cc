@@ -6,6 +6,7 @@
 #include "graph/base/rounding.h"
 #include "kernels/conv_layout.h"
 #include "kernels/parallel.h"
+#include "kernels/portable/source_pixel.h"
 
 namespace octet::internal {
 namespace {
@@ -19,16 +20,6 @@ int32_t Dot(const int16_t* a, const int16_t* b, int64_t count) {
 #pragma omp simd reduction(+ : sum)
   for (int64_t i = 0; i < count; ++i) sum += a[i] * b[i];
   return static_cast<int32_t>(sum);
-}
-
-// The input coordinate that a tap reads for an output coordinate, or -1 for none.
-int64_t SourceOf(const WindowAxis& axis, bool transposed, int64_t output, int64_t tap) {
-  int64_t source = output * axis.stride - axis.pad + tap * axis.dilation;
-  if (transposed) {
-    const int64_t spread = output + axis.pad - tap * axis.dilation;
-    source = spread % axis.stride == 0 ? spread / axis.stride : -1;
-  }
-  return source >= 0 && source < axis.input ? source : -1;
 }
 
 class PortableInt8Conv final : public Kernel {
@@ -115,26 +106,10 @@ class PortableInt8Conv final : public Kernel {
     }
   }
 
-  // The input pixel that a tap reads for an output pixel, or -1 for none.
-  int64_t SourcePixel(int64_t pixel, int64_t tap) const {
-    int64_t source = 0;
-    int64_t stride = 1;
-    for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
-      const int64_t coordinate =
-          SourceOf(*axis, spec_.transposed, pixel % axis->output, tap % axis->kernel);
-      if (coordinate < 0) return -1;
-      source += coordinate * stride;
-      stride *= axis->input;
-      pixel /= axis->output;
-      tap /= axis->kernel;
-    }
-    return source + pixel * stride;
-  }
-
   // Writes a pixel's window as [group][tap][input channel], less the zero points.
   void GatherWindow(const uint8_t* input, int64_t pixel, int16_t* window) const {
     for (int64_t tap = 0; tap < layout_.taps; ++tap) {
-      const int64_t source = SourcePixel(pixel, tap);
+      const int64_t source = SourcePixel(axes_, spec_.transposed, pixel, tap);
       if (source < 0) continue;
       for (int64_t group = 0; group < spec_.groups; ++group) {
         const int16_t zero_point = ZeroPointOrZero(spec_.input.quantization, group);

@@ -3,10 +3,12 @@
 
 #include "kernels/int8/conv.h"
 #include "kernels/onednn/onednn.h"
+#include "kernels/portable/float_conv.h"
 #include "kernels/portable/int8_conv.h"
 #include "kernels/selection/densify.h"
 #include "kernels/selection/onednn_layer.h"
 #include "kernels/selection/selection.h"
+#include "kernels/selection/separate_epilogue.h"
 #include "kernels/selection/unfold.h"
 
 namespace octet::internal {
@@ -17,7 +19,11 @@ KernelOr OneDnn(const ConvSpec& spec, const KernelContext& context) {
   return MakeOneDnnLayer(spec, context, kCode);
 }
 
-constexpr ConvBackEnd kLastResort = OneDnn<OneDnnCode::kAnyFloat32>;
+KernelOr MakePortableFloatLayer(const ConvSpec& spec, const KernelContext& context) {
+  const auto make = [&](const ConvSpec& head) { return MakePortableFloatConv(head, context); };
+  KernelOr with_epilogue = MakeWithSeparateEpilogue(spec, context, make);
+  return with_epilogue.ok() && *with_epilogue == nullptr ? make(spec) : std::move(with_epilogue);
+}
 
 std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& context) {
   std::vector<ConvBackEnd> order;
@@ -34,7 +40,6 @@ std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& 
     order.insert(order.end(), {MakeFloatDepthwise, MakeFloatGemm});
   }
   if (!context.prefer_onednn) order.push_back(OneDnn<OneDnnCode::kFast>);
-  order.push_back(spec.is_int8() ? MakePortableInt8Conv : kLastResort);
   return order;
 }
 
@@ -48,7 +53,8 @@ KernelOr MakeKernel(const ConvSpec& spec, const KernelContext& context) {
     KernelOr kernel = make(spec, context);
     if (!kernel.ok() || *kernel != nullptr) return kernel;
   }
-  return Unsupported("oneDNN does not take a convolution with this geometry");
+  return spec.is_int8() ? MakePortableInt8Conv(spec, context)
+                        : MakePortableFloatLayer(spec, context);
 }
 
 bool ChoosesBackEndByShape(const ConvSpec& spec, const KernelContext& context) {

@@ -14,8 +14,7 @@ KernelOr MakeOneDnnLayer(const ConvSpec& spec, const KernelContext& context, One
                          [&] { return MakeOneDnnConv(dense, context, code); });
   };
   const auto padded = [&](const ConvSpec& layer) {
-    return OneDnnTakesPadding(layer, code) ? densified(layer)
-                                           : MakeWithPaddedInput(layer, densified);
+    return OneDnnTakesPadding(layer) ? densified(layer) : MakeWithPaddedInput(layer, densified);
   };
   if (KernelOr fused = padded(spec); !fused.ok() || *fused != nullptr) return fused;
   return MakeWithSeparateEpilogue(spec, context, padded);

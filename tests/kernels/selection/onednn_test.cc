@@ -39,14 +39,14 @@ TEST(OneDnn, GetsNoPaddingWithAZeroPointOrBeyondTheUsual) {
   for (const auto& [shape, zero_point] : cases) {
     Layer layer = WithFloatOutput(shape);
     layer.spec.input.quantization.zero_point = {zero_point};
-    EXPECT_FALSE(OneDnnTakesPadding(layer.spec, OneDnnCode::kFast));
+    EXPECT_FALSE(OneDnnTakesPadding(layer.spec));
     const Outcome outcome = RunLayer(layer, MakeSelected, {.prefer_onednn = true});
     EXPECT_TRUE(MatchesPlainLoop(layer, outcome.outputs)) << outcome.kernel;
     EXPECT_EQ(outcome.kernel.starts_with("onednn:"),
               outcome.kernel.find("+pad") != std::string::npos)
         << outcome.kernel;
   }
-  EXPECT_TRUE(OneDnnTakesPadding(InFloat32(WithFloatOutput(kPlain)).spec, OneDnnCode::kFast));
+  EXPECT_TRUE(OneDnnTakesPadding(InFloat32(WithFloatOutput(kPlain)).spec));
 }
 
 TEST(OneDnn, VastPaddingIsNotWrittenOut) {
