@@ -3,26 +3,19 @@
 
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
+#include "cli/figures.h"
 #include "cli/format.h"
 #include "cli/recipe.h"
 #include "cli/shared_flags.h"
-#include "graph/base/cpu.h"
-#include "graph/base/shape.h"
 
 namespace octet::internal {
 namespace {
 
-absl::Status AddShape(const std::string& text, std::vector<InputShape>& shapes) {
+void AddShape(const std::string& text, std::vector<InputShape>& shapes) {
   const size_t equals = text.rfind('=');
-  OCTET_ASSIGN_OR_RETURN(const auto extents,
-                         Flags::ParseNumbers(text.substr(equals + 1), true, 0, 1e9));
+  const auto extents = Flags::ParseNumbers(text.substr(equals + 1), true, 0, 1e9);
   shapes.push_back({equals == std::string::npos ? "" : text.substr(0, equals),
                     Shape(extents.begin(), extents.end())});
-  return absl::OkStatus();
-}
-
-double GmacPerSecond(const StepTiming& step) {
-  return step.median_ms > 0 ? static_cast<double>(step.multiply_adds) / step.median_ms / 1e6 : 0;
 }
 
 std::string FormatSteps(std::string_view title, const std::vector<StepTiming>& steps) {
@@ -57,43 +50,31 @@ std::vector<StepTiming> SumByKernel(const std::vector<StepTiming>& steps) {
   return sums;
 }
 
-Json StepToJson(const StepTiming& step) {
-  return Json::Object({{"node", step.node},
-                       {"op", step.operation},
-                       {"kernel", step.kernel},
-                       {"int8", step.int8},
-                       {"median_ms", step.median_ms},
-                       {"multiply_adds", step.multiply_adds},
-                       {"gmac_per_second", GmacPerSecond(step)}});
-}
-
 class BenchCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_)
-        .required = true;
+    flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_,
+                Flags::kRequired);
     AddRecipeFlag(flags, recipe_, [this] { options_ = recipe_.benchmark; });
-    flags
-        .Add("--shape", "NAME=1x3x224x224", "The shape of a random input; repeatable",
-             [this](const std::string& text) { return AddShape(text, options_.shapes); })
-        .repeatable = true;
-    flags.Range("--seconds", "How long to measure, for all models together (default 3)", seconds_,
-                0, 86400);
+    flags.Add(
+        "--shape", "NAME=1x3x224x224", "The shape of a random input; repeatable",
+        [this](const std::string& text) { AddShape(text, options_.shapes); }, Flags::kRepeatable);
+    flags.Add("--seconds", "X", "How long to measure, for all models together (default 3)",
+              [this](const std::string& text) {
+                options_.seconds = Flags::ParseNumber(text, false, 0, 86400);
+                options_.calls = 0;  // A recipe's.
+              });
     flags.Switch("--profile", "Also time each step, and name its kernel", options_.profile);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
     AddDataFlags(flags, options_.data, /*required=*/false);
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
-    options_.progress = progress;
-    if (seconds_ >= 0) {
-      options_.seconds = seconds_;
-      options_.calls = 0;
-    }
-    if (!options_.shapes.empty()) options_.data.loader = nullptr;
-    OCTET_ASSIGN_OR_RETURN(const BenchmarkReport report, FromResult(Benchmark(models_, options_)));
-    return Outcome{Text(report), ToJson(report)};
+  void Run(const Console& console) override {
+    options_.progress = console.progress;
+    if (!options_.shapes.empty()) options_.data.loader.reset();
+    const BenchmarkReport report = Must(Benchmark(models_, options_));
+    console.show({Text(report), BenchJson(models_, report, options_.profile)});
   }
 
  private:
@@ -114,38 +95,15 @@ class BenchCommand final : public Command {
                       "\nKernels of ", models_[i], "\n",
                       FormatSteps("steps", SumByKernel(timing.steps)), "\n");
     }
-    absl::StrAppend(&text, CpuName(), ", ", report.threads,
+    absl::StrAppend(&text, report.cpu, ", ", report.threads,
                     report.threads == 1 ? " thread" : " threads");
     for (const InputShape& input : report.shapes)
-      absl::StrAppend(&text, ", ", input.name, " ", ToString(input.shape));
+      absl::StrAppend(&text, ", ", input.name, " ", FormatShape(input.shape));
     return absl::StrCat(text, "\n", FormatTable("lrrrrl", rows));
-  }
-
-  Json ToJson(const BenchmarkReport& report) const {
-    std::vector<Json> models;
-    for (size_t i = 0; i < models_.size(); ++i) {
-      const Timing& timing = report.models[i];
-      models.push_back(Json::Object({{"path", models_[i]},
-                                     {"median_ms", timing.median_ms},
-                                     {"min_ms", timing.min_ms},
-                                     {"p99_ms", timing.p99_ms},
-                                     {"calls", timing.calls},
-                                     {"speedup", timing.speedup},
-                                     {"speedup_low", timing.speedup_low},
-                                     {"speedup_high", timing.speedup_high}}));
-      if (options_.profile) models.back().Set("profile", Json::List(timing.steps, StepToJson));
-    }
-    Json shapes = Json::Object();
-    for (const InputShape& input : report.shapes) shapes.Set(input.name, Json::List(input.shape));
-    return Json::Object({{"models", Json::List(models)},
-                         {"shapes", shapes},
-                         {"threads", report.threads},
-                         {"cpu", CpuName()}});
   }
 
   std::vector<std::string> models_;
   Recipe recipe_;
-  double seconds_ = -1;  // The flag, which overrides a recipe's number of calls.
   BenchmarkOptions options_;
 };
 

@@ -3,7 +3,6 @@
 #include "cli/quantize_summary.h"
 #include "cli/recipe.h"
 #include "cli/shared_flags.h"
-#include "quant/api/quantize_run.h"
 
 namespace octet::internal {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 class CalibrateCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Text("MODEL", "FILE", "A float ONNX file", model_).required = true;
+    flags.Text("MODEL", "FILE", "A float ONNX file", model_, Flags::kRequired);
     flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.data;
@@ -26,24 +25,20 @@ class CalibrateCommand final : public Command {
     AddBackendFlag(flags, options_.backend);
   }
 
-  absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(
-        HasSamples(data_) || !options_.statistics_files.empty() ||
-            options_.approach != Approach::kStatic,
-        "static quantization needs samples; give --data or --stats, or use --approach dynamic");
-    return absl::OkStatus();
+  void CheckUsage() const override {
+    Require(HasSamples(data_) || !options_.statistics_files.empty() ||
+                options_.approach != Approach::kStatic,
+            "static quantization needs samples; give --data or --stats, or use --approach dynamic");
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
+  void Run(const Console& console) override {
     if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
-    options_.progress = progress;
-    const auto run = std::make_shared<QuantizeRun>(
-        data_, options_, eval_path_.empty() ? Data() : EvalData(), recipe_.evaluation);
-    OCTET_RETURN_IF_ERROR(run->WriteModel(model_, output_));
-    OCTET_RETURN_IF_ERROR(run->CheckModel());
-    Outcome outcome = Summarize({model_, output_, run->report(), run->check()});
-    outcome.afterwards = [run] { return run->WriteReport(); };
-    return outcome;
+    options_.progress = console.progress;
+    const CheckOptions check{eval_path_.empty() ? Data() : EvalData(), recipe_.evaluation};
+    Must(QuantizeAndCheck(model_, data_, output_, options_, check, [&](const CheckedModel& result) {
+      console.show({FormatSummary(model_, output_, result), CalibrateJson(model_, output_, result),
+                    result.report.warnings});
+    }));
   }
 
  private:

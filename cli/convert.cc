@@ -2,7 +2,6 @@
 #include "cli/format.h"
 #include "cli/shared_flags.h"
 #include "octet/inspect.h"
-#include "quant/api/evaluation/loaded_model.h"
 
 namespace octet::internal {
 namespace {
@@ -10,22 +9,21 @@ namespace {
 class ConvertCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Text("MODEL", "FILE", "An ONNX file", model_).required = true;
-    flags
-        .Choice<FloatPrecision>(
-            "--precision", "Of the weights and the layers", precision_,
-            {{"fp32", FloatPrecision::kFloat32}, {"bf16", FloatPrecision::kBFloat16}})
-        .required = true;
-    flags.Text("-o,--output", "OUT", "The ONNX file to write", output_).required = true;
+    flags.Text("MODEL", "FILE", "An ONNX file", model_, Flags::kRequired);
+    flags.Choice<FloatPrecision>(
+        "--precision", "Of the weights and the layers", precision_,
+        {{"fp32", FloatPrecision::kFloat32}, {"bf16", FloatPrecision::kBFloat16}},
+        Flags::kRequired);
+    flags.Text("-o,--output", "OUT", "The ONNX file to write", output_, Flags::kRequired);
     AddThreadsFlag(flags, threads_);
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback&) override {
-    OCTET_RETURN_IF_ERROR(FromResult(Convert(model_, precision_, output_)));
-    const int64_t bytes = ModelBytes(output_);
-    return Outcome{absl::StrCat("Wrote ", output_, ": ", FormatBytes(ModelBytes(model_)), " -> ",
-                                FormatBytes(bytes), "\n"),
-                   Json::Object({{"path", output_}, {"bytes", bytes}})};
+  void Run(const Console& console) override {
+    if (const Result<void> done = Convert(model_, precision_, output_); !done)
+      throw Failure(done.error(), ExitCode::kFailed);
+    console.show({absl::StrCat("Wrote ", output_, ": ", FormatBytes(ModelBytes(model_)), " -> ",
+                               FormatBytes(ModelBytes(output_)), "\n"),
+                  ConvertJson(output_)});
   }
 
  private:

@@ -7,7 +7,6 @@
 #include "cli/recipe.h"
 #include "cli/scores.h"
 #include "cli/shared_flags.h"
-#include "quant/data/sources/open.h"
 
 namespace octet::internal {
 namespace {
@@ -15,8 +14,8 @@ namespace {
 class EvalCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_)
-        .required = true;
+    flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_,
+                Flags::kRequired);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.eval_data;
       options_ = recipe_.evaluation;
@@ -27,28 +26,22 @@ class EvalCommand final : public Command {
     AddBackendFlag(flags, options_.backend);
   }
 
-  absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(HasSamples(data_),
-                  "--data is required, unless a recipe's evaluation.accuracy has a dataset");
-    return absl::OkStatus();
+  void CheckUsage() const override {
+    Require(HasSamples(data_),
+            "--data is required, unless a recipe's evaluation.accuracy has a dataset");
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
-    options_.progress = progress;
-    OCTET_ASSIGN_OR_RETURN(const Evaluation evaluation,
-                           FromResult(Evaluate(models_, data_, options_)));
-    Outcome outcome{absl::StrCat(evaluation.samples, " samples of ", NameOf(data_), "\n",
-                                 FormatScores(models_, evaluation))};
+  void Run(const Console& console) override {
+    options_.progress = console.progress;
+    const Evaluation evaluation = Must(Evaluate(models_, data_, options_));
+    std::string text = absl::StrCat(evaluation.samples, " samples of ", DataName(data_), "\n",
+                                    FormatScores(models_, evaluation));
     for (size_t i = 1; i < models_.size(); ++i) {
       const std::vector<OutputError>& outputs = evaluation.models[i].outputs;
       if (outputs.size() > 1)
-        absl::StrAppend(&outcome.text, "\nOutputs of ", models_[i], "\n",
-                        FormatOutputErrors(outputs));
+        absl::StrAppend(&text, "\nOutputs of ", models_[i], "\n", FormatOutputErrors(outputs));
     }
-    outcome.json = Json::Object(
-        {{"samples", evaluation.samples}, {"models", ScoresToJson(models_, evaluation)}});
-    outcome.warnings = evaluation.warnings;
-    return outcome;
+    console.show({text, EvalJson(models_, evaluation), evaluation.warnings});
   }
 
  private:

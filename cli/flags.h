@@ -1,82 +1,87 @@
-// Declaring a command's flags, each bound to the variable that it sets.
+// A command's flags, each bound to what it sets. Only flags.cc sees CLI11, which would add ten
+// seconds to the build of every file that declares a flag.
 #ifndef OCTET_CLI_FLAGS_H_
 #define OCTET_CLI_FLAGS_H_
 
-#include <limits>
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
 #include <string>
-#include <utility>
+#include <string_view>
+#include <type_traits>
 #include <vector>
 
-#include "cli/parser.h"
-#include "graph/base/status.h"
-#include "quant/qdq/names.h"
+#include "cli/failure.h"
+#include "octet/names.h"
 
 namespace octet::internal {
 
+// `names` is that of an option, such as "-o,--output", or of a positional argument, such as
+// "MODEL".
 class Flags {
  public:
-  using Setter = std::function<absl::Status(const std::string&)>;
+  using Setter = std::function<void(const std::string& value)>;
+  enum Count { kOptional, kRequired, kRepeatable, kOneOrMore };
 
-  // The reference lasts until the next flag is added.
-  Flag& Add(std::string names, std::string value_name, std::string help, Setter set);
+  Flags(const std::string& command, const std::string& summary);
+  ~Flags();
 
-  Flag& Switch(std::string names, std::string help, bool& target);
-  Flag& Text(std::string names, std::string value_name, std::string help, std::string& target);
-  Flag& Texts(std::string names, std::string value_name, std::string help,
-              std::vector<std::string>& target);
+  // The heading, in the help, of the flags that follow.
+  void Group(const std::string& heading);
+  // Moves flags from their groups to the top of the help.
+  void ShowFirst(std::initializer_list<const char*> names);
+
+  void Add(const std::string& names, const std::string& value_name, const std::string& help,
+           Setter set, Count count = kOptional);
+  void Switch(const std::string& names, const std::string& help, std::function<void()> act);
+  void Switch(const std::string& names, const std::string& help, bool& target);
+  void Text(const std::string& names, const std::string& value_name, const std::string& help,
+            std::string& target, Count count = kOptional);
+  void Texts(const std::string& names, const std::string& value_name, const std::string& help,
+             std::vector<std::string>& target, Count count = kRepeatable);
 
   // From `least` to `most`.
   template <typename Number>
-  Flag& Range(std::string names, std::string help, Number& target, double least, double most) {
+  void Range(const std::string& names, const std::string& help, Number& target, double least,
+             double most) {
     constexpr bool kWhole = std::is_integral_v<Number>;
-    return Add(std::move(names), kWhole ? "N" : "X", std::move(help),
-               [&target, least, most](const std::string& text) {
-                 OCTET_ASSIGN_OR_RETURN(const double number,
-                                        ParseNumber(text, kWhole, least, most));
-                 target = static_cast<Number>(number);
-                 return absl::OkStatus();
-               });
+    Add(names, kWhole ? "N" : "X", help, [&target, least, most](const std::string& text) {
+      target = static_cast<Number>(ParseNumber(text, kWhole, least, most));
+    });
   }
 
-  template <typename Value, typename Variable>
-  Flag& Choice(std::string names, std::string help, Variable& target,
-               const std::vector<std::pair<std::string, Value>>& choices) {
-    std::vector<std::string> words;
-    words.reserve(choices.size());
-    for (const auto& choice : choices) words.push_back(choice.first);
-    return OneOf(std::move(names), std::move(help), words,
-                 [&target, choices](size_t index) { target = choices[index].second; });
+  template <typename Value, size_t kSize, typename Variable>
+  void Choice(const std::string& names, const std::string& help, Variable& target,
+              const Named<Value> (&table)[kSize], Count count = kOptional) {
+    std::vector<std::string_view> words;
+    for (const Named<Value>& entry : table) words.push_back(entry.name);
+    OneOf(names, help, words, count, [&target, choices = std::to_array(table)](size_t index) {
+      target = choices[index].value;
+    });
   }
 
-  template <typename Enum, size_t kSize, typename Variable>
-  Flag& ChoiceIn(std::string names, std::string help, Variable& target,
-                 const Named<Enum> (&table)[kSize]) {
-    std::vector<std::pair<std::string, Enum>> choices;
-    for (const Named<Enum>& entry : table) choices.emplace_back(entry.name, entry.value);
-    return Choice<Enum>(std::move(names), std::move(help), target, choices);
-  }
+  // Calls the setters in the order of declaration, so that a later flag overrides what an earlier
+  // one has set. Returns the help instead, if the arguments ask for it.
+  std::string Parse(std::span<const std::string> arguments);
 
-  // What came of reading a file of settings. A fault in it is bad input, not wrong usage.
-  struct SettingsFile {
-    absl::Status status;
-    std::vector<std::string> notes;
-  };
-  SettingsFile& settings_file() { return settings_file_; }
+  // On the files that setters have read.
+  std::vector<std::string>& notes() { return notes_; }
 
-  const std::vector<Flag>& all() const { return flags_; }
-
-  static absl::StatusOr<double> ParseNumber(std::string_view text, bool whole, double least,
-                                            double most);
+  static double ParseNumber(std::string_view text, bool whole, double least, double most);
   // "1x3x224x224", "8,16,32" or "0.5 0.5 0.5"
-  static absl::StatusOr<std::vector<double>> ParseNumbers(std::string_view text, bool whole,
-                                                          double least, double most);
+  static std::vector<double> ParseNumbers(std::string_view text, bool whole, double least,
+                                          double most);
 
  private:
-  Flag& OneOf(std::string names, std::string help, const std::vector<std::string>& words,
-              const std::function<void(size_t)>& choose);
+  struct Parser;
 
-  std::vector<Flag> flags_;
-  SettingsFile settings_file_;
+  void OneOf(const std::string& names, const std::string& help,
+             const std::vector<std::string_view>& words, Count count,
+             const std::function<void(size_t)>& choose);
+
+  std::unique_ptr<Parser> parser_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace octet::internal

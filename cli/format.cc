@@ -6,7 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "graph/base/tensor.h"
+#include "absl/strings/str_join.h"
+#include "octet/inspect.h"
 
 namespace octet::internal {
 
@@ -54,14 +55,15 @@ std::string FormatDecibels(double decibels) {
   return decibels == INFINITY ? "exact" : absl::StrFormat("%.1f dB", decibels);
 }
 
-std::string FormatType(const TensorInfo& info) {
-  return absl::StrCat(Name(info.dtype), info.shape ? ToString(*info.shape) : "[...]");
+std::string FormatShape(const Shape& shape) {
+  const auto append = [](std::string* out, int64_t extent) {
+    *out += extent < 0 ? "?" : absl::StrCat(extent);
+  };
+  return absl::StrCat("[", absl::StrJoin(shape, ",", append), "]");
 }
 
-Json ToJson(const TensorInfo& info) {
-  return Json::Object({{"name", info.name},
-                       {"dtype", Name(info.dtype)},
-                       {"shape", info.shape ? Json::List(*info.shape) : Json()}});
+std::string FormatType(const TensorInfo& info) {
+  return absl::StrCat(DTypeName(info.dtype), info.shape ? FormatShape(*info.shape) : "[...]");
 }
 
 }  // namespace octet::internal

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/json.h"
 #include "octet/model.h"
 
 namespace octet::internal {
@@ -24,10 +23,10 @@ std::string FormatMilliseconds(double milliseconds);
 std::string FormatPercent(double share);
 std::string FormatDecibels(double decibels);
 
+// "[?,3,224,224]"
+std::string FormatShape(const Shape& shape);
 // "float32[?,3,224,224]"
 std::string FormatType(const TensorInfo& info);
-Json ToJson(const TensorInfo& info);
-
 }  // namespace octet::internal
 
 #endif  // OCTET_CLI_FORMAT_H_

@@ -7,40 +7,14 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
+#include "cli/figures.h"
 #include "cli/format.h"
-#include "cli/recipe.h"
 #include "cli/shared_flags.h"
-#include "graph/base/tensor.h"
-#include "quant/api/evaluation/loaded_model.h"
-#include "quant/recipe/recipe.h"
 
 namespace octet::internal {
 namespace {
 
 constexpr size_t kLongestMetadataShown = 200;
-
-struct WeightCount {
-  int64_t values = 0;
-  int64_t zeros = 0;
-  double sparsity() const {
-    return values > 0 ? static_cast<double>(zeros) / static_cast<double>(values) : 0;
-  }
-};
-
-WeightCount CountOf(const WeightInfo& weight) { return {Product(weight.shape), weight.zeros}; }
-
-struct WeightTotals {
-  WeightCount all;
-  std::map<std::string_view, int64_t> by_type;
-
-  explicit WeightTotals(const std::vector<WeightInfo>& weights) {
-    for (const WeightInfo& weight : weights) {
-      all.values += Product(weight.shape);
-      all.zeros += weight.zeros;
-      by_type[Name(weight.dtype)] += Product(weight.shape);
-    }
-  }
-};
 
 std::string FormatWeights(const std::vector<WeightInfo>& weights) {
   std::vector<std::vector<std::string>> rows = {{"operation", "weights", "non-zero", "zero",
@@ -76,13 +50,6 @@ std::string FormatWorstLayers(const std::vector<LayerError>& layers) {
          FormatTable("rrrl", rows);
 }
 
-Json LayerErrorToJson(const LayerError& layer) {
-  return Json::Object({{"node", layer.node},
-                       {"output_sqnr_db", layer.output_sqnr_db.value_or(NAN)},
-                       {"input_sqnr_db", layer.input_sqnr_db.value_or(NAN)},
-                       {"weight_sqnr_db", layer.weight_sqnr_db.value_or(NAN)}});
-}
-
 std::string Summary(const ModelInfo& info) {
   std::vector<std::vector<std::string>> rows;
   for (const auto& [title, ports] : {std::pair{"input", &info.inputs}, {"output", &info.outputs}}) {
@@ -112,55 +79,27 @@ std::string Summary(const ModelInfo& info) {
   return FormatTable("ll", rows) + FormatWorstLayers(info.worst_layers);
 }
 
-Json InfoToJson(const ModelInfo& info) {
-  const auto object_of = [](const auto& map) {
-    Json object = Json::Object();
-    for (const auto& [key, value] : map) object.Set(key, value);
-    return object;
-  };
-  const auto weight_to_json = [](const WeightInfo& weight) {
-    return Json::Object({{"node", weight.node},
-                         {"op", weight.operation},
-                         {"dtype", Name(weight.dtype)},
-                         {"shape", Json::List(weight.shape)},
-                         {"sparsity", CountOf(weight).sparsity()},
-                         {"name", weight.name},
-                         {"nonzeros", Product(weight.shape) - weight.zeros},
-                         {"zeros", weight.zeros},
-                         {"std", weight.standard_deviation},
-                         {"mean", weight.mean},
-                         {"mean_magnitude", weight.mean_magnitude}});
-  };
-  const WeightTotals totals(info.weights);
-  return Json::Object({{"inputs", Json::List(info.inputs, ToJson)},
-                       {"outputs", Json::List(info.outputs, ToJson)},
-                       {"operators", object_of(info.operators)},
-                       {"weights", totals.all.values},
-                       {"precision", object_of(totals.by_type)},
-                       {"sparsity", totals.all.sparsity()},
-                       {"layers", Json::List(info.weights, weight_to_json)},
-                       {"worst_layers", Json::List(info.worst_layers, LayerErrorToJson)},
-                       {"metadata", object_of(info.metadata)}});
-}
-
 class InspectCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Switch("--layers", "Also list each layer's weights, with their sparsity", layers_);
-    flags.Text("MODEL", "FILE", "An ONNX file, or a YAML recipe", path_).required = true;
+    flags.Text("MODEL", "FILE", "An ONNX file, or a YAML recipe", path_, Flags::kRequired);
     flags.Switch("--show-recipe", "Print the recipe that the model records, resolved",
                  show_recipe_);
     AddThreadsFlag(flags, threads_);
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback&) override {
-    if (show_recipe_ || IsRecipeFile(path_)) return InspectRecipe(path_);
-    OCTET_ASSIGN_OR_RETURN(const ModelInfo info, FromResult(Inspect(path_)));
-    Outcome outcome{absl::StrCat(path_, " (", FormatBytes(ModelBytes(path_)), ")\n", Summary(info)),
-                    InfoToJson(info)};
-    if (layers_) absl::StrAppend(&outcome.text, "\n", FormatWeights(info.weights));
-    outcome.json.Set("path", path_).Set("bytes", ModelBytes(path_));
-    return outcome;
+  void Run(const Console& console) override {
+    if (show_recipe_ || IsRecipeFile(path_)) {
+      const Recipe recipe = Must(LoadRecipe(path_));
+      console.show({recipe.resolved, RecipeJson(path_, recipe), recipe.notes});
+      return;
+    }
+    const ModelInfo info = Must(Inspect(path_));
+    std::string text =
+        absl::StrCat(path_, " (", FormatBytes(ModelBytes(path_)), ")\n", Summary(info));
+    if (layers_) absl::StrAppend(&text, "\n", FormatWeights(info.weights));
+    console.show({text, InspectJson(path_, info)});
   }
 
  private:

@@ -1,48 +1,35 @@
-// JSON values for --json. Only json.cc sees the JSON library, which compiles slowly.
+// What each command prints with --json. Only json.cc sees the JSON library, which compiles slowly.
 #ifndef OCTET_CLI_JSON_H_
 #define OCTET_CLI_JSON_H_
 
-#include <concepts>
-#include <initializer_list>
+#include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
+
+#include "nlohmann/json_fwd.hpp"
+#include "octet/inspect.h"
+#include "octet/recipe.h"
 
 namespace octet::internal {
 
-class Json {
- public:
-  Json() = default;  // null
-  Json(bool value) : text_(value ? "true" : "false") {}
-  Json(std::integral auto value) : text_(std::to_string(value)) {}
-  // JSON has no infinity: that of a perfect SQNR is written as 999, and NaN as null.
-  Json(double value);
-  // Bytes that are not UTF-8 become U+FFFD.
-  Json(std::string_view value);
-  Json(const std::string& value) : Json(std::string_view(value)) {}
-  Json(const char* value) : Json(std::string_view(value)) {}
+using Json = std::shared_ptr<nlohmann::ordered_json>;
 
-  static Json Object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
+// JSON has no infinity: that of a perfect SQNR is written as 999, and NaN as null. Bytes that are
+// not UTF-8 become U+FFFD.
+std::string Dump(const Json& json, const std::vector<std::string>& warnings);
 
-  // Of `convert` applied to each item.
-  template <typename Items, typename Convert = std::identity>
-  static Json List(const Items& items, const Convert& convert = {}) {
-    Json list;
-    list.text_ = "[]";
-    for (const auto& item : items) list.Append(Json(convert(item)).text_);
-    return list;
-  }
-
-  // Adds a member, which must be new, to an object.
-  Json& Set(std::string_view key, const Json& value);
-
-  const std::string& text() const { return text_; }
-
- private:
-  void Append(const std::string& element);
-  std::string text_ = "null";
-};
+Json BenchJson(const std::vector<std::string>& models, const BenchmarkReport& report,
+               bool profiled);
+Json CalibrateJson(const std::string& model, const std::string& output, const CheckedModel& result);
+Json ConvertJson(const std::string& output);
+Json EvalJson(const std::vector<std::string>& models, const Evaluation& evaluation);
+Json InspectJson(const std::string& model, const ModelInfo& info);
+Json RecipeJson(const std::string& path, const Recipe& recipe);
+Json RunJson(const std::string& output, const SavedOutputs& saved);
+Json TrainJson(const std::string& model, const std::string& output, const TrainReport& report,
+               std::optional<double> sparsity);
+Json TuneJson(const std::string& model, const std::string& output, const TuneReport& report);
 
 }  // namespace octet::internal
 

@@ -9,39 +9,24 @@
 #include <optional>
 
 #include "absl/strings/str_format.h"
-#include "cli/command.h"
+#include "cli/command_line.h"
 #include "cli/format.h"
 #include "cli/progress.h"
 
 namespace octet::internal {
 namespace {
 
-constexpr char kVersion[] = "octet 0.1.0";
 constexpr unsigned kSecondsToCleanUp = 2;
-
-struct CommandEntry {
-  const char* name;
-  const char* summary;
-  std::unique_ptr<Command> (*make)();
-};
-
-constexpr CommandEntry kCommands[] = {
-    {"calibrate", "Turn a float model into an int8 one", MakeCalibrateCommand},
-    {"tune", "Find the fastest int8 model that meets an accuracy goal", MakeTuneCommand},
-    {"run", "Run a model on data, and save its outputs", MakeRunCommand},
-    {"eval", "Score models, and compare later ones with the first", MakeEvalCommand},
-    {"bench", "Time models in turn, call by call", MakeBenchCommand},
-    {"inspect", "Show a model's inputs, operators, precision and sparsity, or a resolved recipe",
-     MakeInspectCommand},
-    {"convert", "Change a model's float precision", MakeConvertCommand},
-    {"train", "Fine-tune a model: in float, for int8, or with pruning", MakeTrainCommand},
-};
 
 volatile std::sig_atomic_t stop_signal = 0;
 
 void DieOfStopSignal(int) {
   std::signal(stop_signal, SIG_DFL);
   std::raise(stop_signal);
+}
+
+void DieIfStopped() {
+  if (stop_signal != 0) DieOfStopSignal(0);
 }
 
 // The work ends at its next report of progress, and removes its temporary files. The alarm bounds
@@ -76,30 +61,27 @@ ExitCode Print(const std::string& text, ExitCode code) {
               absl::StrCat("cannot write to standard output: ", std::strerror(errno)));
 }
 
-ExitCode Execute(Command& command, const std::vector<std::string>& notes, bool as_json) {
-  std::optional<ProgressDisplay> display;
-  const ProgressCallback progress = [&](std::string_view stage, int64_t done, int64_t total) {
+ExitCode Execute(const CommandLine& line) {
+  if (!line.command) return Print(line.text, ExitCode::kDone);
+  std::optional<ProgressDisplay> display(std::in_place);
+  ExitCode code = ExitCode::kDone;
+  const auto progress = [&](std::string_view stage, int64_t done, int64_t total) {
     display->Show(stage, done, total);
     return stop_signal == 0;
   };
-  const auto with_display = [&](const auto& work) {
+  const auto show = [&](Outcome outcome) {
     display.emplace();
-    auto result = AtBoundary(work);
-    display.reset();
-    if (stop_signal != 0) DieOfStopSignal(0);
-    return result;
+    DieIfStopped();
+    outcome.warnings.insert(outcome.warnings.begin(), line.notes.begin(), line.notes.end());
+    code =
+        Print(line.as_json ? Dump(outcome.json, outcome.warnings) + "\n" : Printable(outcome.text),
+              outcome.exit_code);
+    for (const std::string& warning : outcome.warnings)
+      absl::FPrintF(stderr, "warning: %s\n", Printable(warning));
   };
-  Result<Outcome> outcome = with_display([&] { return command.Run(progress); });
-  if (!outcome) return Fail(ExitCode::kFailed, outcome.error().message);
-  outcome->warnings.insert(outcome->warnings.begin(), notes.begin(), notes.end());
-  outcome->json.Set("warnings", Json::List(outcome->warnings));
-  const ExitCode code =
-      Print(as_json ? outcome->json.text() + "\n" : Printable(outcome->text), outcome->exit_code);
-  for (const std::string& warning : outcome->warnings)
-    absl::FPrintF(stderr, "warning: %s\n", Printable(warning));
-  if (!outcome->afterwards) return code;
-  const Result<void> rest = with_display([&] { return outcome->afterwards(); });
-  return rest ? code : Fail(ExitCode::kFailed, rest.error().message);
+  line.command->Run({progress, show});
+  DieIfStopped();
+  return code;
 }
 
 ExitCode Main(int argc, const char* const* argv) {
@@ -111,25 +93,15 @@ ExitCode Main(int argc, const char* const* argv) {
         ExitCode::kFailed,
         absl::StrCat(folder, ": cannot enter BUILD_WORKING_DIRECTORY: ", std::strerror(errno)));
   }
-  std::vector<std::unique_ptr<Command>> commands;
-  std::vector<Flags> flags(std::size(kCommands));
-  std::vector<CommandSyntax> syntax;
-  bool as_json = false;
-  for (size_t i = 0; i < flags.size(); ++i) {
-    commands.push_back(kCommands[i].make());
-    commands[i]->DeclareFlags(flags[i]);
-    flags[i].Switch("--json", "Print the result as one JSON object", as_json);
-    syntax.push_back({kCommands[i].name, kCommands[i].summary, flags[i].all()});
+  try {
+    return Execute(
+        ParseCommandLine(std::vector<std::string>(argv + std::min(argc, 1), argv + argc)));
+  } catch (const Failure& failure) {
+    DieIfStopped();
+    return Fail(failure.exit_code, failure.what());
+  } catch (const std::exception& exception) {
+    return Fail(ExitCode::kFailed, exception.what());
   }
-  const auto parsed = ParseCommandLine(syntax, kVersion, argc, argv);
-  if (!parsed.ok()) return Fail(ExitCode::kWrongUsage, parsed.status().message());
-  if (!parsed->help.empty()) return Print(parsed->help, ExitCode::kDone);
-  Command& command = *commands[parsed->command];
-  const Flags::SettingsFile& settings = flags[parsed->command].settings_file();
-  if (!settings.status.ok()) return Fail(ExitCode::kFailed, settings.status.message());
-  if (const absl::Status usage = command.CheckUsage(); !usage.ok())
-    return Fail(ExitCode::kWrongUsage, usage.message());
-  return Execute(command, settings.notes, as_json);
 }
 
 }  // namespace

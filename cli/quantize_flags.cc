@@ -5,20 +5,20 @@
 namespace octet::internal {
 
 void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
-  flags.ChoiceIn("--method", "How activation ranges are chosen (default auto: by measured error)",
-                 options.method, kRangeMethods);
+  flags.Choice("--method", "How activation ranges are chosen (default auto: by measured error)",
+               options.method, kRangeMethods);
   flags.Range("--percentile", "The share of values that --method percentile keeps (default 99.99)",
               options.percentile, 50, 100);
-  flags.ChoiceIn("--approach", "static (default), dynamic (needs no data), or auto (per operator)",
-                 options.approach, kApproaches);
-  flags.ChoiceIn("--effort", "How much time may go into accuracy", options.effort, kEfforts);
-  flags.ChoiceIn("--target",
-                 "Where the file will run (default portable: exact and fast on every x86 CPU)",
-                 options.target, kTargets);
-  flags.ChoiceIn("--format", "The form of ONNX to write (default qdq)", options.format,
-                 kModelFormats);
-  flags.ChoiceIn("--types", "Of activations and weights (default u8s8)", options.types,
-                 kIntegerTypes);
+  flags.Choice("--approach", "static (default), dynamic (needs no data), or auto (per operator)",
+               options.approach, kApproaches);
+  flags.Choice("--effort", "How much time may go into accuracy", options.effort, kEfforts);
+  flags.Choice("--target",
+               "Where the file will run (default portable: exact and fast on every x86 CPU)",
+               options.target, kTargets);
+  flags.Choice("--format", "The form of ONNX to write (default qdq)", options.format,
+               kModelFormats);
+  flags.Choice("--types", "Of activations and weights (default u8s8)", options.types,
+               kIntegerTypes);
   flags.Range("--weight-bits", "2 to 8, stored in 8-bit tensors", options.weight_bits, 2, 8);
   flags.Range("--activation-bits", "2 to 8, stored in 8-bit tensors", options.activation_bits, 2,
               8);

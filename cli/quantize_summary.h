@@ -4,20 +4,13 @@
 
 #include <string>
 
-#include "cli/command.h"
-#include "quant/api/verdict.h"
+#include "octet/quantize.h"
 
 namespace octet::internal {
 
-struct QuantizeSummary {
-  std::string model_path;
-  std::string output_path;
-  QuantizeReport report;
-  Check check;
-};
-
 // Size, speed, error, and what stayed float.
-Outcome Summarize(const QuantizeSummary& summary);
+std::string FormatSummary(const std::string& model, const std::string& output,
+                          const CheckedModel& result);
 
 }  // namespace octet::internal
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "cli/command.h"
+#include "cli/flags.h"
 #include "octet/recipe.h"
 
 namespace octet::internal {
@@ -15,9 +15,6 @@ void AddRecipeFlag(Flags& flags, Recipe& recipe, std::function<void()> use);
 
 // The data flags hold for --eval-data too, where they differ from the recipe's calibration data.
 void ShareDataFlags(const Data& data, const Recipe& recipe, Data& eval_data);
-
-// `octet inspect RECIPE`
-absl::StatusOr<Outcome> InspectRecipe(const std::string& path);
 
 }  // namespace octet::internal
 

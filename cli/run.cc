@@ -8,31 +8,25 @@ namespace {
 class RunCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Text("MODEL", "FILE", "An ONNX file", model_).required = true;
-    flags
-        .Text("-o,--output", "OUT",
-              "An .npz file, keyed by output name; a folder for a folder of calls", output_)
-        .required = true;
+    flags.Text("MODEL", "FILE", "An ONNX file", model_, Flags::kRequired);
+    flags.Text("-o,--output", "OUT",
+               "An .npz file, keyed by output name; a folder for a folder of calls", output_,
+               Flags::kRequired);
     AddDataFlags(flags, data_, /*required=*/true);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
-    options_.progress = progress;
-    OCTET_ASSIGN_OR_RETURN(const SavedOutputs saved,
-                           FromResult(SaveOutputs(model_, data_, output_, options_)));
+  void Run(const Console& console) override {
+    options_.progress = console.progress;
+    const SavedOutputs saved = Must(SaveOutputs(model_, data_, output_, options_));
     std::vector<std::vector<std::string>> rows;
     rows.reserve(saved.arrays.size());
     for (const TensorInfo& array : saved.arrays) rows.push_back({array.name, FormatType(array)});
     const std::string files =
         saved.files > 1 ? absl::StrCat(": ", saved.files, " files; the first holds") : "";
-    return Outcome{absl::StrCat("Wrote ", output_, files, "\n", FormatTable("ll", rows)),
-                   Json::Object({{"path", output_},
-                                 {"samples", saved.samples},
-                                 {"files", saved.files},
-                                 {"outputs", Json::List(saved.arrays, ToJson)}}),
-                   saved.warnings};
+    console.show({absl::StrCat("Wrote ", output_, files, "\n", FormatTable("ll", rows)),
+                  RunJson(output_, saved), saved.warnings});
   }
 
  private:

@@ -37,18 +37,6 @@ std::string FormatScores(const std::vector<std::string>& paths, const Evaluation
   return FormatTable("l" + std::string(rows[0].size() - 1, 'r'), rows);
 }
 
-Json ScoresToJson(const std::vector<std::string>& paths, const Evaluation& evaluation) {
-  std::vector<Json> models;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    Json metrics = Json::Object();
-    for (const auto& [name, value] : evaluation.models[i].metrics) metrics.Set(name, value);
-    models.push_back(Json::Object({{"path", paths[i]},
-                                   {"metrics", metrics},
-                                   {"outputs", OutputErrorsToJson(evaluation.models[i].outputs)}}));
-  }
-  return Json::List(models);
-}
-
 std::string FormatOutputErrors(const std::vector<OutputError>& outputs) {
   std::vector<std::vector<std::string>> rows = {{"output", "SQNR", "cosine"}};
   for (const OutputError& output : outputs) {
@@ -60,16 +48,6 @@ std::string FormatOutputErrors(const std::vector<OutputError>& outputs) {
              : ""});
   }
   return FormatTable("lrrl", rows);
-}
-
-Json OutputErrorsToJson(const std::vector<OutputError>& outputs) {
-  return Json::List(outputs, [](const OutputError& output) {
-    return Json::Object({{"name", output.name},
-                         {"sqnr_db", output.sqnr_db},
-                         {"cosine", output.cosine},
-                         {"found_share", output.found_share.value_or(NAN)},
-                         {"resized_share", output.resized_share}});
-  });
 }
 
 }  // namespace octet::internal

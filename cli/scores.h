@@ -5,17 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "cli/json.h"
 #include "octet/evaluate.h"
 
 namespace octet::internal {
 
 // One row per model, and one column per metric.
 std::string FormatScores(const std::vector<std::string>& paths, const Evaluation& evaluation);
-Json ScoresToJson(const std::vector<std::string>& paths, const Evaluation& evaluation);
 
 std::string FormatOutputErrors(const std::vector<OutputError>& outputs);
-Json OutputErrorsToJson(const std::vector<OutputError>& outputs);
 
 }  // namespace octet::internal
 

@@ -1,7 +1,6 @@
 #include "cli/shared_flags.h"
 
 #include "absl/strings/str_split.h"
-#include "quant/data/metrics/metric.h"
 
 namespace octet::internal {
 namespace {
@@ -11,20 +10,17 @@ constexpr double kMaxSide = 65536;
 
 Flags::Setter SizeSetter(ImageSize& size) {
   return [&size](const std::string& text) {
-    OCTET_ASSIGN_OR_RETURN(const auto sides, Flags::ParseNumbers(text, true, 1, kMaxSide));
-    OCTET_REQUIRE(sides.size() <= 2, "'", text, "' is neither N nor HxW");
+    const auto sides = Flags::ParseNumbers(text, true, 1, kMaxSide);
+    Require(sides.size() <= 2, "'", text, "' is neither N nor HxW");
     size = {static_cast<int>(sides[0]), sides.size() == 2 ? static_cast<int>(sides[1]) : 0};
-    return absl::OkStatus();
   };
 }
 
 template <typename Number>
 Flags::Setter ListSetter(std::vector<Number>& list, double least) {
   return [&list, least](const std::string& text) {
-    OCTET_ASSIGN_OR_RETURN(const auto numbers,
-                           Flags::ParseNumbers(text, std::is_integral_v<Number>, least, kMaxSide));
+    const auto numbers = Flags::ParseNumbers(text, std::is_integral_v<Number>, least, kMaxSide);
     list.assign(numbers.begin(), numbers.end());
-    return absl::OkStatus();
   };
 }
 
@@ -33,28 +29,24 @@ void AddPreprocessingFlags(Flags& flags, Preprocessing& settings) {
             "For images: ImageNet's crop and normalization, 0..1, -1..1 or 0..255. Default: the "
             "model's record",
             [&settings](const std::string& text) {
-              OCTET_REQUIRE(text == "imagenet" || text == "unit" || text == "signed" ||
-                                text == "raw" || text.starts_with("v1"),
-                            "'", text, "' is not one of imagenet, unit, signed, raw");
+              Require(text == "imagenet" || text == "unit" || text == "signed" || text == "raw" ||
+                          text.starts_with("v1"),
+                      "'", text, "' is not one of imagenet, unit, signed, raw");
               if (!settings.preset.empty()) settings = {};  // A recipe's.
               settings.preset = text;
-              return absl::OkStatus();
             });
   flags.Add("--resize", "N|HxW", "Resize the short side to N, or the image to HxW",
             SizeSetter(settings.resize));
   flags.Add("--crop", "N|HxW", "Keep the centre, after resizing", SizeSetter(settings.crop));
   const auto letterbox = [&settings](Letterbox place) {
-    return [&settings, place](const std::string&) {
-      settings.letterbox = place;
-      return absl::OkStatus();
-    };
+    return [&settings, place] { settings.letterbox = place; };
   };
-  flags.Add("--letterbox", "", "Keep the ratio, at the top left of a padded canvas",
-            letterbox(Letterbox::kTopLeft));
-  flags.Add("--letterbox-center", "", "The same, in the canvas's centre",
-            letterbox(Letterbox::kCenter));
+  flags.Switch("--letterbox", "Keep the ratio, at the top left of a padded canvas",
+               letterbox(Letterbox::kTopLeft));
+  flags.Switch("--letterbox-center", "The same, in the canvas's centre",
+               letterbox(Letterbox::kCenter));
   flags.Range("--pad-value", "The canvas's value (default 114)", settings.pad_value, 0, 255);
-  flags.Choice<std::string>(
+  flags.Choice<std::string_view>(
       "--interpolation", "The filter for resizing (default bilinear)", settings.interpolation,
       {{"bilinear", "bilinear"}, {"bicubic", "bicubic"}, {"nearest", "nearest"}});
   flags.Add("--mean", "X[,Y,Z]", "Subtract this: in 0..255 with raw, otherwise in 0..1",
@@ -77,12 +69,11 @@ void AddBackendFlag(Flags& flags, Backend& backend) {
 }
 
 void AddDataFlags(Flags& flags, Data& data, bool required) {
-  flags
-      .Text("--data", "DATA",
-            "An .npy or .npz file, a folder of those, of ONNX test data or of images, or a list of "
-            "images",
-            data.path)
-      .required = required;
+  flags.Text(
+      "--data", "DATA",
+      "An .npy or .npz file, a folder of those, of ONNX test data or of images, or a list of "
+      "images",
+      data.path, required ? Flags::kRequired : Flags::kOptional);
   flags.Range("--samples", "Use only so many samples", data.samples, 1, kMaxCount);
   flags.Range("--batch", "Samples per call, unless the model fixes that", data.batch, 1, kMaxCount);
   flags.Text("--labels", "PATH",
@@ -92,56 +83,44 @@ void AddDataFlags(Flags& flags, Data& data, bool required) {
 }
 
 void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
-  flags
-      .Add("--metric", "NAME",
-           "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, mcc, roc, miou, pearson, "
-           "spearman, corr, squad_f1, bleu, loss, map (at 0.5), map_coco, map_voc or map_voc07; "
-           "repeatable. Default: those that suit the labels",
-           [&options, is_first = true](const std::string& text) mutable {
-             // The flags replace a recipe's metrics.
-             if (std::exchange(is_first, false)) {
-               options.metrics.clear();
-               options.model_as_labels = ModelAsLabels::kIfMetricAllows;
-             }
-             for (std::string_view name : absl::StrSplit(text, ',')) {
-               OCTET_RETURN_IF_ERROR(FindMetric(name).status());
-               options.metrics.emplace_back(name);
-             }
-             return absl::OkStatus();
-           })
-      .repeatable = true;
+  flags.Add(
+      "--metric", "NAME",
+      "top1, top5, agreement, sqnr, cosine, mse, rmse, mae, f1, mcc, roc, miou, pearson, "
+      "spearman, corr, squad_f1, bleu, loss, map (at 0.5), map_coco, map_voc or map_voc07; "
+      "repeatable. Default: those that suit the labels",
+      [&options, is_first = true](const std::string& text) mutable {
+        // The flags replace a recipe's metrics.
+        if (std::exchange(is_first, false)) {
+          options.metrics.clear();
+          options.model_as_labels = ModelAsLabels::kIfMetricAllows;
+        }
+        for (std::string_view name : absl::StrSplit(text, ',')) {
+          Require(CheckMetricName(std::string(name)));
+          options.metrics.emplace_back(name);
+        }
+      },
+      Flags::kRepeatable);
   flags.Text("--output-name", "NAME", "The output to score (default: the first)", options.output);
   flags.Range("--end-token", "For bleu: the token at which a sequence ends", options.end_token, 0,
               kMaxCount);
   DetectionOptions& detection = options.detection;
   flags.Choice<BoxLayout>("--decoder", "How the output holds its boxes (default: by its shape)",
-                          detection.layout,
-                          {{"auto", BoxLayout::kAuto},
-                           {"yolox", BoxLayout::kYolox},
-                           {"yolov5", BoxLayout::kYolov5},
-                           {"yolov8", BoxLayout::kYolov8},
-                           {"corners", BoxLayout::kCorners}});
+                          detection.layout, kBoxLayouts);
   flags.Add("--box-outputs", "B,S,C[,N]",
             "The places, from 0, of the outputs with the boxes, scores, classes and their count "
             "(default: by their names)",
             [&outputs = detection.outputs](const std::string& text) {
-              OCTET_ASSIGN_OR_RETURN(const auto places, Flags::ParseNumbers(text, true, 0, 1e4));
-              OCTET_REQUIRE(places.size() == 3 || places.size() == 4, "'", text,
-                            "' is not three or four numbers");
+              const auto places = Flags::ParseNumbers(text, true, 0, 1e4);
+              Require(places.size() == 3 || places.size() == 4, "'", text,
+                      "' is not three or four numbers");
               outputs = {static_cast<int>(places[0]), static_cast<int>(places[1]),
                          static_cast<int>(places[2]),
                          places.size() == 4 ? static_cast<int>(places[3]) : -1};
-              return absl::OkStatus();
             });
   flags.Choice<BoxFormat>("--box-format",
                           "The corners in such outputs, in pixels or in shares of the sides "
                           "(default: as they meet the labels)",
-                          detection.box_format,
-                          {{"auto", BoxFormat::kAuto},
-                           {"xyxy", BoxFormat::kXyxy},
-                           {"yxyx", BoxFormat::kYxyx},
-                           {"xyxy-shares", BoxFormat::kXyxyShares},
-                           {"yxyx-shares", BoxFormat::kYxyxShares}});
+                          detection.box_format, kBoxFormats);
   flags.Add("--strides", "N,N...", "Of the detector's grids (default 8,16,32)",
             ListSetter(detection.strides, 1));
   flags.Range("--min-score", "Drop boxes that score less (default 0.01)", detection.min_score, 0,

@@ -1,7 +1,6 @@
 #include "cli/train_flags.h"
 
 #include "cli/quantize_flags.h"
-#include "quant/train/options.h"
 
 namespace octet::internal {
 namespace {
@@ -11,16 +10,8 @@ constexpr double kMaxCount = 1e9;
 // For a number that goes elsewhere than into a plain variable.
 Flags::Setter NumberSetter(bool whole, double most, std::function<void(double)> set) {
   return [whole, most, set = std::move(set)](const std::string& text) {
-    OCTET_ASSIGN_OR_RETURN(const double number, Flags::ParseNumber(text, whole, 0, most));
+    const double number = Flags::ParseNumber(text, whole, 0, most);
     set(number);
-    return absl::OkStatus();
-  };
-}
-
-Flags::Setter Action(std::function<void()> act) {
-  return [act = std::move(act)](const std::string&) {
-    act();
-    return absl::OkStatus();
   };
 }
 
@@ -35,15 +26,15 @@ void AddPoint(Flags& flags, const std::string& stem, const std::string& what, Tr
 }
 
 void AddOptimizerFlags(Flags& flags, OptimizerOptions& options) {
-  flags.ChoiceIn("--optimizer", "Default: adamw", options.kind, kOptimizers);
+  flags.Choice("--optimizer", "Default: adamw", options.kind, kOptimizers);
   flags.Add("--learning-rate,--lr", "X",
             "Default: by the size of each weight, and how hard the model is compressed",
             NumberSetter(false, 1e30, [&options](double rate) { options.learning_rate = rate; }));
   flags.Range("--momentum", "Of SGD (default 0)", options.momentum, 0, 1);
   flags.Switch("--nesterov", "Nesterov's momentum", options.nesterov);
   flags.Range("--weight-decay", "Default: 0", options.weight_decay, 0, kMaxCount);
-  flags.ChoiceIn("--schedule", "Of the learning rate (default cosine)", options.schedule,
-                 kRateSchedules);
+  flags.Choice("--schedule", "Of the learning rate (default cosine)", options.schedule,
+               kRateSchedules);
   flags.Add("--warmup", "N",
             "Steps over which the rate rises (default 5%, or none with --learning-rate)",
             NumberSetter(true, kMaxCount, [&options](double steps) {
@@ -55,17 +46,17 @@ void AddOptimizerFlags(Flags& flags, OptimizerOptions& options) {
 }
 
 void AddQatFlags(Flags& flags, QatOptions& options) {
-  flags.ChoiceIn(
+  flags.Choice(
       "--qat",
       "Train with fake quantization, and write int8: scales follow observers, or are learned",
       options.method, kQatMethods);
-  flags.ChoiceIn("--preset",
-                 "fbgemm: weights per channel, 7-bit activations. qnnpack: per tensor, 8 bits",
-                 options.preset, kQatPresets);
+  flags.Choice("--preset",
+               "fbgemm: weights per channel, 7-bit activations. qnnpack: per tensor, 8 bits",
+               options.preset, kQatPresets);
   AddQuantizeFlags(flags, options.quantize);
   AddPoint(flags, "--start", "Fake quantization is on", options.start);
-  flags.ChoiceIn("--observer", "For activations (default moving-average)", options.observer,
-                 kObserverKinds);
+  flags.Choice("--observer", "For activations (default moving-average)", options.observer,
+               kObserverKinds);
   AddPoint(flags, "--enable-observer", "Observers follow the data", options.enable_observers);
   AddPoint(flags, "--disable-observer", "Observers rest", options.disable_observers);
   flags.Range("--observer-period", "Steps between the updates of an updateable observer",
@@ -96,18 +87,11 @@ void AddPruningFlags(Flags& flags, std::vector<PruneRule>& rules) {
   flags.Add("--sparsity", "X", "The share of the weights to prune",
             share(&PruneRule::target_sparsity));
   flags.Add("--pattern", "1x1|4x1|2:4", "Prune single weights (default), blocks, or to N of each M",
-            [set](const std::string& text) {
-              set(&PruneRule::pattern, text);
-              return absl::OkStatus();
-            });
-  flags
-      .Add("--prune", "NAME",
-           "A weight, node, operator type or regular expression; repeatable. Default: all layers",
-           [all](const std::string& text) {
-             all().back().names.push_back(text);
-             return absl::OkStatus();
-           })
-      .repeatable = true;
+            [set](const std::string& text) { set(&PruneRule::pattern, text); });
+  flags.Add(
+      "--prune", "NAME",
+      "A weight, node, operator type or regular expression; repeatable. Default: all layers",
+      [all](const std::string& text) { all().back().names.push_back(text); }, Flags::kRepeatable);
   flags.Add("--initial-sparsity", "X", "Default: 0", share(&PruneRule::initial_sparsity));
   flags.Add("--prune-start", "N", "The first epoch of pruning, counted from 0",
             time(&PruneRule::start));
@@ -116,38 +100,43 @@ void AddPruningFlags(Flags& flags, std::vector<PruneRule>& rules) {
             time(&PruneRule::end));
   flags.Add("--prune-frequency", "N", "Epochs between new masks (default 1)",
             time(&PruneRule::frequency));
-  flags.Add("--prune-in-steps", "", "Those three count steps",
-            Action([set] { set(&PruneRule::in_steps, true); }));
-  flags.Add("--prune-cubic", "", "Rise fast at first, and not in equal steps",
-            Action([set] { set(&PruneRule::cubic, true); }));
+  flags.Switch("--prune-in-steps", "Those three count steps",
+               [set] { set(&PruneRule::in_steps, true); });
+  flags.Switch("--prune-cubic", "Rise fast at first, and not in equal steps",
+               [set] { set(&PruneRule::cubic, true); });
 }
 
 }  // namespace
 
 void AddTrainFlags(Flags& flags, TrainOptions& options) {
+  flags.Group("STEPS AND LOSS");
   flags.Range("--epochs", "Default: as many as make 1,000 steps, at most 30", options.epochs, 1,
               1e6);
   flags.Range("--steps", "Stop after so many", options.max_steps, 1, kMaxCount);
-  flags.ChoiceIn("--loss",
-                 "Default: cross-entropy with labels, else distill, which matches the given model",
-                 options.loss, kLosses);
+  flags.Choice("--loss",
+               "Default: cross-entropy with labels, else distill, which matches the given model",
+               options.loss, kLosses);
   flags.Choice<bool>("--reduction", "Of the loss over a step's samples (default mean)",
                      options.sum_loss, {{"mean", false}, {"sum", true}});
   flags.Range("--seed", "Of the order of the samples (default 0)", options.seed, 0, 1e15);
-  flags.Add("--no-shuffle", "", "Take the samples in the order of the data",
-            Action([&options] { options.shuffle = false; }));
+  flags.Switch("--no-shuffle", "Take the samples in the order of the data",
+               [&options] { options.shuffle = false; });
+  flags.Group("OPTIMIZER");
   AddOptimizerFlags(flags, options.optimizer);
   flags.Texts("--freeze", "NAME", "Weights that stay as they are, named as for --prune; repeatable",
               options.frozen);
   AddPoint(flags, "--freeze-bn", "Batch normalization uses its running statistics",
            options.freeze_batch_norm);
-  flags.Add("--ema", "", "Keep a moving average of the weights, with a decay of 0.999",
-            Action([&options] { options.ema_decay = 0.999; }));
+  flags.Switch("--ema", "Keep a moving average of the weights, with a decay of 0.999",
+               [&options] { options.ema_decay = 0.999; });
   flags.Range("--ema-decay", "The same, with another decay", options.ema_decay, 0, 1);
   flags.Choice<bool>("--export", "Which weights to write", options.export_ema,
                      {{"default", false}, {"ema", true}});
+  flags.Group("QUANTIZATION");
   AddQatFlags(flags, options.qat);
+  flags.Group("PRUNING");
   AddPruningFlags(flags, options.pruning);
+  flags.Group("VALIDATION AND CHECKPOINTS");
   flags.Text("--eval-data", "DATA", "Validate on this, prepared as --data is",
              options.validation.data.path);
   flags.Text("--eval-labels", "PATH", "Its boxes, as for --labels", options.validation.data.labels);

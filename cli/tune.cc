@@ -1,4 +1,4 @@
-#include "quant/api/tuning/tune.h"
+#include "octet/tune.h"
 
 #include <cmath>
 
@@ -11,21 +11,19 @@
 #include "cli/quantize_summary.h"
 #include "cli/recipe.h"
 #include "cli/shared_flags.h"
-#include "quant/data/sources/open.h"
 
 namespace octet::internal {
 namespace {
 
 // "1%" and "0.01" are both a hundredth.
-absl::Status ParseShare(std::string_view text, double& share) {
+void ParseShare(std::string_view text, double& share) {
   const bool percent = absl::ConsumeSuffix(&text, "%");
-  OCTET_REQUIRE(absl::SimpleAtod(text, &share) && std::isfinite(share),
-                "give a number, such as 0.5% or 0.005");
+  Require(absl::SimpleAtod(text, &share) && std::isfinite(share),
+          "give a number, such as 0.5% or 0.005");
   if (percent) share /= 100;
-  return absl::OkStatus();
 }
 
-absl::Status ParseDuration(std::string_view text, double& seconds) {
+void ParseDuration(std::string_view text, double& seconds) {
   double unit = 1;
   if (absl::ConsumeSuffix(&text, "h")) {
     unit = 3600;
@@ -34,10 +32,8 @@ absl::Status ParseDuration(std::string_view text, double& seconds) {
   } else {
     absl::ConsumeSuffix(&text, "s");
   }
-  OCTET_REQUIRE(absl::SimpleAtod(text, &seconds) && seconds >= 0,
-                "give a time, such as 30s, 10m or 2h");
+  Require(absl::SimpleAtod(text, &seconds) && seconds >= 0, "give a time, such as 30s, 10m or 2h");
   seconds *= unit;
-  return absl::OkStatus();
 }
 
 std::string FormatTrials(const TuneReport& report) {
@@ -57,20 +53,10 @@ std::string FormatTrials(const TuneReport& report) {
       report.float_score, report.goal, FormatTable("rrrrll", rows));
 }
 
-Json TrialToJson(const Trial& trial) {
-  return Json::Object({{"description", trial.description},
-                       {"fallbacks", Json::List(trial.fallbacks)},
-                       {"score", trial.score},
-                       {"speedup", trial.speedup},
-                       {"bytes", trial.bytes},
-                       {"int8_mac_share", trial.int8_mac_share},
-                       {"meets_goal", trial.meets_goal}});
-}
-
 class TuneCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Text("MODEL", "FILE", "A float ONNX file", model_).required = true;
+    flags.Text("MODEL", "FILE", "A float ONNX file", model_, Flags::kRequired);
     flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.data;
@@ -86,13 +72,12 @@ class TuneCommand final : public Command {
               "How much of the float model's score may be lost (default: 1%)",
               [this](const std::string& text) {
                 options_.absolute = false;
-                return ParseShare(text, options_.max_drop);
+                ParseShare(text, options_.max_drop);
               });
     flags.Switch("--absolute", "--max-drop is in the score's own units: 1% is one point",
                  options_.absolute);
-    flags.Add(
-        "--budget", "TIME", "Stop after this long, such as 30s or 10m",
-        [this](const std::string& text) { return ParseDuration(text, options_.budget_seconds); });
+    flags.Add("--budget", "TIME", "Stop after this long, such as 30s or 10m",
+              [this](const std::string& text) { ParseDuration(text, options_.budget_seconds); });
     flags.Range("--max-trials", "The most full evaluations (default: 100)", options_.max_trials, 1,
                 1e6);
     flags.Choice<Strategy>("--strategy", "The order of the trials (default: ranked)",
@@ -117,45 +102,36 @@ class TuneCommand final : public Command {
     AddBackendFlag(flags, options_.quantize.backend);
   }
 
-  absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(HasSamples(data_) || HasSamples(options_.eval_data),
-                  "tuning needs samples; give --data");
-    return absl::OkStatus();
+  void CheckUsage() const override {
+    Require(HasSamples(data_) || HasSamples(options_.eval_data),
+            "tuning needs samples; give --data");
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
+  void Run(const Console& console) override {
     if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
     if (options_.state_path.empty()) options_.state_path = output_ + ".tuning";
-    options_.quantize.progress = progress;
+    options_.quantize.progress = console.progress;
     if (data_.samples > 0) options_.sample_counts.clear();
     if (options_.quantize.method != recipe_.quantize.method) options_.methods.clear();
     ShareDataFlags(data_, recipe_, options_.eval_data);
     const std::string replaced = ReplaceUnusableEvalData();
     if (HasSamples(options_.eval_data) && data_.labels != recipe_.data.labels)
       options_.eval_data.labels = std::exchange(data_.labels, "");
-    OCTET_ASSIGN_OR_RETURN(const Tuned tuned, TuneFile(model_, data_, output_, options_));
-    const TuneReport& report = tuned.report;
-
-    Outcome outcome = Summarize({model_, output_, report.model});
-    outcome.text = FormatTrials(report) + outcome.text;
-    outcome.json.Set("goal_met", report.goal_met)
-        .Set("metric", report.metric)
-        .Set("float_score", report.float_score)
-        .Set("goal", report.goal)
-        .Set("score", report.best < 0 ? NAN : report.trials[report.best].score)
-        .Set("best_trial", report.best)
-        .Set("trials", Json::List(report.trials, TrialToJson));
-    outcome.afterwards = tuned.write_page;
-    if (!replaced.empty()) outcome.warnings.push_back(replaced);
-    if (!report.goal_met) outcome.exit_code = ExitCode::kGoalMissed;
-    return outcome;
+    Must(Tune(model_, data_, output_, options_, [&](const TuneReport& report) {
+      Outcome outcome{FormatTrials(report) + FormatSummary(model_, output_, {report.model}),
+                      TuneJson(model_, output_, report), report.model.warnings,
+                      report.goal_met ? ExitCode::kDone : ExitCode::kGoalMissed};
+      if (!replaced.empty()) outcome.warnings.push_back(replaced);
+      console.show(std::move(outcome));
+    }));
   }
 
  private:
   // --data also stands in for a recipe's evaluation dataset that cannot be read. Returns a warning.
   std::string ReplaceUnusableEvalData() {
     Data& eval_data = options_.eval_data;
-    if (data_.path.empty() || HasOwnSamples(eval_data) || !HasSamples(eval_data)) return "";
+    const bool is_replaced = !eval_data.path.empty() || !eval_data.arrays.empty() || eval_data.read;
+    if (data_.path.empty() || is_replaced || !HasSamples(eval_data)) return "";
     Data first_sample = eval_data;
     first_sample.samples = 1;
     const Result<Evaluation> probe = Evaluate(

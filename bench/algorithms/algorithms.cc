@@ -8,8 +8,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "quant/algorithms/calibration.h"
-#include "quant/api/evaluation/loaded_model.h"
-#include "quant/data/sources/open.h"
+#include "toolkit/data/sources/open.h"
+#include "toolkit/evaluate/loaded_model.h"
 
 namespace octet::internal {
 namespace {

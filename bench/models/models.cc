@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "benchmark/benchmark.h"
-#include "quant/api/evaluation/loaded_model.h"
-#include "quant/api/evaluation/random_inputs.h"
+#include "toolkit/evaluate/loaded_model.h"
+#include "toolkit/evaluate/random_inputs.h"
 
 namespace octet::internal {
 namespace {

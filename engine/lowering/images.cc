@@ -1,4 +1,4 @@
-// Pooling and resizing, channels-last.
+// Pooling, reducing and resizing, channels-last.
 #include <algorithm>
 
 #include "engine/lowering/one_dimension.h"
@@ -98,6 +98,23 @@ bool LowerReduction(Lowering& lowering, const Node& node) {
                                   window, input.format, format},
                          {input}, {output});
   lowering.Define(destination, *output.Reshaped(lowering.ShapeOf(node.output())));
+  return true;
+}
+
+// In the layout that the input has.
+bool LowerReduceSum(Lowering& lowering, const Node& node) {
+  if (node.op.Int("keepdims", 1) == 0) return false;
+  Shape axes = *ParseReduceAxes(node.op, lowering.InputTypes(node));
+  if (axes.empty()) return false;
+  const View input = lowering.Plain(node.input(0));
+  const Shape order = input.format.Order();
+  const Shape back = InversePermutation(order);
+  for (int64_t& axis : axes) axis = back[axis];
+  const std::vector<Tensor> known = {Tensor(), MakeVector(axes)};
+  PlanBuilder& builder = lowering.builder();
+  const View sums = builder.AddPortable(
+      node.op, {input.Transposed(order), builder.AddConstant(known[1])}, 1, known)[0];
+  if (builder.status().ok()) lowering.Define(node.output(), sums.Transposed(back));
   return true;
 }
 

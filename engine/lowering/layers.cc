@@ -7,6 +7,7 @@
 #include "engine/lowering/lowering.h"
 #include "engine/lowering/one_dimension.h"
 #include "graph/ops/conv.h"
+#include "graph/passes/trace.h"
 
 namespace octet::internal {
 namespace {
@@ -322,7 +323,9 @@ std::vector<FusedLayer> FindFusedLayers(const TypedStage& stage) {
   GraphIndex index(stage.graph());
   for (const std::string& value : stage.stage().taps) index.Pin(value);
   std::vector<FusedLayer> layers;
-  for (FusionGroup& group : FindFusionGroups(index, shape_of)) {
+  std::vector<FusionGroup> groups = FindFusionGroups(index, shape_of);
+  DumpFusion(index, groups, shape_of);
+  for (FusionGroup& group : groups) {
     FusedLayer& layer = layers.emplace_back(FusedLayer{std::move(group)});
     layer.label = absl::StrJoin(layer.group.nodes, "+", append_type);
     const std::vector<std::string>& inputs = layer.group.layer().inputs;

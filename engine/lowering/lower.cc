@@ -10,21 +10,17 @@
 namespace octet::internal {
 namespace {
 
-Rule FindRule(std::string_view type) {
-  static const std::unordered_map<std::string_view, Rule> rules = {
+std::unordered_map<std::string_view, Rule>& RulesByType() {
+  static std::unordered_map<std::string_view, Rule> rules = {
       {"Attention", LowerAttentionOperator},
       {"AveragePool", LowerPool},
       {"Concat", LowerConcat},
-      {"ConvInputGradient", LowerConvGradient},
       {"ConvInteger", LowerConvInteger},
-      {"ConvWeightGradient", LowerConvGradient},
       {"DepthToSpace", LowerBlockShuffle},
       {"DequantizeLinear", LowerDequantize},
       {"DynamicQuantizeLinear", LowerDynamicQuantize},
       {"Einsum", LowerEinsum},
       {"Expand", LowerExpand},
-      {"FakeQuantize", LowerAlongAxis},
-      {"FakeQuantizeGradient", LowerAlongAxis},
       {"Flatten", LowerReshape},
       {"GRU", LowerRecurrent},
       {"Gather", LowerGather},
@@ -38,8 +34,6 @@ Rule FindRule(std::string_view type) {
       {"MatMulInteger", LowerMatMulInteger},
       {"MaxPool", LowerPool},
       {"Mul", LowerMul},
-      {"NormalizeChannels", LowerAlongAxis},
-      {"NormalizeChannelsGradient", LowerAlongAxis},
       {"Pad", LowerPad},
       {"RMSNormalization", LowerNorm},
       {"RNN", LowerRecurrent},
@@ -56,8 +50,12 @@ Rule FindRule(std::string_view type) {
       {"Transpose", LowerTranspose},
       {"Unsqueeze", LowerReshape},
   };
-  const auto found = rules.find(type);
-  return found == rules.end() ? nullptr : found->second;
+  return rules;
+}
+
+Rule FindRule(std::string_view type) {
+  const auto found = RulesByType().find(type);
+  return found == RulesByType().end() ? nullptr : found->second;
 }
 
 void LowerPortable(Lowering& lowering, const Node& node) {
@@ -120,6 +118,8 @@ std::vector<Fused> ClaimFused(Lowering& lowering, const std::vector<Pattern>& pa
 }
 
 }  // namespace
+
+void AddRule(std::string_view type, Rule rule) { RulesByType()[type] = rule; }
 
 absl::StatusOr<Plan> Lower(TypedStage stage, const Outline& outline, const KernelContext& context) {
   Lowering lowering(std::move(stage), outline, context);

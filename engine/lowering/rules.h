@@ -33,6 +33,7 @@ bool LowerElementwise(Lowering& lowering, const Node& node);
 // images.cc
 bool LowerPool(Lowering& lowering, const Node& node);
 bool LowerReduction(Lowering& lowering, const Node& node);
+bool LowerReduceSum(Lowering& lowering, const Node& node);
 bool LowerResize(Lowering& lowering, const Node& node);
 
 // rows.cc
@@ -55,10 +56,8 @@ bool LowerAttentionOperator(Lowering& lowering, const Node& node);
 bool LowerEinsum(Lowering& lowering, const Node& node);
 bool LowerRecurrent(Lowering& lowering, const Node& node);
 
-// training.cc
-bool LowerAlongAxis(Lowering& lowering, const Node& node);
-bool LowerReduceSum(Lowering& lowering, const Node& node);
-bool LowerConvGradient(Lowering& lowering, const Node& node);
+// For a library above this one, while it is being loaded.
+void AddRule(std::string_view type, Rule rule);
 
 // Several nodes that become one kernel, at the place of the last of them.
 struct Pattern {

@@ -9,8 +9,8 @@ namespace {
 
 using Registry = std::map<std::string_view, const OpDefinition*>;
 
-const Registry& GetRegistry() {
-  static const Registry registry = [] {
+Registry& GetRegistry() {
+  static Registry registry = [] {
     Registry all;
     for (Definitions family : {
              AttentionDefinitions(),     BinaryDefinitions(),     CastDefinitions(),
@@ -22,8 +22,7 @@ const Registry& GetRegistry() {
              PoolDefinitions(),          QLinearDefinitions(),    QuantizeLinearDefinitions(),
              RandomDefinitions(),        ReduceDefinitions(),     ReshapeDefinitions(),
              RecurrentDefinitions(),     ResizeDefinitions(),     SliceDefinitions(),
-             TrainingDefinitions(),      TransposeDefinitions(),  SignalDefinitions(),
-             UnaryDefinitions(),
+             TransposeDefinitions(),     SignalDefinitions(),     UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }
@@ -37,6 +36,10 @@ const Registry& GetRegistry() {
 const Tensor& Inputs::operator[](size_t index) const {
   static const Tensor omitted;
   return index < tensors_.size() ? tensors_[index] : omitted;
+}
+
+void AddDefinitions(Definitions family) {
+  for (const OpDefinition& definition : family) GetRegistry()[definition.type] = &definition;
 }
 
 const OpDefinition* FindDefinition(std::string_view type) {

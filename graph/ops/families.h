@@ -38,9 +38,11 @@ Definitions ResizeDefinitions();
 Definitions SearchDefinitions();
 Definitions SignalDefinitions();
 Definitions SliceDefinitions();
-Definitions TrainingDefinitions();
 Definitions TransposeDefinitions();
 Definitions UnaryDefinitions();
+
+// For a library above this one, while it is being loaded.
+void AddDefinitions(Definitions family);
 
 }  // namespace octet::internal
 

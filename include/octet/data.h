@@ -8,19 +8,18 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "octet/model.h"
+#include "octet/progress.h"
 #include "octet/result.h"
+#include "octet/setting.h"
 #include "octet/tensor.h"
 
 namespace octet {
-namespace internal {
-class DataLoader;
-}  // namespace internal
 
 // In pixels. With a width of 0, the height stands for the short side, or for a square.
 struct ImageSize {
@@ -55,6 +54,16 @@ struct Preprocessing {
 OCTET_API Result<Tensor> PrepareImage(std::string_view file_bytes, const TensorInfo& input,
                                       const Preprocessing& preprocessing);
 
+// A recipe's dataloader (<octet/recipe.h>). The results are errors for steps that Octet lacks,
+// which matter only if they are not replaced.
+struct DataLoader {
+  std::string file;  // The recipe.
+  Setting section;
+  Result<std::string> transforms = std::string();  // As a record of preprocessing; empty for none.
+  Result<int64_t> label_shift = 0;                 // It is subtracted from each class.
+  uint64_t seed = 0;
+};
+
 // Set one of `path`, `arrays` and `read`. Arrays are matched to the model's inputs by name, and
 // one named "labels" holds the labels.
 struct Data {
@@ -76,18 +85,18 @@ struct Data {
   int64_t samples = 0;
   int64_t batch = 0;  // Samples per call, unless the model fixes that; 0 leaves the choice open.
 
-  // A recipe's dataloader (<octet/recipe.h>). `path`, `arrays` or `read` replace its dataset, and
-  // `preprocessing` its transforms.
-  std::shared_ptr<const internal::DataLoader> loader;
+  // `path`, `arrays` or `read` replace its dataset, and `preprocessing` its transforms.
+  std::optional<DataLoader> loader;
 
   // A file with the model's class names, one a line, in the order of its outputs. It numbers the
   // labels that are names: folders, words in a list, and COCO's categories.
   std::string classes;
 };
 
-// Called now and then on the caller's thread. Returning false ends the work with
-// ErrorCode::kCancelled.
-using ProgressCallback = std::function<bool(std::string_view stage, int64_t done, int64_t total)>;
+// Whether it has a path, arrays, a callback, or a loader with a dataset.
+OCTET_API bool HasSamples(const Data& data);
+// Its path, or else the name of its loader's dataset; otherwise empty.
+OCTET_API std::string DataName(const Data& data);
 
 }  // namespace octet
 

@@ -56,6 +56,7 @@ struct BenchmarkReport {
   std::vector<Timing> models;
   std::vector<InputShape> shapes;  // Of the first model's inputs; -1 is an extent that varies.
   int threads = 0;
+  std::string cpu;
 };
 
 // Times the models in turn, call by call, so that a change of clock or load hits them alike.
@@ -118,6 +119,9 @@ struct EvaluateOptions {
   Backend backend = Backend::kAuto;
   int64_t end_token = -1;  // For bleu: the token at which a sequence ends, if any.
 };
+
+// Fails for a name that is none of those above.
+OCTET_API Result<void> CheckMetricName(const std::string& name);
 
 // One output against the same output of the first model.
 struct OutputError {

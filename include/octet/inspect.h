@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "octet/model.h"
@@ -46,6 +47,12 @@ struct ModelInfo {
 };
 
 OCTET_API Result<ModelInfo> Inspect(const std::string& model_path);
+
+// Of the file and its external data; 0 for a pipe or device.
+OCTET_API int64_t ModelBytes(const std::string& model_path);
+
+// "float32", "int8" and so on.
+OCTET_API std::string_view DTypeName(DType dtype);
 
 enum class FloatPrecision { kFloat32, kBFloat16 };
 

@@ -2,71 +2,26 @@
 #ifndef OCTET_QUANTIZE_H_
 #define OCTET_QUANTIZE_H_
 
-#include <cstdint>
+#include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "octet/data.h"
+#include "octet/evaluate.h"
 #include "octet/model.h"
+#include "octet/quantization.h"
 #include "octet/result.h"
+#include "octet/setting.h"
 
 namespace octet {
-namespace internal {
-struct RecipeRules;
-}  // namespace internal
 
-enum class Approach {
-  kStatic,   // Activation ranges come from calibration data.
-  kDynamic,  // Linear and recurrent layers find them at run time, row by row. Needs no data.
-  kAuto,     // Static where the operator and the data allow it, otherwise dynamic.
-};
-
-// How a range is chosen.
-enum class RangeMethod { kAuto, kMinMax, kPercentile, kEntropy, kMse };
-
-// How much time may go into accuracy.
-enum class Effort {
-  kFast,     // Ranges only.
-  kDefault,  // All algorithms, in at most 10 times the float model's time over the data.
-  kBest,     // More samples for fitting, and more trials.
-};
-
-// Where the file will run.
-enum class Target {
-  kPortable,  // Weights are bounded so that sums are exact and fast on every x86 CPU.
-  kVnni,      // Full-range weights, for x86 with VNNI or AMX, and for Arm.
-  kTensorRt,  // Symmetric int8 throughout, and float biases.
-};
-
-enum class ModelFormat { kQdq, kQOperator };
-
-// The stored types of activations and of weights.
-enum class IntegerTypes { kU8S8, kS8S8, kU8U8 };
-
-enum class Precision { kInt8Static, kInt8Dynamic, kBFloat16, kFloat32 };
-enum class Scheme { kSymmetric, kAsymmetric };
-enum class Granularity { kPerTensor, kPerChannel };
-
-// For a layer's weights or its input. What is unset is left as it was.
-struct TensorSettings {
-  std::optional<Scheme> scheme;  // By default weights are symmetric, and activations are not.
-  // By default weights are per channel, and so are the inputs of depthwise convolutions.
-  std::optional<Granularity> granularity;
-  std::optional<RangeMethod> method;  // Weights take kAuto, kMinMax or kMse.
-  std::optional<int> bits;            // 2 to 8, stored in 8-bit tensors.
-};
-
-// Settings for some of the nodes.
-struct NodeRule {
-  // A node's name in the source file, an operator type, or else a regular expression that matches
-  // whole names. Matching nothing is an error. Empty stands for every node.
-  std::string match;
-  std::optional<Precision> precision;  // If set, Octet does not overrule it for speed or accuracy.
-  TensorSettings weight;
-  TensorSettings activation;
+// A recipe's settings for operator types and nodes (<octet/recipe.h>).
+struct RecipeRules {
+  std::string file;
+  Setting quantization;       // That section.
+  bool has_training = false;  // The recipe also has a section for a Trainer.
 };
 
 struct QuantizeOptions {
@@ -80,10 +35,9 @@ struct QuantizeOptions {
   int weight_bits = 8;                // Below 8, the first and the last layer keep 8.
   int activation_bits = 8;
 
-  std::vector<NodeRule> rules;          // Later ones override earlier ones.
-  std::vector<std::string> keep_float;  // As NodeRule::match; overrides the rules.
-  // A recipe's settings for types and nodes (<octet/recipe.h>), which the two above override.
-  std::shared_ptr<const internal::RecipeRules> recipe_rules;
+  std::vector<NodeRule> rules;              // Later ones override earlier ones.
+  std::vector<std::string> keep_float;      // As NodeRule::match; overrides the rules.
+  std::optional<RecipeRules> recipe_rules;  // The two above override them.
 
   std::vector<std::string> statistics_files;  // Merged, with each other and with the data's.
   std::string save_statistics;                // A file to write them to.
@@ -96,40 +50,6 @@ struct QuantizeOptions {
   Backend backend = Backend::kAuto;             // Of the runs that score and time the result.
 };
 
-// What became of one node with multiply-adds or a table.
-struct LayerReport {
-  std::string name;
-  std::string type;
-  std::vector<std::string> merged;  // The source file's other nodes that run as part of it.
-  Precision precision = Precision::kFloat32;
-  std::string reason;         // Why it is not int8, or not static; otherwise empty.
-  int64_t multiply_adds = 0;  // Per sample; without statistics, per output position.
-
-  // For int8 layers.
-  int weight_bits = 0;
-  int safe_group = 0;  // How many weights together cannot saturate; 1 is no bound.
-  std::optional<double> weight_sqnr_db;
-
-  // For static int8 layers.
-  std::string input;  // The quantized tensor.
-  int activation_bits = 0;
-  RangeMethod method = RangeMethod::kAuto;
-  bool channels_scaled = false;  // Its channels have ranges of their own.
-  float low = 0;                 // The values that the input's levels span, over all channels.
-  float high = 0;
-  std::optional<double> input_sqnr_db;  // Over the calibration data.
-
-  // The model's output SQNR with only this layer in int8, where that was measured.
-  std::optional<double> output_sqnr_db;
-};
-
-struct QuantizeReport {
-  std::vector<LayerReport> layers;  // In graph order.
-  double int8_mac_share = 0;        // 0 to 1.
-  int64_t samples = 0;              // Behind the statistics.
-  std::vector<std::string> warnings;
-};
-
 // Reads a float model and writes the quantized one, whole or not at all. `data` may be empty for
 // Approach::kDynamic, or with statistics files. The same arguments give the same bytes.
 //
@@ -137,6 +57,45 @@ struct QuantizeReport {
 OCTET_API Result<QuantizeReport> Quantize(const std::string& model_path, const Data& data,
                                           const std::string& output_path,
                                           const QuantizeOptions& options = {});
+
+struct CheckOptions {
+  // Both models are scored on all of this. Without it, they are compared on a little of the
+  // calibration data, or else on random inputs.
+  Data data;
+  EvaluateOptions
+      evaluation;  // Its `timing_seconds`, `threads`, `progress` and `backend` are not read.
+};
+
+enum class CheckedOn { kRandomInputs, kCalibrationSamples, kUnseenSamples };
+
+enum class Verdict {
+  kUnchecked,
+  kCloseOnCalibrationSamples,  // Which says little about other data.
+  kAccurate,
+  kLengthsDiffer,  // So the values could not be compared.
+  kInaccurate,
+};
+
+// The written model against the float one.
+struct ModelCheck {
+  std::optional<Evaluation> evaluation;  // Of the two, with their timings. Unset if that failed.
+  CheckedOn samples = CheckedOn::kRandomInputs;
+  std::string data_name;
+  Verdict verdict = Verdict::kUnchecked;
+  double speedup = 0;  // The ratio of the two median times.
+};
+
+struct CheckedModel {
+  QuantizeReport report;  // Its warnings include each fault of accuracy or speed.
+  ModelCheck check;
+};
+
+// What `octet calibrate` does: Quantize, then a comparison of the two models. `before_report` gets
+// the result before the HTML report is made, which may take as long again.
+OCTET_API Result<CheckedModel> QuantizeAndCheck(
+    const std::string& model_path, const Data& data, const std::string& output_path,
+    const QuantizeOptions& options = {}, const CheckOptions& check = {},
+    const std::function<void(const CheckedModel&)>& before_report = {});
 
 }  // namespace octet
 

@@ -14,6 +14,7 @@
 #include "octet/evaluate.h"
 #include "octet/quantize.h"
 #include "octet/result.h"
+#include "octet/setting.h"
 #include "octet/train.h"
 #include "octet/tune.h"
 
@@ -30,12 +31,16 @@ struct Recipe {
   Data train_data;  // For Trainer.
   TrainOptions train;
 
-  std::string resolved;            // As YAML, with the defaults.
+  Setting settings;                // All of it, with the defaults.
+  std::string resolved;            // The same as YAML.
   std::vector<std::string> notes;  // On what has no effect, and on what Octet lacks.
 };
 
 // Reads a YAML file, or the recipe that a model of Octet's records. It opens none of the data.
 OCTET_API Result<Recipe> LoadRecipe(const std::string& path);
+
+// Whether it is a YAML file and no model: by its extension, or else by how it begins.
+OCTET_API bool IsRecipeFile(const std::string& path);
 
 }  // namespace octet
 

@@ -181,6 +181,7 @@ struct TrainReport {
   // Once the run is done: the epoch whose model it ends with, 0 being the start, and its metrics.
   int64_t kept_epoch = 0;
   Metrics kept_metrics;
+  double median_step_ms = 0;  // From Train alone; without validation and checkpoints.
   std::vector<std::string> warnings;
 };
 
@@ -200,6 +201,14 @@ struct TrainHook {
   std::string name;                                // For the caller to find it by.
   std::function<Result<void>(TrainEvent)> notify;  // An error ends the run.
 };
+
+// Refuses values out of range, and settings that would have no effect. It opens no file.
+OCTET_API Result<void> CheckTrainOptions(const TrainOptions& options);
+
+// What `octet train` does: it makes a Trainer, runs it, and saves the model.
+OCTET_API Result<TrainReport> Train(const std::string& model_path, const Data& data,
+                                    const std::string& output_path,
+                                    const TrainOptions& options = {});
 
 // One thread at a time may use a trainer. Hooks may call all but Run and Step.
 class OCTET_API Trainer {

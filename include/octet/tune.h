@@ -80,9 +80,11 @@ struct TuneReport {
 };
 
 // The output always holds the best model so far: the best by the objective among those that meet
-// the goal, or else the most accurate. Missing the goal is no error.
+// the goal, or else the most accurate. Missing the goal is no error. `before_report` gets the
+// result before the HTML report is made.
 OCTET_API Result<TuneReport> Tune(const std::string& model_path, const Data& data,
-                                  const std::string& output_path, const TuneOptions& options = {});
+                                  const std::string& output_path, const TuneOptions& options = {},
+                                  const std::function<void(const TuneReport&)>& before_report = {});
 
 }  // namespace octet
 

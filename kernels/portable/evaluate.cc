@@ -8,25 +8,36 @@
 
 namespace octet::internal {
 
-PortableKernel FindPortableKernel(std::string_view type) {
-  static const auto kernels = [] {
+namespace {
+
+std::unordered_map<std::string_view, PortableKernel>& KernelsByType() {
+  static auto kernels = [] {
     std::unordered_map<std::string_view, PortableKernel> all;
     for (PortableEntries family : {
-             AttentionKernels(),  BinaryKernels(),          CastKernels(),     ConvKernels(),
-             CumulativeKernels(), DetectionKernels(),       EinsumKernels(),   ExpandKernels(),
-             GatherKernels(),     MatMulKernels(),          NgramKernels(),    GridKernels(),
-             LossKernels(),       NormalizationKernels(),   PadKernels(),      PatternKernels(),
-             PoolKernels(),       QuantizeLinearKernels(),  RandomKernels(),   ReduceKernels(),
-             ReshapeKernels(),    RecurrentKernels(),       ResizeKernels(),   SearchKernels(),
-             SliceKernels(),      TrainingChannelKernels(), TrainingKernels(), TransposeKernels(),
-             SignalKernels(),     UnaryKernels(),
+             AttentionKernels(),  BinaryKernels(),         CastKernels(),   ConvKernels(),
+             CumulativeKernels(), DetectionKernels(),      EinsumKernels(), ExpandKernels(),
+             GatherKernels(),     MatMulKernels(),         NgramKernels(),  GridKernels(),
+             LossKernels(),       NormalizationKernels(),  PadKernels(),    PatternKernels(),
+             PoolKernels(),       QuantizeLinearKernels(), RandomKernels(), ReduceKernels(),
+             ReshapeKernels(),    RecurrentKernels(),      ResizeKernels(), SearchKernels(),
+             SliceKernels(),      TransposeKernels(),      SignalKernels(), UnaryKernels(),
          }) {
       for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;
     }
     return all;
   }();
-  const auto found = kernels.find(type);
-  return found == kernels.end() ? nullptr : found->second;
+  return kernels;
+}
+
+}  // namespace
+
+void AddPortableKernels(PortableEntries family) {
+  for (const PortableEntry& entry : family) KernelsByType()[entry.type] = entry.kernel;
+}
+
+PortableKernel FindPortableKernel(std::string_view type) {
+  const auto found = KernelsByType().find(type);
+  return found == KernelsByType().end() ? nullptr : found->second;
 }
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Operator& op, Inputs inputs,

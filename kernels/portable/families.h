@@ -41,10 +41,11 @@ PortableEntries ResizeKernels();
 PortableEntries SearchKernels();
 PortableEntries SignalKernels();
 PortableEntries SliceKernels();
-PortableEntries TrainingChannelKernels();
-PortableEntries TrainingKernels();
 PortableEntries TransposeKernels();
 PortableEntries UnaryKernels();
+
+// For a library above this one, while it is being loaded.
+void AddPortableKernels(PortableEntries family);
 
 }  // namespace octet::internal
 

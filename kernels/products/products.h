@@ -4,16 +4,13 @@
 
 #include <memory>
 
-#include "kernels/conv_gradient_spec.h"
 #include "kernels/glue/row_ops.h"
 #include "kernels/kernel.h"
 
 namespace octet::internal {
 
-// `threads` is the most that the kernel will be run with. Both take every spec.
+// `threads` is the most that the kernel will be run with. It takes every spec.
 std::unique_ptr<Kernel> MakeMatMul(const MatMulSpec& spec, const RowOps& ops, int threads);
-std::unique_ptr<Kernel> MakeWeightGradient(const ConvGradientSpec& spec, const RowOps& ops,
-                                           int threads);
 
 }  // namespace octet::internal
 

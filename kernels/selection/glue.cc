@@ -1,21 +1,17 @@
 #include "kernels/glue/glue.h"
 
 #include "kernels/glue/recurrent.h"
-#include "kernels/onednn/conv_gradient.h"
 #include "kernels/onednn/onednn.h"
 #include "kernels/products/products.h"
 #include "kernels/selection/selection.h"
 #include "kernels/targets/targets.h"
 
 namespace octet::internal {
-namespace {
 
 const RowOps& RowOpsFor(const KernelContext& context) {
   const Target* const target = TargetOf(context.isa);
   return target != nullptr ? target->rows : PortableRowOps();
 }
-
-}  // namespace
 
 KernelOr MakeKernel(const RecurrentSpec& spec, const KernelContext& context) {
   const RowOps& ops = RowOpsFor(context);
@@ -62,12 +58,6 @@ KernelOr MakeKernel(const MatMulSpec& spec, const KernelContext& context) {
     if (KernelOr kernel = MakeOneDnnMatMul(spec); !kernel.ok() || *kernel != nullptr) return kernel;
   }
   return MakeMatMul(spec, RowOpsFor(context), context.threads);
-}
-
-KernelOr MakeKernel(const ConvGradientSpec& spec, const KernelContext& context) {
-  KernelOr kernel = MakeOneDnnConvGradient(spec);
-  if (!kernel.ok() || *kernel != nullptr || !spec.of_weights) return kernel;
-  return MakeWeightGradient(spec, RowOpsFor(context), context.threads);
 }
 
 }  // namespace octet::internal

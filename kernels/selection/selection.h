@@ -3,8 +3,8 @@
 #ifndef OCTET_KERNELS_SELECTION_SELECTION_H_
 #define OCTET_KERNELS_SELECTION_SELECTION_H_
 
-#include "kernels/conv_gradient_spec.h"
 #include "kernels/conv_spec.h"
+#include "kernels/glue/row_ops.h"
 #include "kernels/kernel.h"
 #include "kernels/recurrent_spec.h"
 #include "kernels/specs.h"
@@ -25,8 +25,7 @@ KernelOr MakeKernel(const AttentionSpec& spec, const KernelContext& context);
 // Whether the same layer may get oneDNN for one shape and an own kernel for another.
 bool ChoosesBackEndByShape(const ConvSpec& spec, const KernelContext& context);
 
-// May be null for the input's gradient, which its portable kernel then computes.
-KernelOr MakeKernel(const ConvGradientSpec& spec, const KernelContext& context);
+const RowOps& RowOpsFor(const KernelContext& context);
 
 }  // namespace octet::internal
 

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/base/files.h"
 #include "quant/algorithms/search.h"
 #include "quant/calibration/collector.h"
-#include "quant/calibration/statistics_file.h"
 #include "quant/qdq/cost_model.h"
 
 namespace octet::internal {
@@ -39,24 +37,16 @@ absl::Status RefuseIfQuantized(const Graph& graph) {
   return absl::OkStatus();
 }
 
-absl::Status MergeFiles(const std::vector<std::string>& paths, Statistics& statistics) {
-  for (const std::string& path : paths) {
-    OCTET_ASSIGN_OR_RETURN(const Statistics loaded, LoadStatistics(path));
-    OCTET_RETURN_IF_ERROR(WithContext(statistics.Merge(loaded), path));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status RunTrials(const QuantizeOptions& options, const EffortLimits& limits, int64_t samples,
+absl::Status RunTrials(const QuantSettings& settings, const EffortLimits& limits, int64_t samples,
                        const Workspace& workspace, decltype(ImprovePlan) search,
                        Calibration& calibration) {
   double pass = 0;
   for (const Layer* layer : calibration.model->layers()) pass += samples * FloatNanoseconds(*layer);
   const double budget = std::clamp(limits.trial_passes * pass, limits.least_trial_seconds * 1e9,
                                    limits.most_trial_seconds * 1e9);
-  ModelBuilder builder(*calibration.model, calibration.moments, options.threads);
+  ModelBuilder builder(*calibration.model, calibration.moments, workspace.threads);
   Trials trials(builder, *calibration.judge, workspace, budget);
-  OCTET_ASSIGN_OR_RETURN(const SearchResult result, search(options, trials, calibration.plan));
+  OCTET_ASSIGN_OR_RETURN(const SearchResult result, search(settings, trials, calibration.plan));
   calibration.trial_sqnr_db = ToDecibels(result.noise_ratio);
   for (const Sensitivity& entry : result.layers) {
     if (entry.is_measured)
@@ -67,27 +57,29 @@ absl::Status RunTrials(const QuantizeOptions& options, const EffortLimits& limit
 
 // Samples differ by several dB, so a few held-out ones cannot tell whether int8 ruins the model.
 // Fitted ones make up the number: they can only flatter it.
-absl::Status RescueIfRuined(const QuantizeOptions& options, const EffortLimits& limits,
+absl::Status RescueIfRuined(const QuantSettings& settings, const EffortLimits& limits,
                             const Samples& all, const Workspace& workspace,
                             Calibration& calibration) {
   constexpr int64_t kLeastSamples = 8;
   constexpr double kDoubtDb = 6;
   // Whoever asks for fewer bits has chosen size over accuracy.
-  if (options.effort == Effort::kFast || options.weight_bits < 8 || options.activation_bits < 8)
+  if (settings.effort == Effort::kFast || settings.weight_bits < 8 || settings.activation_bits < 8)
     return absl::OkStatus();
   const int64_t samples = std::min(kLeastSamples, all.size());
   const bool has_enough = calibration.judge && calibration.judge->sample_count() >= samples;
   if (calibration.judge &&
       calibration.trial_sqnr_db >= kLeastGoodSqnr + (has_enough ? 0 : kDoubtDb))
     return absl::OkStatus();
-  if (has_enough) return RunTrials(options, limits, all.size(), workspace, RescuePlan, calibration);
+  if (has_enough)
+    return RunTrials(settings, limits, all.size(), workspace, RescuePlan, calibration);
   std::optional<Judge> held_out = std::move(calibration.judge);
   const double held_out_db = calibration.trial_sqnr_db;
   const QuantPlan before = calibration.plan;
   OCTET_ASSIGN_OR_RETURN(calibration.judge,
                          Judge::Create(calibration.model->graph(),
                                        all.Subset(all.size() - samples, samples), workspace));
-  OCTET_RETURN_IF_ERROR(RunTrials(options, limits, all.size(), workspace, RescuePlan, calibration));
+  OCTET_RETURN_IF_ERROR(
+      RunTrials(settings, limits, all.size(), workspace, RescuePlan, calibration));
   if (calibration.plan.layers == before.layers) {
     calibration.judge = std::move(held_out);
     calibration.trial_sqnr_db = held_out_db;
@@ -96,18 +88,13 @@ absl::Status RescueIfRuined(const QuantizeOptions& options, const EffortLimits& 
 }
 
 // Plans the model anew, now that it has all statistics, and carries over what the trials changed.
-absl::Status Replan(const QuantizeOptions& options, const QuantPlan& before_trials,
+absl::Status Replan(const QuantSettings& settings, const QuantPlan& before_trials,
                     Calibration& calibration) {
-  OCTET_ASSIGN_OR_RETURN(QuantPlan fresh, MakePlan(*calibration.model, options));
+  OCTET_ASSIGN_OR_RETURN(QuantPlan fresh, MakePlan(*calibration.model, settings));
   for (auto& [name, entry] : calibration.plan.layers) {
     if (entry == before_trials.layers.at(name)) entry = std::move(fresh.layers[name]);
   }
   return absl::OkStatus();
-}
-
-absl::Status SaveIfAsked(const QuantizeOptions& options, const FloatModel& model) {
-  if (options.save_statistics.empty()) return absl::OkStatus();
-  return WriteFile(options.save_statistics, SerializeStatistics(model.statistics()));
 }
 
 // What the trials ended with, before the held-out samples joined the ranges.
@@ -125,6 +112,7 @@ absl::Status ReturnToJudgedIfWorse(Judged judged, int threads, Calibration& cali
       ModelBuilder(*calibration.model, calibration.moments, threads).Build(calibration.plan));
   OCTET_ASSIGN_OR_RETURN(const double noise, calibration.judge->NoiseRatio(std::move(graph)));
   if (ToDecibels(noise) >= calibration.trial_sqnr_db - kMostLossDb) return absl::OkStatus();
+  calibration.unused_statistics = calibration.model->statistics();
   Statistics statistics = calibration.model->statistics();
   for (auto& [name, tensor] : judged.tensors)
     statistics.tensors[name].channels = std::move(tensor.channels);
@@ -135,27 +123,24 @@ absl::Status ReturnToJudgedIfWorse(Judged judged, int threads, Calibration& cali
 }
 
 absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset& data,
-                                              const QuantizeOptions& options) {
-  const Workspace workspace{options.threads, options.progress};
-  const EffortLimits& limits = options.effort == Effort::kBest ? kBestLimits : kDefaultLimits;
-  Statistics statistics;
-  if (!options.statistics_files.empty()) statistics.model = ModelFingerprint(graph);
-  OCTET_RETURN_IF_ERROR(MergeFiles(options.statistics_files, statistics));
+                                              const QuantSettings& settings,
+                                              const Workspace& workspace,
+                                              std::optional<Statistics> earlier) {
+  const EffortLimits& limits = settings.effort == Effort::kBest ? kBestLimits : kDefaultLimits;
   OCTET_ASSIGN_OR_RETURN(const Samples all, Samples::List(data, graph.inputs, workspace));
   OCTET_ASSIGN_OR_RETURN(Statistics own, ProbeShapes(graph, all, workspace));
   const FloatModel probed(graph, own);
-  OCTET_RETURN_IF_ERROR(MakePlan(probed, options).status());  // A wrong name should fail early.
+  OCTET_RETURN_IF_ERROR(MakePlan(probed, settings).status());  // A wrong name should fail early.
   const std::vector<ObservedValue> observations = ValuesToObserve(probed);
 
   const int64_t held_out =
-      options.effort == Effort::kFast ? 0 : std::min(all.size() / 5, limits.held_out_samples);
+      settings.effort == Effort::kFast ? 0 : std::min(all.size() / 5, limits.held_out_samples);
   const Samples fitting = all.Subset(0, all.size() - held_out);
   OCTET_RETURN_IF_ERROR(CollectStatistics(graph, observations, fitting, workspace, own));
-  if (!options.statistics_files.empty())
-    OCTET_RETURN_IF_ERROR(own.Merge(std::exchange(statistics, {})));
+  if (earlier) OCTET_RETURN_IF_ERROR(own.Merge(std::exchange(*earlier, {})));
   auto model = std::make_unique<FloatModel>(graph, std::move(own));
   Calibration calibration;
-  OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*model, options));
+  OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*model, settings));
   if (calibration.plan.algorithms.error_feedback) {
     OCTET_ASSIGN_OR_RETURN(calibration.moments,
                            CollectMoments(*model, fitting.Subset(0, limits.fitting_samples),
@@ -163,8 +148,7 @@ absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset&
   }
   calibration.model = std::move(model);
   if (held_out == 0) {
-    OCTET_RETURN_IF_ERROR(RescueIfRuined(options, limits, all, workspace, calibration));
-    OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
+    OCTET_RETURN_IF_ERROR(RescueIfRuined(settings, limits, all, workspace, calibration));
     return calibration;
   }
 
@@ -172,33 +156,16 @@ absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset&
   OCTET_ASSIGN_OR_RETURN(calibration.judge, Judge::Create(graph, rest, workspace));
   const QuantPlan before_trials = calibration.plan;
   OCTET_RETURN_IF_ERROR(
-      RunTrials(options, limits, all.size(), workspace, ImprovePlan, calibration));
-  OCTET_RETURN_IF_ERROR(RescueIfRuined(options, limits, all, workspace, calibration));
+      RunTrials(settings, limits, all.size(), workspace, ImprovePlan, calibration));
+  OCTET_RETURN_IF_ERROR(RescueIfRuined(settings, limits, all, workspace, calibration));
   Judged judged{calibration.model->statistics().tensors, calibration.plan};
   // Once the choices are made, the ranges may know all samples.
-  statistics = calibration.model->statistics();
+  Statistics statistics = calibration.model->statistics();
   calibration.model.reset();
   OCTET_RETURN_IF_ERROR(CollectStatistics(graph, observations, rest, workspace, statistics));
   calibration.model = std::make_unique<FloatModel>(graph, std::move(statistics));
-  OCTET_RETURN_IF_ERROR(Replan(options, before_trials, calibration));
-  OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
-  OCTET_RETURN_IF_ERROR(ReturnToJudgedIfWorse(std::move(judged), options.threads, calibration));
-  return calibration;
-}
-
-absl::StatusOr<Calibration> CalibrateWithoutData(const Graph& graph,
-                                                 const QuantizeOptions& options) {
-  const bool has_files = !options.statistics_files.empty();
-  OCTET_REQUIRE(has_files || options.approach != Approach::kStatic,
-                "static quantization needs calibration data; give --data or --stats, or use "
-                "--approach dynamic");
-  OCTET_REQUIRE(has_files || options.save_statistics.empty(),
-                "there are no statistics to save without data; give --data");
-  Statistics statistics{.model = has_files ? ModelFingerprint(graph) : 0};
-  OCTET_RETURN_IF_ERROR(MergeFiles(options.statistics_files, statistics));
-  Calibration calibration{.model = std::make_unique<FloatModel>(graph, std::move(statistics))};
-  OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*calibration.model, options));
-  OCTET_RETURN_IF_ERROR(SaveIfAsked(options, *calibration.model));
+  OCTET_RETURN_IF_ERROR(Replan(settings, before_trials, calibration));
+  OCTET_RETURN_IF_ERROR(ReturnToJudgedIfWorse(std::move(judged), workspace.threads, calibration));
   return calibration;
 }
 
@@ -213,11 +180,19 @@ absl::Status Calibration::EnsureJudge(const Dataset& data, int64_t samples,
 }
 
 absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,
-                                      const QuantizeOptions& options) {
-  OCTET_RETURN_IF_ERROR(CheckOptions(options));
+                                      const QuantSettings& settings, const Workspace& workspace,
+                                      std::optional<Statistics> earlier) {
+  OCTET_RETURN_IF_ERROR(CheckSettings(settings));
   OCTET_RETURN_IF_ERROR(RefuseIfQuantized(graph));
-  return data != nullptr ? CalibrateWithData(graph, *data, options)
-                         : CalibrateWithoutData(graph, options);
+  if (data != nullptr)
+    return CalibrateWithData(graph, *data, settings, workspace, std::move(earlier));
+  OCTET_REQUIRE(earlier || settings.approach != Approach::kStatic,
+                "static quantization needs calibration data; give --data or --stats, or use "
+                "--approach dynamic");
+  Calibration calibration{
+      .model = std::make_unique<FloatModel>(graph, std::move(earlier).value_or(Statistics()))};
+  OCTET_ASSIGN_OR_RETURN(calibration.plan, MakePlan(*calibration.model, settings));
+  return calibration;
 }
 
 }  // namespace octet::internal

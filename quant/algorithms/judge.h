@@ -7,7 +7,7 @@
 
 #include "graph/ir/graph.h"
 #include "quant/calibration/samples.h"
-#include "quant/data/comparison.h"
+#include "quant/comparison/comparison.h"
 
 namespace octet::internal {
 

@@ -28,9 +28,9 @@ constexpr Policy kBestPolicy{45, 30, 0.5, 0.10, 15, 16};
 
 class Search {
  public:
-  Search(const QuantizeOptions& options, Trials& trials, QuantPlan& plan)
-      : options_(options),
-        policy_(options.effort == Effort::kBest ? kBestPolicy : kDefaultPolicy),
+  Search(const QuantSettings& settings, Trials& trials, QuantPlan& plan)
+      : settings_(settings),
+        policy_(settings.effort == Effort::kBest ? kBestPolicy : kDefaultPolicy),
         trials_(trials),
         model_(trials.model()),
         plan_(plan),
@@ -224,7 +224,7 @@ class Search {
 
   absl::Status TryModelWideVariants() {
     std::vector<std::function<void(QuantPlan&)>> edits;
-    if (options_.method == RangeMethod::kAuto && options_.approach != Approach::kDynamic) {
+    if (settings_.method == RangeMethod::kAuto && settings_.approach != Approach::kDynamic) {
       edits.emplace_back([](QuantPlan& plan) { plan.clipping_weight *= 32; });
       edits.emplace_back([](QuantPlan& plan) { plan.clipping_weight /= 8; });
     }
@@ -290,7 +290,7 @@ class Search {
     return false;
   }
 
-  const QuantizeOptions& options_;
+  const QuantSettings& settings_;
   const Policy policy_;
   Trials& trials_;
   const FloatModel& model_;
@@ -305,14 +305,14 @@ class Search {
 
 }  // namespace
 
-absl::StatusOr<SearchResult> ImprovePlan(const QuantizeOptions& options, Trials& trials,
+absl::StatusOr<SearchResult> ImprovePlan(const QuantSettings& settings, Trials& trials,
                                          QuantPlan& plan) {
-  return Search(options, trials, plan).Run(/*rescue=*/false);
+  return Search(settings, trials, plan).Run(/*rescue=*/false);
 }
 
-absl::StatusOr<SearchResult> RescuePlan(const QuantizeOptions& options, Trials& trials,
+absl::StatusOr<SearchResult> RescuePlan(const QuantSettings& settings, Trials& trials,
                                         QuantPlan& plan) {
-  return Search(options, trials, plan).Run(/*rescue=*/true);
+  return Search(settings, trials, plan).Run(/*rescue=*/true);
 }
 
 }  // namespace octet::internal

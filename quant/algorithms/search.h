@@ -15,12 +15,12 @@ struct SearchResult {
 
 // Drops the algorithms that harm this model, picks the ranges of RangeMethod::kAuto, and gives
 // more precision to the few layers that do most harm for least speed.
-absl::StatusOr<SearchResult> ImprovePlan(const QuantizeOptions& options, Trials& trials,
+absl::StatusOr<SearchResult> ImprovePlan(const QuantSettings& settings, Trials& trials,
                                          QuantPlan& plan);
 
 // If 8 bits ruin the model, keeps the layers at fault in float, however large they are. The samples
 // may be those that the plan was fitted to.
-absl::StatusOr<SearchResult> RescuePlan(const QuantizeOptions& options, Trials& trials,
+absl::StatusOr<SearchResult> RescuePlan(const QuantSettings& settings, Trials& trials,
                                         QuantPlan& plan);
 
 }  // namespace octet::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "quant/data/fidelity.h"
+#include "quant/comparison/fidelity.h"
 
 namespace octet::internal {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "octet/quantize.h"
+#include "octet/quantization.h"
 #include "quant/calibration/histogram.h"
 
 namespace octet::internal {

@@ -6,7 +6,7 @@
 
 #include "kernels/portable/random.h"
 #include "quant/calibration/statistics.h"
-#include "quant/data/array.h"
+#include "quant/samples/array.h"
 
 namespace octet::internal {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "graph/ir/graph.h"
-#include "quant/data/dataset.h"
-#include "quant/data/progress.h"
+#include "quant/samples/dataset.h"
+#include "quant/samples/progress.h"
 
 namespace octet::internal {
 

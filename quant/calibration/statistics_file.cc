@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "graph/base/files.h"
 #include "graph/base/limits.h"
 
 namespace octet::internal {
@@ -170,11 +169,6 @@ absl::StatusOr<Statistics> ParseStatistics(std::string_view bytes) {
   OCTET_REQUIRE(in.Number() == checksum && in.ok() && in.left() == 0,
                 "the statistics file is truncated or damaged; calibrate again with data");
   return statistics;
-}
-
-absl::StatusOr<Statistics> LoadStatistics(const std::string& path) {
-  OCTET_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  return WithContext(ParseStatistics(file->bytes()), path);
 }
 
 }  // namespace octet::internal

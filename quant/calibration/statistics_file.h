@@ -12,9 +12,6 @@ namespace octet::internal {
 std::string SerializeStatistics(const Statistics& statistics);
 absl::StatusOr<Statistics> ParseStatistics(std::string_view bytes);
 
-// Errors name the file.
-absl::StatusOr<Statistics> LoadStatistics(const std::string& path);
-
 }  // namespace octet::internal
 
 #endif  // OCTET_QUANT_CALIBRATION_STATISTICS_FILE_H_

@@ -41,21 +41,22 @@ void Request(Precision precision, const Layer& layer, const FloatModel& model, L
   }
 }
 
-LayerPlan DefaultPlan(const Layer& layer, const FloatModel& model, const QuantizeOptions& options) {
+LayerPlan DefaultPlan(const Layer& layer, const FloatModel& model, const QuantSettings& settings) {
   LayerPlan plan;
-  Request(options.approach == Approach::kDynamic ? Precision::kInt8Dynamic : Precision::kInt8Static,
-          layer, model, plan);
-  if (options.approach == Approach::kAuto && !plan.is_int8() && layer.can_be_dynamic() &&
-      options.target != Target::kTensorRt)
+  Request(
+      settings.approach == Approach::kDynamic ? Precision::kInt8Dynamic : Precision::kInt8Static,
+      layer, model, plan);
+  if (settings.approach == Approach::kAuto && !plan.is_int8() && layer.can_be_dynamic() &&
+      settings.target != Target::kTensorRt)
     Request(Precision::kInt8Dynamic, layer, model, plan);
-  plan.weight.bits = options.weight_bits;
-  plan.weight.method = options.effort == Effort::kFast ? RangeMethod::kMinMax : RangeMethod::kAuto;
-  plan.activation.bits = options.activation_bits;
-  plan.activation.method = options.method;
-  if (options.target == Target::kTensorRt) plan.activation.scheme = Scheme::kSymmetric;
-  if (layer.geometry.is_depthwise() && options.format == ModelFormat::kQdq)
+  plan.weight.bits = settings.weight_bits;
+  plan.weight.method = settings.effort == Effort::kFast ? RangeMethod::kMinMax : RangeMethod::kAuto;
+  plan.activation.bits = settings.activation_bits;
+  plan.activation.method = settings.method;
+  if (settings.target == Target::kTensorRt) plan.activation.scheme = Scheme::kSymmetric;
+  if (layer.geometry.is_depthwise() && settings.format == ModelFormat::kQdq)
     plan.activation.granularity = Granularity::kPerChannel;
-  if (options.target == Target::kPortable && layer.kind != Layer::kEmbedding)
+  if (settings.target == Target::kPortable && layer.kind != Layer::kEmbedding)
     plan.safe_group = FastestGroupSize(layer.geometry);
   return plan;
 }
@@ -132,15 +133,14 @@ void Override(const TensorSettings& settings, TensorPlan& plan) {
   plan.bits = settings.bits.value_or(plan.bits);
 }
 
-absl::Status CheckOptions(const QuantizeOptions& options) {
-  OCTET_RETURN_IF_ERROR(CheckBits(options.weight_bits, "weight"));
-  OCTET_RETURN_IF_ERROR(CheckBits(options.activation_bits, "activation"));
-  OCTET_REQUIRE(options.percentile > 50 && options.percentile <= 100,
-                "the percentile must be above 50 and at most 100, not ", options.percentile);
-  OCTET_REQUIRE(options.threads >= 0, "the number of threads is negative");
-  bool dynamic = options.approach == Approach::kDynamic;
+absl::Status CheckSettings(const QuantSettings& settings) {
+  OCTET_RETURN_IF_ERROR(CheckBits(settings.weight_bits, "weight"));
+  OCTET_RETURN_IF_ERROR(CheckBits(settings.activation_bits, "activation"));
+  OCTET_REQUIRE(settings.percentile > 50 && settings.percentile <= 100,
+                "the percentile must be above 50 and at most 100, not ", settings.percentile);
+  bool dynamic = settings.approach == Approach::kDynamic;
   bool asymmetric = false;
-  for (const NodeRule& rule : options.rules) {
+  for (const NodeRule& rule : settings.rules) {
     OCTET_RETURN_IF_ERROR(CheckBits(rule.weight.bits, "weight"));
     OCTET_RETURN_IF_ERROR(CheckBits(rule.activation.bits, "activation"));
     OCTET_REQUIRE(rule.weight.method != RangeMethod::kPercentile &&
@@ -150,32 +150,31 @@ absl::Status CheckOptions(const QuantizeOptions& options) {
     asymmetric = asymmetric || rule.weight.scheme == Scheme::kAsymmetric ||
                  rule.activation.scheme == Scheme::kAsymmetric;
   }
-  OCTET_REQUIRE(options.approach != Approach::kDynamic || options.activation_bits == 8,
+  OCTET_REQUIRE(settings.approach != Approach::kDynamic || settings.activation_bits == 8,
                 "dynamic quantization has 8-bit activations; for fewer bits use --approach static");
-  if (options.target != Target::kTensorRt) return absl::OkStatus();
-  OCTET_REQUIRE(options.types.value_or(IntegerTypes::kS8S8) == IntegerTypes::kS8S8 &&
-                    options.format == ModelFormat::kQdq && !dynamic && !asymmetric,
+  if (settings.target != Target::kTensorRt) return absl::OkStatus();
+  OCTET_REQUIRE(settings.types.value_or(IntegerTypes::kS8S8) == IntegerTypes::kS8S8 &&
+                    settings.format == ModelFormat::kQdq && !dynamic && !asymmetric,
                 "TensorRT takes only static, symmetric s8s8 models in the qdq format; drop the "
                 "setting that says otherwise, or choose another target");
   return absl::OkStatus();
 }
 
-absl::StatusOr<QuantPlan> MakePlan(const FloatModel& model, const QuantizeOptions& options) {
-  OCTET_RETURN_IF_ERROR(CheckOptions(options));
-  const bool thorough = options.effort != Effort::kFast;
+absl::StatusOr<QuantPlan> MakePlan(const FloatModel& model, const QuantSettings& settings) {
+  OCTET_RETURN_IF_ERROR(CheckSettings(settings));
+  const bool thorough = settings.effort != Effort::kFast;
   QuantPlan plan{
-      .target = options.target,
-      .format = options.format,
-      .types = options.types.value_or(options.target == Target::kTensorRt ? IntegerTypes::kS8S8
-                                                                          : IntegerTypes::kU8S8),
-      .percentile = options.percentile,
+      .target = settings.target,
+      .format = settings.format,
+      .types = settings.chosen_types(),
+      .percentile = settings.percentile,
       .algorithms = {
           .balance_channels = thorough, .correct_bias = thorough, .error_feedback = thorough}};
   for (const Layer* layer : model.layers())
-    plan.layers[layer->name()] = DefaultPlan(*layer, model, options);
+    plan.layers[layer->name()] = DefaultPlan(*layer, model, settings);
   KeepEndsAtEightBits(model, plan);
-  for (const NodeRule& rule : options.rules) OCTET_RETURN_IF_ERROR(ApplyRule(rule, model, plan));
-  for (const std::string& match : options.keep_float) {
+  for (const NodeRule& rule : settings.rules) OCTET_RETURN_IF_ERROR(ApplyRule(rule, model, plan));
+  for (const std::string& match : settings.keep_float) {
     OCTET_REQUIRE(!match.empty(),
                   "--keep-float needs a node name, operator type or regular expression");
     OCTET_RETURN_IF_ERROR(

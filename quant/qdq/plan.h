@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "octet/quantize.h"
 #include "quant/qdq/layers.h"
+#include "quant/qdq/settings.h"
 
 namespace octet::internal {
 
@@ -73,12 +73,9 @@ struct QuantPlan {
 // Takes over the settings that are set.
 void Override(const TensorSettings& settings, TensorPlan& plan);
 
-// Refuses values out of range and settings that contradict each other.
-absl::Status CheckOptions(const QuantizeOptions& options);
-
-// The options resolved for each layer: its capability, the approach, the user's rules and the cost
+// The settings resolved for each layer: its capability, the approach, the user's rules and the cost
 // model. It does not depend on measured time.
-absl::StatusOr<QuantPlan> MakePlan(const FloatModel& model, const QuantizeOptions& options);
+absl::StatusOr<QuantPlan> MakePlan(const FloatModel& model, const QuantSettings& settings);
 
 // The share of the multiply-adds that the plan runs in int8.
 double Int8Share(const FloatModel& model, const QuantPlan& plan);

@@ -5,9 +5,9 @@
 #include <cstdlib>
 
 #include "nlohmann/json.hpp"
-#include "quant/data/numpy/reader.h"
-#include "quant/data/numpy/writer.h"
 #include "tests/support/onnx_text.h"
+#include "toolkit/data/numpy/reader.h"
+#include "toolkit/data/numpy/writer.h"
 
 namespace octet::internal {
 namespace {
@@ -42,7 +42,7 @@ Cli::Cli() {
   for (const char* name : {"model.onnx", "calibration.npz", "test.npz"}) {
     folder_.Write(name, Must(ReadFile(fs::path("examples/fashion_mnist") / name)));
   }
-  fs::create_directory_symlink(fs::absolute("tests/quant/data/files/fixtures"),
+  fs::create_directory_symlink(fs::absolute("tests/toolkit/data/files/fixtures"),
                                folder_.Path("fixtures"));
 }
 

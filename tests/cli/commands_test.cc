@@ -1,5 +1,5 @@
 #include "absl/strings/str_replace.h"
-#include "quant/data/array.h"
+#include "quant/samples/array.h"
 #include "tests/cli/cli_test.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/tensors.h"

@@ -1,5 +1,5 @@
-#include "quant/data/images/decode.h"
 #include "tests/fuzz/harness.h"
+#include "toolkit/data/images/decode.h"
 
 namespace octet::internal {
 

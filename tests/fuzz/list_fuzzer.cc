@@ -1,5 +1,5 @@
-#include "quant/data/sources/list_file.h"
 #include "tests/fuzz/harness.h"
+#include "toolkit/data/sources/list_file.h"
 
 namespace octet::internal {
 

@@ -1,5 +1,5 @@
-#include "quant/data/numpy/reader.h"
 #include "tests/fuzz/harness.h"
+#include "toolkit/data/numpy/reader.h"
 
 namespace octet::internal {
 

@@ -1,5 +1,5 @@
-#include "quant/recipe/recipe.h"
 #include "tests/fuzz/harness.h"
+#include "toolkit/recipe/recipe.h"
 
 namespace octet::internal {
 

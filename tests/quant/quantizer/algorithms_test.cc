@@ -6,9 +6,9 @@
 #include "quant/algorithms/refine.h"
 #include "quant/algorithms/sensitivity.h"
 #include "quant/algorithms/triangle.h"
-#include "quant/data/array_dataset.h"
 #include "quant/qdq/weights.h"
 #include "tests/quant/quantizer/subject.h"
+#include "toolkit/data/array_dataset.h"
 
 namespace octet::internal {
 namespace {
@@ -20,7 +20,7 @@ class Experiment {
       : model_(std::move(model)),
         unseen_(std::move(unseen)),
         data_(Must(MakeTensorDataset(model_.inputs, std::span(&samples, 1)))),
-        calibration_(Must(Calibrate(model_, data_.get(), options))) {}
+        calibration_(Must(CalibrateAsAsked(model_, data_.get(), options))) {}
 
   double SqnrWith(Algorithms algorithms) const {
     QuantPlan plan = calibration_.plan;
@@ -371,7 +371,7 @@ TEST(Search, EndsWithAModelAsGoodAsItsBestTrial) {
     }
     const auto data = Must(MakeTensorDataset(model.inputs, std::span(&samples, 1)));
     const Calibration calibration =
-        Must(Calibrate(model, data.get(), {.activation_bits = 5, .threads = 1}));
+        Must(CalibrateAsAsked(model, data.get(), {.activation_bits = 5, .threads = 1}));
     const QuantizedModel written = Must(FinishModel(calibration, {}));
     if (!calibration.judge) FAIL() << "there were no trials";
     EXPECT_GE(ToDecibels(Must(calibration.judge->NoiseRatio(written.graph))),

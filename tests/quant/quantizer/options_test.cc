@@ -4,7 +4,7 @@
 #include "graph/base/files.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
-#include "quant/data/array.h"
+#include "quant/samples/array.h"
 #include "tests/quant/quantizer/subject.h"
 
 namespace octet::internal {

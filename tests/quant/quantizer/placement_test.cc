@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "quant/data/array.h"
+#include "quant/samples/array.h"
 #include "tests/quant/quantizer/subject.h"
 
 namespace octet::internal {

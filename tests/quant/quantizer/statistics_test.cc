@@ -9,9 +9,9 @@
 #include "graph/onnx/export.h"
 #include "quant/calibration/range.h"
 #include "quant/calibration/statistics_file.h"
-#include "quant/data/array.h"
-#include "quant/data/array_dataset.h"
+#include "quant/samples/array.h"
 #include "tests/quant/quantizer/subject.h"
+#include "toolkit/data/array_dataset.h"
 
 namespace octet::internal {
 namespace {
@@ -160,7 +160,7 @@ TEST(Calibration, DoesNotCountTheRowsThatFillAFixedBatch) {
       ModelFromText("g (float[4,16] x, float[16,8] w) => (float[4,8] y) { y = MatMul(x, w) }");
   const Tensor samples = Gaussian(1, {10, 16});
   const auto data = Must(MakeTensorDataset(model.inputs, std::span(&samples, 1)));
-  const Calibration calibration = Must(Calibrate(model, data.get(), {.threads = 1}));
+  const Calibration calibration = Must(CalibrateAsAsked(model, data.get(), {.threads = 1}));
   EXPECT_EQ(calibration.model->statistics().samples, 10);
   EXPECT_EQ(calibration.model->StatisticsOf("x")->count(), 160);
 }

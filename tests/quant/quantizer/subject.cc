@@ -6,8 +6,8 @@
 #include "engine/simplify.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
-#include "quant/data/array_dataset.h"
 #include "tests/support/onnx_text.h"
+#include "toolkit/data/array_dataset.h"
 
 namespace octet::internal {
 
@@ -42,7 +42,7 @@ Tensor Gaussian(int seed, const Shape& shape, const std::vector<float>& gains, i
 
 absl::StatusOr<QuantizedModel> QuantizeGraph(const Graph& graph, const Dataset* data,
                                              const QuantizeOptions& options) {
-  OCTET_ASSIGN_OR_RETURN(const Calibration calibration, Calibrate(graph, data, options));
+  OCTET_ASSIGN_OR_RETURN(const Calibration calibration, CalibrateAsAsked(graph, data, options));
   return FinishModel(calibration, options);
 }
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "engine/session.h"
-#include "quant/api/quantizer.h"
 #include "tests/support/status.h"
 #include "tests/support/tensors.h"
+#include "toolkit/quantize/quantizer.h"
 
 namespace octet::internal {
 

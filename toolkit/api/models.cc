@@ -1,0 +1,60 @@
+// The public functions that read, score, time and convert model files.
+#include "engine/api/boundary.h"
+#include "graph/passes/precision.h"
+#include "octet/recipe.h"
+#include "toolkit/api/file_job.h"
+#include "toolkit/data/metrics/metric.h"
+#include "toolkit/evaluate/evaluate.h"
+#include "toolkit/recipe/recipe.h"
+
+namespace octet {
+
+using internal::AtBoundary;
+
+Result<Evaluation> Evaluate(const std::vector<std::string>& model_paths, const Data& data,
+                            const EvaluateOptions& options) {
+  return AtBoundary([&] { return internal::EvaluateFiles(model_paths, data, options); });
+}
+
+Result<void> CheckMetricName(const std::string& name) {
+  return AtBoundary([&] { return internal::FindMetric(name).status(); });
+}
+
+Result<BenchmarkReport> Benchmark(const std::vector<std::string>& model_paths,
+                                  const BenchmarkOptions& options) {
+  return AtBoundary([&] { return internal::BenchmarkFiles(model_paths, options); });
+}
+
+Result<ModelInfo> Inspect(const std::string& model_path) {
+  return AtBoundary([&] { return internal::InspectFile(model_path); });
+}
+
+int64_t ModelBytes(const std::string& model_path) {
+  const Result<int64_t> bytes =
+      AtBoundary([&] { return absl::StatusOr<int64_t>(internal::BytesOfModel(model_path)); });
+  return bytes ? *bytes : 0;
+}
+
+std::string_view DTypeName(DType dtype) { return internal::Name(dtype); }
+
+Result<Recipe> LoadRecipe(const std::string& path) {
+  return AtBoundary([&] { return internal::ReadRecipe(path); });
+}
+
+Result<void> Convert(const std::string& model_path, FloatPrecision precision,
+                     const std::string& output_path) {
+  return AtBoundary([&]() -> absl::Status {
+    internal::FileJob job;
+    OCTET_RETURN_IF_ERROR(job.Start({model_path}));
+    OCTET_RETURN_IF_ERROR(job.PlanModel(output_path));
+    OCTET_ASSIGN_OR_RETURN(internal::Graph graph, job.Load());
+    if (precision == FloatPrecision::kBFloat16) {
+      internal::ConvertToBFloat16(graph);
+    } else {
+      internal::ConvertToFloat32(graph);
+    }
+    return job.Write(std::move(graph));
+  });
+}
+
+}  // namespace octet
