@@ -4,9 +4,8 @@
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
 #include "cli/figures.h"
+#include "cli/flag_sets.h"
 #include "cli/format.h"
-#include "cli/recipe.h"
-#include "cli/shared_flags.h"
 
 namespace octet::internal {
 namespace {

@@ -1,8 +1,6 @@
 #include "cli/command.h"
-#include "cli/quantize_flags.h"
-#include "cli/quantize_summary.h"
-#include "cli/recipe.h"
-#include "cli/shared_flags.h"
+#include "cli/flag_sets.h"
+#include "cli/summary.h"
 
 namespace octet::internal {
 namespace {

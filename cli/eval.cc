@@ -1,12 +1,9 @@
 #include <algorithm>
-#include <cmath>
 
-#include "absl/strings/str_format.h"
 #include "cli/command.h"
+#include "cli/flag_sets.h"
 #include "cli/format.h"
-#include "cli/recipe.h"
-#include "cli/scores.h"
-#include "cli/shared_flags.h"
+#include "cli/summary.h"
 
 namespace octet::internal {
 namespace {

@@ -3,7 +3,6 @@
 #define OCTET_CLI_FAILURE_H_
 
 #include <stdexcept>
-#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"

@@ -1,15 +1,12 @@
 #include "octet/inspect.h"
 
-#include <cmath>
-#include <map>
-
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/command.h"
 #include "cli/figures.h"
+#include "cli/flag_sets.h"
 #include "cli/format.h"
-#include "cli/shared_flags.h"
 
 namespace octet::internal {
 namespace {

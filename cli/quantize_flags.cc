@@ -1,6 +1,6 @@
-#include "cli/quantize_flags.h"
-
+// The flags that say how to quantize.
 #include "absl/strings/match.h"
+#include "cli/flag_sets.h"
 
 namespace octet::internal {
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
+#include "cli/flag_sets.h"
 #include "cli/format.h"
-#include "cli/shared_flags.h"
 
 namespace octet::internal {
 namespace {

@@ -1,6 +1,6 @@
-#include "cli/shared_flags.h"
-
+// The flags on recipes, data, metrics and threads.
 #include "absl/strings/str_split.h"
+#include "cli/flag_sets.h"
 
 namespace octet::internal {
 namespace {
@@ -128,6 +128,21 @@ void AddMetricFlags(Flags& flags, EvaluateOptions& options) {
   flags.Range("--nms-iou", "Drop boxes that a better one overlaps by more (default 0.65)",
               detection.nms_iou, 0, 1);
   flags.Range("--max-detections", "Per image (default 100)", detection.max_detections, 1, 1e4);
+}
+
+void AddRecipeFlag(Flags& flags, Recipe& recipe, std::function<void()> use) {
+  flags.Add("--recipe", "FILE", "Settings in YAML, or a model that records them; flags override it",
+            [&notes = flags.notes(), &recipe, use = std::move(use)](const std::string& path) {
+              recipe = Must(LoadRecipe(path));
+              notes = recipe.notes;
+              use();
+            });
+}
+
+void ShareDataFlags(const Data& data, const Recipe& recipe, Data& eval_data) {
+  if (data.preprocessing != recipe.data.preprocessing) eval_data.preprocessing = data.preprocessing;
+  if (data.classes != recipe.data.classes) eval_data.classes = data.classes;
+  if (data.batch != recipe.data.batch) eval_data.batch = data.batch;
 }
 
 }  // namespace octet::internal

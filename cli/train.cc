@@ -4,11 +4,8 @@
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
 #include "cli/figures.h"
+#include "cli/flag_sets.h"
 #include "cli/format.h"
-#include "cli/quantize_flags.h"
-#include "cli/recipe.h"
-#include "cli/shared_flags.h"
-#include "cli/train_flags.h"
 #include "octet/inspect.h"
 
 namespace octet::internal {

@@ -1,6 +1,5 @@
-#include "cli/train_flags.h"
-
-#include "cli/quantize_flags.h"
+// The flags that say how to train.
+#include "cli/flag_sets.h"
 
 namespace octet::internal {
 namespace {

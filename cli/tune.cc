@@ -6,11 +6,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "cli/command.h"
+#include "cli/flag_sets.h"
 #include "cli/format.h"
-#include "cli/quantize_flags.h"
-#include "cli/quantize_summary.h"
-#include "cli/recipe.h"
-#include "cli/shared_flags.h"
+#include "cli/summary.h"
 
 namespace octet::internal {
 namespace {

@@ -13,7 +13,8 @@ namespace octet::internal {
 namespace {
 
 absl::Status Measure(benchmark::State& state, const std::string& path, int threads) {
-  OCTET_ASSIGN_OR_RETURN(const LoadedModel model, LoadModel(path, threads, Backend::kAuto));
+  OCTET_ASSIGN_OR_RETURN(const auto models, LoadModels({path}, threads, Backend::kAuto));
+  const LoadedModel& model = models[0];
   OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, RandomInputs(model.graph()));
   std::vector<StepProfile> steps;
   OCTET_RETURN_IF_ERROR(model.Run(inputs, {.profile = &steps}).status());

@@ -3,7 +3,6 @@
 #define OCTET_QUANT_ALGORITHMS_JUDGE_H_
 
 #include <map>
-#include <vector>
 
 #include "graph/ir/graph.h"
 #include "quant/calibration/samples.h"

@@ -2,7 +2,6 @@
 #ifndef OCTET_QUANT_CALIBRATION_COLLECTOR_H_
 #define OCTET_QUANT_CALIBRATION_COLLECTOR_H_
 
-#include <memory>
 #include <span>
 
 #include "engine/session.h"

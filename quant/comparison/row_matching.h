@@ -3,7 +3,6 @@
 #define OCTET_QUANT_COMPARISON_ROW_MATCHING_H_
 
 #include <span>
-#include <vector>
 
 #include "quant/comparison/fidelity.h"
 

@@ -1,7 +1,6 @@
 #include "quant/qdq/insertion.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <utility>
 

@@ -2,8 +2,6 @@
 #ifndef OCTET_QUANT_QDQ_INSERTION_H_
 #define OCTET_QUANT_QDQ_INSERTION_H_
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "quant/qdq/placement.h"

@@ -2,7 +2,6 @@
 #ifndef OCTET_QUANT_QDQ_LAYERS_H_
 #define OCTET_QUANT_QDQ_LAYERS_H_
 
-#include <memory>
 #include <string>
 #include <vector>
 

@@ -4,9 +4,7 @@
 #define OCTET_QUANT_QDQ_PLAN_H_
 
 #include <map>
-#include <span>
 #include <string>
-#include <vector>
 
 #include "quant/qdq/layers.h"
 #include "quant/qdq/settings.h"

@@ -1,7 +1,6 @@
 #include "quant/qdq/rules.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 namespace octet::internal {

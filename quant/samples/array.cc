@@ -1,7 +1,5 @@
 #include "quant/samples/array.h"
 
-#include <cstring>
-
 namespace octet::internal {
 
 Array ArrayOf(std::string name, Tensor tensor) {

@@ -58,11 +58,7 @@ absl::StatusOr<Graph> FileJob::Load() {
 
 absl::StatusOr<LoadedModel> FileJob::Load(int threads, Backend backend) {
   OCTET_ASSIGN_OR_RETURN(Graph graph, Load());
-  OCTET_ASSIGN_OR_RETURN(
-      auto session,
-      WithContext(Session::Create(std::move(graph), SessionOptionsOf(threads, backend)),
-                  paths_.model));
-  return LoadedModel{paths_.model, std::move(session)};
+  return LoadModel(paths_.model, std::move(graph), threads, backend);
 }
 
 absl::StatusOr<OpenedData> FileJob::Open(const Data& data, const Graph& graph) {

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "engine/api/boundary.h"
 #include "toolkit/api/report.h"
 #include "toolkit/data/sources/open.h"

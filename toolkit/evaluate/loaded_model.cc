@@ -23,15 +23,11 @@ absl::StatusOr<std::vector<Tensor>> LoadedModel::RunAlike(const Batch& batch,
   return WithContext(Run(inputs), batch.source);
 }
 
-SessionOptions SessionOptionsOf(int threads, Backend backend) {
-  return {.threads = threads, .prefer_onednn = backend == Backend::kOneDnn};
-}
-
-absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads, Backend backend) {
-  OCTET_ASSIGN_OR_RETURN(Graph graph, LoadGraph(path));
-  OCTET_ASSIGN_OR_RETURN(
-      auto session,
-      WithContext(Session::Create(std::move(graph), SessionOptionsOf(threads, backend)), path));
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, Graph graph, int threads,
+                                      Backend backend) {
+  const SessionOptions options{.threads = threads, .prefer_onednn = backend == Backend::kOneDnn};
+  OCTET_ASSIGN_OR_RETURN(auto session,
+                         WithContext(Session::Create(std::move(graph), options), path));
   return LoadedModel{path, std::move(session)};
 }
 
@@ -40,7 +36,9 @@ absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::strin
   OCTET_REQUIRE(!paths.empty(), "name at least one model");
   std::vector<LoadedModel> models;
   for (const std::string& path : paths) {
-    OCTET_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(path, threads, backend));
+    OCTET_ASSIGN_OR_RETURN(Graph graph, LoadGraph(path));
+    OCTET_ASSIGN_OR_RETURN(models.emplace_back(),
+                           LoadModel(path, std::move(graph), threads, backend));
   }
   return models;
 }

@@ -28,9 +28,10 @@ struct LoadedModel {
                                                std::span<const Tensor> inputs) const;
 };
 
-SessionOptions SessionOptionsOf(int threads, Backend backend);
+// `graph` has been simplified. Errors name the file.
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, Graph graph, int threads,
+                                      Backend backend);
 
-absl::StatusOr<LoadedModel> LoadModel(const std::string& path, int threads, Backend backend);
 absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::string>& paths,
                                                     int threads, Backend backend);
 

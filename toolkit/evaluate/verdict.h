@@ -2,7 +2,6 @@
 #ifndef OCTET_TOOLKIT_EVALUATE_VERDICT_H_
 #define OCTET_TOOLKIT_EVALUATE_VERDICT_H_
 
-#include <optional>
 #include <string>
 #include <vector>
 

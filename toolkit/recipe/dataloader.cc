@@ -1,7 +1,5 @@
 #include "toolkit/recipe/dataloader.h"
 
-#include <algorithm>
-
 #include "engine/api/boundary.h"
 #include "toolkit/data/images/preprocessing.h"
 #include "toolkit/data/sources/loader.h"

@@ -1,10 +1,10 @@
-#include "toolkit/recipe/evaluation.h"
-
+// The section `evaluation`.
 #include <algorithm>
 #include <filesystem>
 
 #include "graph/base/cpu.h"
 #include "toolkit/data/metrics/metric.h"
+#include "toolkit/recipe/sections.h"
 
 namespace octet::internal {
 namespace {

@@ -6,7 +6,7 @@
 #include "toolkit/recipe/dataloader.h"
 #include "toolkit/recipe/node_wishes.h"
 #include "toolkit/recipe/record.h"
-#include "toolkit/recipe/training.h"
+#include "toolkit/recipe/sections.h"
 
 namespace octet::internal {
 namespace {

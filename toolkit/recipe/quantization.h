@@ -2,7 +2,6 @@
 #ifndef OCTET_TOOLKIT_RECIPE_QUANTIZATION_H_
 #define OCTET_TOOLKIT_RECIPE_QUANTIZATION_H_
 
-#include <string>
 #include <vector>
 
 #include "toolkit/recipe/schema.h"

@@ -7,11 +7,9 @@
 #include "graph/base/files.h"
 #include "graph/onnx/import.h"
 #include "toolkit/data/sources/text.h"
-#include "toolkit/recipe/evaluation.h"
 #include "toolkit/recipe/quantization.h"
 #include "toolkit/recipe/record.h"
-#include "toolkit/recipe/training.h"
-#include "toolkit/recipe/tuning.h"
+#include "toolkit/recipe/sections.h"
 #include "toolkit/recipe/yaml.h"
 
 namespace octet::internal {

@@ -4,7 +4,6 @@
 #ifndef OCTET_TOOLKIT_RECIPE_SCHEMA_H_
 #define OCTET_TOOLKIT_RECIPE_SCHEMA_H_
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>

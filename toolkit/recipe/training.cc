@@ -1,9 +1,9 @@
-#include "toolkit/recipe/training.h"
-
+// The sections `train` and `pruning`.
 #include <algorithm>
 
 #include "absl/strings/strip.h"
 #include "octet/names.h"
+#include "toolkit/recipe/sections.h"
 #include "toolkit/train/pruning.h"
 
 namespace octet::internal {

@@ -1,9 +1,9 @@
-#include "toolkit/recipe/tuning.h"
-
+// The section `tuning`.
 #include <filesystem>
 #include <limits>
 
 #include "toolkit/data/metrics/metric.h"
+#include "toolkit/recipe/sections.h"
 
 namespace octet::internal {
 namespace {

@@ -3,7 +3,6 @@
 #ifndef OCTET_TOOLKIT_TRAIN_ACTIVATION_QUANTIZER_H_
 #define OCTET_TOOLKIT_TRAIN_ACTIVATION_QUANTIZER_H_
 
-#include <map>
 #include <string>
 #include <vector>
 

@@ -1,7 +1,6 @@
 #include "toolkit/train/variables.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "graph/ir/builder.h"

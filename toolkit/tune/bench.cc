@@ -20,9 +20,7 @@ absl::StatusOr<std::unique_ptr<Bench>> Bench::Create(const LoadedModel& referenc
 }
 
 absl::StatusOr<LoadedModel> Bench::Load(const Graph& graph) const {
-  OCTET_ASSIGN_OR_RETURN(
-      auto session, Session::Create(graph, SessionOptionsOf(options_.threads, options_.backend)));
-  return LoadedModel{reference_.path, std::move(session)};
+  return LoadModel(reference_.path, graph, options_.threads, options_.backend);
 }
 
 absl::StatusOr<double> Bench::Score(const Graph& graph) {

@@ -2,7 +2,6 @@
 
 #include <csetjmp>
 #include <cstring>
-#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "png.h"

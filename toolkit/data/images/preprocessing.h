@@ -2,8 +2,6 @@
 #ifndef OCTET_TOOLKIT_DATA_IMAGES_PREPROCESSING_H_
 #define OCTET_TOOLKIT_DATA_IMAGES_PREPROCESSING_H_
 
-#include <span>
-
 #include "graph/ir/graph.h"
 #include "octet/data.h"
 #include "toolkit/data/images/transforms.h"

@@ -1,8 +1,9 @@
-#include "toolkit/data/metrics/classification.h"
-
+// Metrics over classes: of samples, tokens or pixels. class_scores.h says what they read.
 #include <algorithm>
 #include <cmath>
 #include <map>
+
+#include "toolkit/data/metrics/families.h"
 
 namespace octet::internal {
 namespace {

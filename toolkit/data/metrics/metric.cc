@@ -7,10 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "quant/comparison/fidelity.h"
-#include "toolkit/data/metrics/classification.h"
 #include "toolkit/data/metrics/detection.h"
-#include "toolkit/data/metrics/ranking.h"
-#include "toolkit/data/metrics/sequences.h"
+#include "toolkit/data/metrics/families.h"
 
 namespace octet::internal {
 namespace {

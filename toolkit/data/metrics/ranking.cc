@@ -1,11 +1,11 @@
-#include "toolkit/data/metrics/ranking.h"
-
+// Metrics that compare all samples with each other, and so keep their scores in memory.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
 
 #include "toolkit/data/metrics/class_scores.h"
+#include "toolkit/data/metrics/families.h"
 
 namespace octet::internal {
 namespace {

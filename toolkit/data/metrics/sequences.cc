@@ -1,9 +1,10 @@
-#include "toolkit/data/metrics/sequences.h"
-
+// Metrics of text models. They compare token ids, since Octet has no tokenizer.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <map>
+
+#include "toolkit/data/metrics/families.h"
 
 namespace octet::internal {
 namespace {

@@ -1,6 +1,5 @@
 #include "toolkit/data/sources/folder.h"
 
-#include <algorithm>
 #include <filesystem>
 #include <set>
 

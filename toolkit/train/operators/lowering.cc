@@ -1,5 +1,4 @@
 // The operators of a training step, which keep the layout that the forward pass chose.
-#include <algorithm>
 
 #include "engine/lowering/rules.h"
 #include "graph/ops/layer_checks.h"

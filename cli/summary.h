@@ -1,11 +1,12 @@
-// Showing an evaluation.
-#ifndef OCTET_CLI_SCORES_H_
-#define OCTET_CLI_SCORES_H_
+// Scores, errors and quantized models, as text.
+#ifndef OCTET_CLI_SUMMARY_H_
+#define OCTET_CLI_SUMMARY_H_
 
 #include <string>
 #include <vector>
 
 #include "octet/evaluate.h"
+#include "octet/quantize.h"
 
 namespace octet::internal {
 
@@ -14,6 +15,10 @@ std::string FormatScores(const std::vector<std::string>& paths, const Evaluation
 
 std::string FormatOutputErrors(const std::vector<OutputError>& outputs);
 
+// Size, speed, error, and what stayed float.
+std::string FormatSummary(const std::string& model, const std::string& output,
+                          const CheckedModel& result);
+
 }  // namespace octet::internal
 
-#endif  // OCTET_CLI_SCORES_H_
+#endif  // OCTET_CLI_SUMMARY_H_

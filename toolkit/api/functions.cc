@@ -1,8 +1,11 @@
-// The public functions that read, score, time and convert model files.
+// The public functions that only pass their arguments on.
 #include "engine/api/boundary.h"
 #include "graph/passes/precision.h"
 #include "octet/recipe.h"
 #include "toolkit/api/file_job.h"
+#include "toolkit/data/images/decode.h"
+#include "toolkit/data/images/preprocessing.h"
+#include "toolkit/data/inputs.h"
 #include "toolkit/data/metrics/metric.h"
 #include "toolkit/evaluate/evaluate.h"
 #include "toolkit/recipe/recipe.h"
@@ -39,6 +42,20 @@ std::string_view DTypeName(DType dtype) { return internal::Name(dtype); }
 
 Result<Recipe> LoadRecipe(const std::string& path) {
   return AtBoundary([&] { return internal::ReadRecipe(path); });
+}
+
+Result<Tensor> PrepareImage(std::string_view file_bytes, const TensorInfo& input,
+                            const Preprocessing& preprocessing) {
+  return AtBoundary([&]() -> absl::StatusOr<Tensor> {
+    const internal::Port port{input.name, input.dtype, input.shape};
+    OCTET_ASSIGN_OR_RETURN(const auto layout, internal::LayoutOf(port));
+    OCTET_ASSIGN_OR_RETURN(const auto transforms,
+                           internal::ResolvePreprocessing(preprocessing, port));
+    internal::Picture picture;
+    OCTET_ASSIGN_OR_RETURN(picture.pixels, internal::DecodeImage(file_bytes));
+    OCTET_RETURN_IF_ERROR(internal::ApplyTransforms(transforms, picture));
+    return internal::ConvertForInput(port, internal::ToModelLayout(picture.pixels, layout));
+  });
 }
 
 Result<void> Convert(const std::string& model_path, FloatPrecision precision,

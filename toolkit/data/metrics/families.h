@@ -1,12 +1,31 @@
-// Metrics of text models. They compare token ids, since Octet has no tokenizer.
-#ifndef OCTET_TOOLKIT_DATA_METRICS_SEQUENCES_H_
-#define OCTET_TOOLKIT_DATA_METRICS_SEQUENCES_H_
+// The metrics that metric.cc chooses from, other than those of detectors.
+#ifndef OCTET_TOOLKIT_DATA_METRICS_FAMILIES_H_
+#define OCTET_TOOLKIT_DATA_METRICS_FAMILIES_H_
 
 #include <memory>
 
+#include "toolkit/data/metrics/class_scores.h"
 #include "toolkit/data/metrics/metric.h"
 
 namespace octet::internal {
+
+enum class ClassScore {
+  kTop1,
+  kTop5,
+  kF1,       // Of class 1 if there are two classes; otherwise the mean over those that occur.
+  kMeanIou,  // The mean over the classes that occur.
+  kMatthews,
+};
+
+// Lone scores are cut at 0.5 if all of them may be probabilities, and otherwise at 0.
+std::unique_ptr<Metric> MakeClassMetric(ClassScore score);
+
+// The area under the ROC curve: of class 1 if there are two classes, and otherwise the mean of each
+// class that occurs against the rest, on the softmax of scores that are no probabilities.
+std::unique_ptr<Metric> MakeRocArea();
+
+enum class Correlation { kPearson, kSpearman, kMeanOfBoth };
+std::unique_ptr<Metric> MakeCorrelation(Correlation kind);
 
 // [samples, 2] or [samples, answers, 2]: the positions of an answer's first and last token. A
 // negative one is no answer.
@@ -27,4 +46,4 @@ std::unique_ptr<Metric> MakeBleu(int64_t end_token);
 
 }  // namespace octet::internal
 
-#endif  // OCTET_TOOLKIT_DATA_METRICS_SEQUENCES_H_
+#endif  // OCTET_TOOLKIT_DATA_METRICS_FAMILIES_H_
