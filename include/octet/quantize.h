@@ -51,7 +51,8 @@ struct QuantizeOptions {
 };
 
 // Reads a float model and writes the quantized one, whole or not at all. `data` may be empty for
-// Approach::kDynamic, or with statistics files. The same arguments give the same bytes.
+// Approach::kDynamic, or with statistics files. On one kind of CPU, the same arguments give the
+// same bytes.
 //
 //   auto report = octet::Quantize("model.onnx", {.path = "calib.npz"}, "model.int8.onnx");
 OCTET_API Result<QuantizeReport> Quantize(const std::string& model_path, const Data& data,
