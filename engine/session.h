@@ -15,6 +15,8 @@
 
 namespace octet::internal {
 
+class Cache;
+
 struct SessionOptions {
   int threads = 0;             // 0: AvailableCpus().
   int max_cached_plans = 16;   // Plans are made for concrete input shapes.
@@ -39,6 +41,12 @@ class Session {
   // One tensor per graph input, in order; returns one per graph output.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs,
                                           const RunOptions& options = {}) const;
+
+  // The same, with one entry of `caches` per graph input. Where that is not null, it stands for the
+  // input, which is a placeholder. If the run has grown a cache in place, the output that would
+  // repeat it is a placeholder too, and the caller sets the cache's length from that.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunOptions& options,
+                                          std::span<Cache* const> caches) const;
 
   const Graph& graph() const;
   int threads() const;

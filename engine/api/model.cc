@@ -47,7 +47,7 @@ struct MemoryReturner {
 
 }  // namespace
 
-struct Model::State {
+struct Model::Impl {
   MemoryReturner returner;  // First, so that it ends last.
   std::string source;       // Names the model in messages.
   std::unique_ptr<internal::Session> session;
@@ -62,10 +62,10 @@ struct Model::State {
                   "there is no back end ", static_cast<int>(options.backend),
                   "; choose auto or onednn");
     OCTET_RETURN_IF_ERROR(internal::WithContext(internal::Simplify(*graph), source));
-    auto state = std::make_shared<State>();
-    state->source = source;
-    state->inputs = InfoOf(graph->inputs);
-    state->outputs = InfoOf(graph->outputs);
+    auto impl = std::make_shared<Impl>();
+    impl->source = source;
+    impl->inputs = InfoOf(graph->inputs);
+    impl->outputs = InfoOf(graph->outputs);
     internal::SessionOptions settings{.threads = options.threads,
                                       .max_cached_plans = options.max_cached_plans,
                                       .prefer_onednn = options.backend == Backend::kOneDnn,
@@ -76,9 +76,9 @@ struct Model::State {
       };
     }
     OCTET_ASSIGN_OR_RETURN(
-        state->session,
+        impl->session,
         internal::WithContext(internal::Session::Create(*std::move(graph), settings), source));
-    return Model(std::move(state));
+    return Model(std::move(impl));
   }
 
   absl::StatusOr<std::vector<Tensor>> RunSession(const std::vector<Tensor>& tensors,
@@ -128,46 +128,46 @@ struct Model::State {
   }
 };
 
-Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Result<Model> Model::Load(const std::string& path, const ModelOptions& options) {
-  return AtBoundary([&] { return State::Load(internal::ImportModelFile(path), path, options); });
+  return AtBoundary([&] { return Impl::Load(internal::ImportModelFile(path), path, options); });
 }
 
 Result<Model> Model::LoadFromMemory(const void* bytes, size_t size, const ModelOptions& options) {
   return AtBoundary([&]() -> absl::StatusOr<Model> {
     OCTET_REQUIRE(bytes != nullptr || size == 0, "the model's bytes are a null pointer");
     const std::string source = "model in memory";
-    return State::Load(internal::WithContext(
+    return Impl::Load(internal::WithContext(
                            internal::ImportModel({static_cast<const char*>(bytes), size}), source),
                        source, options);
   });
 }
 
-const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
-const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
 
 std::string_view Model::Metadata(const std::string& key) const {
-  const auto& entries = state_->session->graph().metadata;
+  const auto& entries = impl_->session->graph().metadata;
   const auto found = entries.find(key);
   return found == entries.end() ? std::string_view() : found->second;
 }
 
 Result<std::vector<Tensor>> Model::Run(const std::vector<Input>& inputs,
                                        const RunOptions& options) const {
-  return AtBoundary([&] { return state_->Run(inputs, {}, options); });
+  return AtBoundary([&] { return impl_->Run(inputs, {}, options); });
 }
 
 Result<void> Model::RunInto(const std::vector<Input>& inputs, std::vector<Tensor>& outputs,
                             const RunOptions& options) const {
   return AtBoundary([&]() -> absl::Status {
-    OCTET_ASSIGN_OR_RETURN(outputs, state_->Run(inputs, outputs, options));
+    OCTET_ASSIGN_OR_RETURN(outputs, impl_->Run(inputs, outputs, options));
     return absl::OkStatus();
   });
 }
 
 Result<void> Model::WarmUp(const std::vector<InputShape>& shapes) const {
-  return AtBoundary([&] { return internal::WithContext(state_->WarmUp(shapes), state_->source); });
+  return AtBoundary([&] { return internal::WithContext(impl_->WarmUp(shapes), impl_->source); });
 }
 
 }  // namespace octet

@@ -63,9 +63,15 @@ struct InputShape {
   Shape shape;
 };
 
+class State;  // These two are in <octet/state.h>.
+struct StateOptions;
+
 struct RunOptions {
   // Once another thread sets it, the run ends with kCancelled before its next kernel.
   const std::atomic<bool>* cancel = nullptr;
+
+  // One of this model's states. The run then takes the state's inputs() and gives its outputs().
+  State* state = nullptr;
 };
 
 // Immutable: every method may be called from any number of threads at once. Copies share one
@@ -98,10 +104,14 @@ class OCTET_API Model {
   // Inputs with a fixed shape may be left out.
   Result<void> WarmUp(const std::vector<InputShape>& shapes = {}) const;
 
+  // A state for one stream of calls. It fails if there is nothing to hold.
+  Result<State> NewState() const;
+  Result<State> NewState(const StateOptions& options) const;
+
  private:
-  struct State;
-  explicit Model(std::shared_ptr<const State> state);
-  std::shared_ptr<const State> state_;
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl);
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace octet

@@ -50,6 +50,7 @@ typedef struct OctetOptions OctetOptions;
 typedef struct OctetModel OctetModel;
 typedef struct OctetOutputs OctetOutputs;
 typedef struct OctetCancel OctetCancel;
+typedef struct OctetState OctetState;
 
 /* A dense, row-major tensor. It owns nothing. In a declaration, `data` is NULL, a dynamic extent
  * is -1, and so is an unknown rank. */
@@ -107,6 +108,35 @@ OctetError* octet_model_run_into(const OctetModel* model, const OctetTensor* inp
 /* The results of a run, in the model's order, valid until they are freed. */
 const OctetTensor* octet_outputs_get(const OctetOutputs* outputs, size_t* count);
 void octet_outputs_free(OctetOutputs* outputs);
+
+/* An input that takes what an output gave in the call before. `initial` may be NULL. */
+typedef struct OctetStatePair {
+  const char* input;
+  const char* output;
+  const OctetTensor* initial;
+} OctetStatePair;
+
+/* What a model remembers between the calls of one stream; <octet/state.h> explains it. A state
+ * serves one call at a time, and may outlive its model's handle. */
+OctetError* octet_state_new(const OctetModel* model, int64_t capacity, const OctetStatePair* pairs,
+                            size_t pair_count, OctetState** state);
+void octet_state_free(OctetState* state);
+
+/* What a run with the state takes and gives, valid as long as the state. */
+const OctetTensor* octet_state_inputs(const OctetState* state, size_t* count);
+const OctetTensor* octet_state_outputs(const OctetState* state, size_t* count);
+
+/* As octet_model_run and octet_model_run_into, with those inputs and outputs. */
+OctetError* octet_state_run(OctetState* state, const OctetTensor* inputs, size_t input_count,
+                            const OctetCancel* cancel, OctetOutputs** outputs);
+OctetError* octet_state_run_into(OctetState* state, const OctetTensor* inputs, size_t input_count,
+                                 const OctetCancel* cancel, const OctetTensor* outputs,
+                                 size_t output_count);
+
+int64_t octet_state_length(const OctetState* state);
+int64_t octet_state_capacity(const OctetState* state);
+void octet_state_reset(OctetState* state);
+OctetError* octet_state_truncate(OctetState* state, int64_t length);
 
 /* Once requested, from any thread, every run that was given it ends before its next kernel. */
 OctetCancel* octet_cancel_new(void);
