@@ -147,8 +147,21 @@ Result<Model> Model::LoadFromMemory(const void* bytes, size_t size, const ModelO
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs; }
 
+const std::map<std::string, std::string>& Model::metadata() const {
+  return impl_->session->graph().metadata;
+}
+
+std::vector<std::string> Model::DimensionNames(const std::string& tensor) const {
+  const Graph& graph = impl_->session->graph();
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    const auto found = std::ranges::find(*ports, tensor, &internal::Port::name);
+    if (found != ports->end()) return found->dimension_names;
+  }
+  return {};
+}
+
 std::string_view Model::Metadata(const std::string& key) const {
-  const auto& entries = impl_->session->graph().metadata;
+  const auto& entries = metadata();
   const auto found = entries.find(key);
   return found == entries.end() ? std::string_view() : found->second;
 }

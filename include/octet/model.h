@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -89,6 +90,11 @@ class OCTET_API Model {
 
   // An entry of the file's metadata, such as "octet.preprocess"; empty if there is none.
   std::string_view Metadata(const std::string& key) const;
+  const std::map<std::string, std::string>& metadata() const;  // All entries.
+
+  // What the file calls the axes of an input or output, such as "batch": "" for an axis without a
+  // name. Empty if it names none of them.
+  std::vector<std::string> DimensionNames(const std::string& tensor) const;
 
   // Takes every input once, in any order. Returns new tensors in the order of outputs().
   Result<std::vector<Tensor>> Run(const std::vector<Input>& inputs,
