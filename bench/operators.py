@@ -4,11 +4,8 @@ Exits with 1 if results differ, an operator has no case, or a ratio is over the 
 """
 
 import argparse
-import ctypes
 import fnmatch
-import os
 import re
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +15,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+import octet_wheel
 from arrays import Tensors
 from comparison import timing
 from operator_cases import Case, Weights, all_cases
@@ -87,18 +85,13 @@ def ort_contestant(model: onnx.ModelProto, feed: Tensors) -> Contestant:
 
 
 def octet_contestant(model: onnx.ModelProto, feed: Tensors, like: Tensors) -> Contestant:
-    from runtimes import octet  # It loads the library that main() has named.
+    import octet  # From the wheel that main() has named.
 
     outputs = {name: np.zeros_like(y) for name, y in like.items()}
     del model.graph.output[:]
     model.graph.output.extend(declare(outputs))
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        onnx.save(model, file.name)
-        session = octet.load(Path(file.name), threads=1)
-    sources = (octet.describe(feed), ctypes.c_size_t(len(feed)))
-    targets = (octet.describe(outputs), ctypes.c_size_t(len(outputs)))
-    run = octet.library.octet_model_run_into
-    return Contestant(lambda: octet.check(run(session.handle, *sources, None, *targets)), outputs)
+    loaded = octet.Model(model.SerializeToString(), threads=1)
+    return Contestant(lambda: loaded.run(feed, out=outputs), outputs)
 
 
 def agree(ours: Tensors, theirs: Tensors) -> bool:
@@ -133,9 +126,9 @@ def main() -> None:
         "names", nargs="*", help="operators or cases, as in TopK or 'Reduce*:pixels'"
     )
     parser.add_argument("--seconds", type=float, default=0.3, help="for each case")
-    parser.add_argument("--library", default=ROOT / "bazel-bin/liboctet.so", metavar="PATH")
+    parser.add_argument("--wheel", type=Path, default=ROOT / "bazel-bin" / octet_wheel.IN_BAZEL_BIN)
     arguments = parser.parse_args()
-    os.environ["OCTET_LIBRARY"] = str(Path(arguments.library).resolve())
+    octet_wheel.use(arguments.wheel)
     cases = all_cases()
     if missing := operators_without_case(cases):
         raise SystemExit(f"Add cases to operator_cases.py for {', '.join(sorted(missing))}.")

@@ -18,20 +18,6 @@ trap 'rm -rf "$stage"' EXIT
 private=$stage/lib/octet
 mkdir -p "$stage"/{bin,include/octet,lib/{cmake/octet,pkgconfig},share/octet/licenses} "$private/runtime"
 
-copy_licence() {
-  local record package source
-  record=$(grep -lF "\"lib/$1\"" "$environment"/conda-meta/*.json | head -n 1)
-  package=$(basename "$record" .json)
-  source=$(sed -n 's/.*"extracted_package_dir": *"\([^"]*\)".*/\1/p' "$record")/info/licenses
-  [[ $package != libstdcxx-* && $package != libgcc-* ]] || source=$environment/share/licenses
-  if [[ ! -d $source ]]; then
-    echo "octet: the licence of $package has left the package cache. Delete $environment and run this again." >&2
-    exit 1
-  fi
-  mkdir -p "$stage/share/octet/licenses/$package"
-  cp -rLf "$source/." "$stage/share/octet/licenses/$package"
-}
-
 # Copies the environment's libraries that a file needs, and theirs. A host brings its own C++
 # runtime, so only the program gets the environment's.
 bundle_dependencies() {
@@ -42,7 +28,7 @@ bundle_dependencies() {
     [[ -e $environment/lib/$library && ! -e $folder/$library ]] || continue
     install -m 755 "$environment/lib/$library" "$folder/$library"
     "$patchelf" --set-rpath '$ORIGIN' "$folder/$library"
-    copy_licence "$(basename "$(realpath "$environment/lib/$library")")"
+    package/copy_licence.sh "$environment/lib/$library" "$stage/share/octet/licenses"
     bundle_dependencies "$folder/$library"
   done
 }

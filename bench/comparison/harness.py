@@ -1,7 +1,6 @@
 """What the comparisons share: their common flags, the contestants' files, and the output."""
 
 import argparse
-import os
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import catalog
+import octet_wheel
 import workspace
 from arrays import Tensors
 from cache import atomic_write
@@ -32,7 +32,7 @@ def parse_arguments(parser: argparse.ArgumentParser, contestants: list[str]) -> 
     add("--octet-int8", metavar="FILE", help="instead of calibrating; {} is the model's name")
     add("--prepare-only", action="store_true", help="make the contestants' files and stop")
     add("--shared", type=Path, metavar="SHARED_DIR", help="make missing models and data from it")
-    add("--library", type=Path, help="default: liboctet.so beside the octet program")
+    add("--wheel", type=Path, help="default: that of the octet program's build")
     add("--out", type=Path, metavar="STEM", help="write STEM.md and STEM.svg")
     add("--record", metavar="CPU", help='keep in docs/results, as for "AMD Zen 3 (AVX2)"')
     workspace.add_arguments(parser)
@@ -99,8 +99,7 @@ class Harness:
         runtimes = dict.fromkeys(contestant.runtime for contestant in self._contestants)
         if Runtime.OCTET in runtimes:
             args.octet.require()
-            library = args.library or args.octet.path.with_name("liboctet.so")
-            os.environ["OCTET_LIBRARY"] = str(library.absolute())
+            octet_wheel.use(args.wheel or args.octet.path.parent / octet_wheel.IN_BAZEL_BIN)
         self._setting = "; ".join([cpu_name(), *(backend(name).version() for name in runtimes)])
         self._commit = _commit()
         _provide(args.workspace, models, args.shared)

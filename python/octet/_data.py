@@ -1,0 +1,61 @@
+"""Turns what the toolkit's functions take as data into what the native module takes."""
+
+import itertools
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from octet import _native
+from octet._arrays import Array, ArrayLike, Path, as_array
+from octet._progress import ProgressFunction
+from octet.errors import InvalidInputError
+
+Data: TypeAlias = Path | Mapping[str, ArrayLike] | ArrayLike | Iterable[Any]
+"""A path as for `--data`, arrays whose first axis counts samples, or any iterable of calls."""
+
+
+def is_path(data: object) -> bool:
+    return isinstance(data, str | bytes | os.PathLike)
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+
+
+def _numeric(values: Mapping[str, Any]) -> dict[str, Array]:
+    """Leaves out texts, such as the file names that a loader gives beside its arrays."""
+    arrays = {name: as_array(name, value) for name, value in values.items()}
+    return {name: array for name, array in arrays.items() if array.dtype.kind not in "OSTU"}
+
+
+def _arrays_of(call: Any) -> dict[str, Array]:
+    """Positions are named as by `numpy.savez`."""
+    if isinstance(call, Mapping):
+        return _numeric(call)
+    if not isinstance(call, tuple | list):
+        return _numeric({"arr_0": call})
+    if len(call) == 2 and isinstance(call[0], Mapping):
+        return _numeric({**call[0], "labels": call[1]})
+    return _numeric({f"arr_{position}": value for position, value in enumerate(call)})
+
+
+def prepare(
+    keyword: str, data: Any, most_calls: int | None, progress: ProgressFunction
+) -> dict[str, Array] | _native.Handle:
+    """Arrays stay where they are. An iterable is read once, into a temporary file."""
+    if isinstance(data, Mapping) or _is_array(data):
+        if arrays := _arrays_of(data):
+            return arrays
+        raise InvalidInputError(f"{keyword} holds no arrays of numbers")
+    if not isinstance(data, Iterable) and not hasattr(data, "__getitem__"):
+        kind = type(data).__name__
+        raise TypeError(f"{keyword} must be a path, arrays or an iterable of calls, not {kind}")
+    spool, count = _native.new_spool(), 0
+    total = min(filter(None, (operator.length_hint(data), most_calls)), default=0)
+    for count, call in enumerate(itertools.islice(data, most_calls), start=1):
+        _native.append_call(spool, _arrays_of(call))
+        progress(f"reading {keyword}", count, total)
+    if count == 0:
+        raise InvalidInputError(f"{keyword} gave no calls; a generator can be read only once")
+    return spool

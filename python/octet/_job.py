@@ -1,0 +1,89 @@
+"""Runs one command of the `octet` program in this process, with keywords for its flags."""
+
+import difflib
+import json
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from octet import _data, _native, _progress
+from octet._arrays import path_text
+from octet.errors import OctetWarning
+from octet.model import Model
+from octet.reports import Record, Report
+
+R = TypeVar("R", bound=Report)
+# For each keyword that takes data, the one that limits it.
+_LIMITS = {"data": "samples", "eval_data": "eval_samples"}
+
+
+def _texts(keyword: str, value: Any) -> list[str]:
+    if _data.is_path(value):
+        return [path_text(value)]
+    if isinstance(value, bool | Mapping) or callable(value):
+        raise TypeError(f"{keyword} takes no {type(value).__name__}")
+    if isinstance(value, Iterable):
+        return [text for item in value for text in _texts(keyword, item)]
+    return [str(value)]
+
+
+def _set_flags(job: _native.Handle, function: str, keywords: Mapping[str, Any]) -> None:
+    flags = _native.describe_flags(job)
+    known = [name for names, _, _ in flags for name in names]
+    for name in keywords.keys() - known:
+        hints = [f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, known, 1)]
+        raise TypeError(f"{function}() has no keyword '{name}'{''.join(hints)}")
+    for index, (names, is_switch, repeatable) in enumerate(flags):
+        for name in names:
+            if (value := keywords.get(name)) is None:
+                continue
+            if not is_switch:
+                texts = _texts(name, value)
+            elif value in (True, False):
+                texts = [""] if value else []
+            else:
+                raise TypeError(f"{name} takes True or False")
+            for text in texts if is_switch or repeatable else [",".join(texts)]:
+                _native.set_flag(job, index, text)
+
+
+def run(
+    function: str,
+    command: str,
+    report_type: type[R],
+    keywords: Mapping[str, Any],
+    *,
+    score: Callable[[Model], Mapping[str, float]] | None = None,
+    higher_is_better: bool = True,
+    hook: Callable[[int, _native.Handle], None] | None = None,
+) -> R:
+    flags = dict(keywords)
+    progress = flags.pop("progress", True)
+    in_memory = {
+        name: flags[name]
+        for name in _LIMITS
+        if flags.get(name) is not None and not _data.is_path(flags[name])
+    }
+    job = _native.new_job(command)
+    _set_flags(job, function, flags | dict.fromkeys(in_memory))
+
+    def score_handle(handle: _native.Handle) -> list[tuple[str, float]]:
+        assert score is not None
+        return list(score(Model._of(handle)).items())
+
+    with _progress.showing(progress) as show:
+        prepared: dict[int, Any] = {}  # One generator may serve as both.
+        for name, data in in_memory.items():
+            if id(data) not in prepared:
+                limit = flags.get(_LIMITS[name])
+                shared = sum(other is data for other in in_memory.values()) > 1
+                most_calls = None if limit is None or shared else int(limit)
+                prepared[id(data)] = _data.prepare(name, data, most_calls, show)
+        data, eval_data = (prepared.get(id(in_memory.get(name))) for name in _LIMITS)
+        scorer = None if score is None else score_handle
+        fields, text, notes = _native.run_job(
+            job, data, eval_data, show, scorer, higher_is_better, hook
+        )
+    for note in notes:
+        warnings.warn(note, OctetWarning, stacklevel=3)
+    return report_type(json.loads(fields, object_hook=Record) | {"warnings": list(notes)}, text)
