@@ -61,7 +61,7 @@ std::string FormatSummary(const std::string& model, const std::string& output,
         "\nError against the float model, on ",
         result.check.samples == CheckedOn::kRandomInputs
             ? "random inputs"
-            : absl::StrCat(evaluation->samples, " samples of ", result.check.data_name),
+            : absl::StrCat(evaluation->samples, " samples of ", FormatDataName(result.check.data_name)),
         "\n", FormatOutputErrors(evaluation->models[1].outputs));
     if (result.check.verdict == Verdict::kCloseOnCalibrationSamples)
       errors +=

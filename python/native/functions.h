@@ -11,7 +11,9 @@
 
 namespace octet::python {
 
+std::vector<PyMethodDef> CommandFunctions();
 std::vector<PyMethodDef> ModelFunctions();
+std::vector<PyMethodDef> TrainerFunctions();
 
 // If `body` throws, Python's error indicator is set.
 template <typename Body>

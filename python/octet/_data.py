@@ -41,7 +41,7 @@ def _arrays_of(call: Any) -> dict[str, Array]:
 
 
 def prepare(
-    keyword: str, data: Any, most_calls: int | None, progress: ProgressFunction
+    keyword: str, data: Any, samples: int | None, progress: ProgressFunction
 ) -> dict[str, Array] | _native.Handle:
     """Arrays stay where they are. An iterable is read once, into a temporary file."""
     if isinstance(data, Mapping) or _is_array(data):
@@ -52,6 +52,7 @@ def prepare(
         kind = type(data).__name__
         raise TypeError(f"{keyword} must be a path, arrays or an iterable of calls, not {kind}")
     spool, count = _native.new_spool(), 0
+    most_calls = None if samples is None else int(samples)
     total = min(filter(None, (operator.length_hint(data), most_calls)), default=0)
     for count, call in enumerate(itertools.islice(data, most_calls), start=1):
         _native.append_call(spool, _arrays_of(call))

@@ -27,8 +27,16 @@ def _texts(keyword: str, value: Any) -> list[str]:
     return [str(value)]
 
 
+def describe_flags(job: _native.Handle) -> list[tuple[list[str], int, int]]:
+    """For each: its keywords, whether it is a switch, and whether it is repeatable."""
+    return [
+        ([name.lower().replace("-", "_") for name in names], is_switch, repeatable)
+        for names, is_switch, repeatable in _native.describe_flags(job)
+    ]
+
+
 def _set_flags(job: _native.Handle, function: str, keywords: Mapping[str, Any]) -> None:
-    flags = _native.describe_flags(job)
+    flags = describe_flags(job)
     known = [name for names, _, _ in flags for name in names]
     for name in keywords.keys() - known:
         hints = [f"; did you mean '{near}'?" for near in difflib.get_close_matches(name, known, 1)]
@@ -44,7 +52,7 @@ def _set_flags(job: _native.Handle, function: str, keywords: Mapping[str, Any]) 
             else:
                 raise TypeError(f"{name} takes True or False")
             for text in texts if is_switch or repeatable else [",".join(texts)]:
-                _native.set_flag(job, index, text)
+                _native.set_flag(job, index, name, text)
 
 
 def run(
@@ -72,18 +80,15 @@ def run(
         return list(score(Model._of(handle)).items())
 
     with _progress.showing(progress) as show:
-        prepared: dict[int, Any] = {}  # One generator may serve as both.
-        for name, data in in_memory.items():
-            if id(data) not in prepared:
-                limit = flags.get(_LIMITS[name])
-                shared = sum(other is data for other in in_memory.values()) > 1
-                most_calls = None if limit is None or shared else int(limit)
-                prepared[id(data)] = _data.prepare(name, data, most_calls, show)
-        data, eval_data = (prepared.get(id(in_memory.get(name))) for name in _LIMITS)
-        scorer = None if score is None else score_handle
-        fields, text, notes = _native.run_job(
-            job, data, eval_data, show, scorer, higher_is_better, hook
+        data, eval_data = (
+            _data.prepare(name, in_memory[name], flags.get(limit), show)
+            if name in in_memory
+            else None
+            for name, limit in _LIMITS.items()
         )
-    for note in notes:
-        warnings.warn(note, OctetWarning, stacklevel=3)
-    return report_type(json.loads(fields, object_hook=Record) | {"warnings": list(notes)}, text)
+        scorer = None if score is None else score_handle
+        fields, text = _native.run_job(job, data, eval_data, show, scorer, higher_is_better, hook)
+    report = report_type(json.loads(fields, object_hook=Record), text)
+    for warning in report.warnings:
+        warnings.warn(warning, OctetWarning, stacklevel=3)
+    return report

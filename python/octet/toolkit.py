@@ -8,6 +8,7 @@ is. Warnings are issued as `OctetWarning`, and listed in the report.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _path(model: Any) -> Any:
-    if model is None or isinstance(model, Model | bytes):
+    if not isinstance(model, str | os.PathLike):
         raise TypeError(f"give the path of an ONNX file, not {type(model).__name__}")
     return model
 

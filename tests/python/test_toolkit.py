@@ -17,7 +17,7 @@ import pytest
 
 import octet
 from models import CLASSIFIER, EXAMPLE, Array, OnlyDLPack, parse, reference, run_script, samples
-from octet import _native, _progress, keywords
+from octet import _job, _native, _progress, keywords
 
 pytestmark = pytest.mark.filterwarnings("ignore::octet.OctetWarning")
 CALIBRATION, TEST = samples("calibration", 16), samples("test", 60)
@@ -298,7 +298,7 @@ def test_warnings_are_issued_and_listed() -> None:
     ],
 )
 def test_every_flag_is_a_typed_keyword(command: str, types: type, parameters: str) -> None:
-    flags = _native.describe_flags(_native.new_job(command))
+    flags = _job.describe_flags(_native.new_job(command))
     names = {name for names, _, _ in flags for name in names} - {"model", *parameters.split()}
     assert names | {"progress"} == set(types.__annotations__)
 
