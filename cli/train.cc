@@ -76,7 +76,8 @@ class TrainCommand final : public Command {
     if (output_path_.empty())
       output_path_ = DefaultOutputPath(model_path_,
                                        options.qat.method == QatMethod::kNone ? "trained" : "int8");
-    const TrainReport report = Must(Train(model_path_, data_, output_path_, options, prepare_trainer_));
+    const TrainReport report =
+        Must(Train(model_path_, data_, output_path_, options, prepare_trainer_));
     std::optional<double> sparsity;
     // An output that is a pipe or device has no size, and cannot be read back.
     if (!options.pruning.empty() && ModelBytes(output_path_) > 0)

@@ -49,7 +49,9 @@ Object SetFlag(const Object& job, const Object& index, const Object& keyword, co
   return Object::None();
 }
 
-Object NewSpool() { return MakeHandle(std::make_unique<CallSpool>(ValueOrRaise(CallSpool::Create()))); }
+Object NewSpool() {
+  return MakeHandle(std::make_unique<CallSpool>(ValueOrRaise(CallSpool::Create())));
+}
 
 Object AppendCall(const Object& handle, const Object& arrays) {
   auto& spool = ValueOf<CallSpool>(handle);

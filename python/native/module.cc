@@ -10,7 +10,8 @@ Object Version() { return ToPython(octet_version()); }
 
 std::vector<PyMethodDef> AllFunctions() {
   std::vector<PyMethodDef> all = {Bind<Version>("version")};
-  for (const auto& part : {CommandFunctions(), ModelFunctions(), TrainerFunctions()}) all.insert(all.end(), part.begin(), part.end());
+  for (const auto& part : {CommandFunctions(), ModelFunctions(), TrainerFunctions()})
+    all.insert(all.end(), part.begin(), part.end());
   all.emplace_back();
   return all;
 }

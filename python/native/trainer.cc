@@ -15,7 +15,8 @@ struct LentTrainer {
 Trainer& TrainerOf(const Object& handle) {
   Trainer* trainer = ValueOf<LentTrainer>(handle).trainer;
   if (trainer == nullptr)
-    Raise({ErrorCode::kInvalidInput, "a trainer may be used only inside the hook that it is given to"});
+    Raise({ErrorCode::kInvalidInput,
+           "a trainer may be used only inside the hook that it is given to"});
   return *trainer;
 }
 
