@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -63,9 +64,15 @@ struct InputShape {
   Shape shape;
 };
 
+class State;  // These two are in <octet/state.h>.
+struct StateOptions;
+
 struct RunOptions {
   // Once another thread sets it, the run ends with kCancelled before its next kernel.
   const std::atomic<bool>* cancel = nullptr;
+
+  // One of this model's states. The run then takes the state's inputs() and gives its outputs().
+  State* state = nullptr;
 };
 
 // Immutable: every method may be called from any number of threads at once. Copies share one
@@ -83,6 +90,11 @@ class OCTET_API Model {
 
   // An entry of the file's metadata, such as "octet.preprocess"; empty if there is none.
   std::string_view Metadata(const std::string& key) const;
+  const std::map<std::string, std::string>& metadata() const;  // All entries.
+
+  // What the file calls the axes of an input or output, such as "batch": "" for an axis without a
+  // name. Empty if it names none of them.
+  std::vector<std::string> DimensionNames(const std::string& tensor) const;
 
   // Takes every input once, in any order. Returns new tensors in the order of outputs().
   Result<std::vector<Tensor>> Run(const std::vector<Input>& inputs,
@@ -98,10 +110,14 @@ class OCTET_API Model {
   // Inputs with a fixed shape may be left out.
   Result<void> WarmUp(const std::vector<InputShape>& shapes = {}) const;
 
+  // A state for one stream of calls. It fails if there is nothing to hold.
+  Result<State> NewState() const;
+  Result<State> NewState(const StateOptions& options) const;
+
  private:
-  struct State;
-  explicit Model(std::shared_ptr<const State> state);
-  std::shared_ptr<const State> state_;
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl);
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace octet
