@@ -69,6 +69,8 @@ class BenchCommand final : public Command {
     AddDataFlags(flags, options_.data, /*required=*/false);
   }
 
+  void Supply(const Supplies& supplies) override { UseSamples(supplies.data, options_.data); }
+
   void Run(const Console& console) override {
     options_.progress = console.progress;
     if (!options_.shapes.empty()) options_.data.loader.reset();

@@ -17,10 +17,15 @@ class CalibrateCommand final : public Command {
     AddDataFlags(flags, data_, /*required=*/false);
     flags.Text("--eval-data", "DATA",
                "Score both models on all of this (default: compare them on a little of --data)",
-               eval_path_);
+               eval_source_.path);
     AddQuantizeFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
+  }
+
+  void Supply(const Supplies& supplies) override {
+    UseSamples(supplies.data, data_);
+    UseSamples(supplies.eval_data, eval_source_);
   }
 
   void CheckUsage() const override {
@@ -32,7 +37,7 @@ class CalibrateCommand final : public Command {
   void Run(const Console& console) override {
     if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
     options_.progress = console.progress;
-    const CheckOptions check{eval_path_.empty() ? Data() : EvalData(), recipe_.evaluation};
+    const CheckOptions check{HasSamples(eval_source_) ? EvalData() : Data(), recipe_.evaluation};
     Must(QuantizeAndCheck(model_, data_, output_, options_, check, [&](const CheckedModel& result) {
       console.show({FormatSummary(model_, output_, result), CalibrateJson(model_, output_, result),
                     result.report.warnings});
@@ -42,14 +47,14 @@ class CalibrateCommand final : public Command {
  private:
   Data EvalData() const {
     Data data = recipe_.eval_data;
-    data.path = eval_path_;
+    UseSamples(eval_source_, data);
     ShareDataFlags(data_, recipe_, data);
     return data;
   }
 
   std::string model_;
   std::string output_;
-  std::string eval_path_;
+  Data eval_source_;
   Recipe recipe_;
   Data data_;
   QuantizeOptions options_;

@@ -10,6 +10,7 @@
 
 #include "cli/flags.h"
 #include "cli/json.h"
+#include "cli/supplies.h"
 #include "octet/data.h"
 
 namespace octet::internal {
@@ -34,6 +35,8 @@ class Command {
  public:
   virtual ~Command() = default;
   virtual void DeclareFlags(Flags& flags) = 0;
+  // After the flags are set. The `octet` program has nothing to supply.
+  virtual void Supply(const Supplies&) {}
   // Fails for flags that are wrong together.
   virtual void CheckUsage() const {}
   virtual void Run(const Console& console) = 0;

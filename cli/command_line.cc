@@ -36,17 +36,24 @@ std::string Overview() {
          "version.\n";
 }
 
-}  // namespace
-
-CommandLine ParseCommandLine(std::span<const std::string> words) {
-  const std::string name = words.empty() ? "" : words[0];
-  if (name == "--version") return {.text = kVersion};
-  if (name == "--help" || name == "-h") return {.text = Overview()};
+const CommandEntry* FindCommand(const std::string& name) {
   const CommandEntry* entry = std::ranges::find(kCommands, name, &CommandEntry::name);
   const auto append_name = [](std::string* out, const CommandEntry& each) { *out += each.name; };
   Require(entry != std::end(kCommands),
           name.empty() ? "name a command" : "'" + name + "' is no command", "; the commands are ",
           absl::StrJoin(kCommands, ", ", append_name));
+  return entry;
+}
+
+}  // namespace
+
+std::unique_ptr<Command> MakeCommand(const std::string& name) { return FindCommand(name)->make(); }
+
+CommandLine ParseCommandLine(std::span<const std::string> words) {
+  const std::string name = words.empty() ? "" : words[0];
+  if (name == "--version") return {.text = kVersion};
+  if (name == "--help" || name == "-h") return {.text = Overview()};
+  const CommandEntry* entry = FindCommand(name);
   CommandLine line{entry->make()};
   Flags flags(entry->name, entry->summary);
   flags.Switch("--json", "Print the result as one JSON object", line.as_json);

@@ -18,7 +18,8 @@ struct CommandLine {
   bool as_json = false;
 };
 
-// Throws a Failure.
+// These throw a Failure.
+std::unique_ptr<Command> MakeCommand(const std::string& name);
 CommandLine ParseCommandLine(std::span<const std::string> words);
 
 }  // namespace octet::internal

@@ -23,6 +23,8 @@ class EvalCommand final : public Command {
     AddBackendFlag(flags, options_.backend);
   }
 
+  void Supply(const Supplies& supplies) override { UseSamples(supplies.data, data_); }
+
   void CheckUsage() const override {
     Require(HasSamples(data_),
             "--data is required, unless a recipe's evaluation.accuracy has a dataset");
@@ -31,8 +33,9 @@ class EvalCommand final : public Command {
   void Run(const Console& console) override {
     options_.progress = console.progress;
     const Evaluation evaluation = Must(Evaluate(models_, data_, options_));
-    std::string text = absl::StrCat(evaluation.samples, " samples of ", DataName(data_), "\n",
-                                    FormatScores(models_, evaluation));
+    std::string text =
+        absl::StrCat(evaluation.samples, " samples of ", FormatDataName(DataName(data_)), "\n",
+                     FormatScores(models_, evaluation));
     for (size_t i = 1; i < models_.size(); ++i) {
       const std::vector<OutputError>& outputs = evaluation.models[i].outputs;
       if (outputs.size() > 1)

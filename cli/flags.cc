@@ -102,6 +102,17 @@ std::string Flags::Parse(std::span<const std::string> arguments) {
   return "";
 }
 
+std::vector<Flags::Declared> Flags::All() const {
+  std::vector<Declared> all;
+  for (const auto& [option, set] : parser_->setters) {
+    all.push_back(
+        {option->get_positional() ? std::vector{option->get_name()} : option->get_lnames(),
+         option->get_expected_max() == 0,
+         option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll, set});
+  }
+  return all;
+}
+
 double Flags::ParseNumber(std::string_view text, bool whole, double least, double most) {
   double number = 0;
   Require(absl::SimpleAtod(text, &number) && number >= least && number <= most &&

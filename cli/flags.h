@@ -65,6 +65,15 @@ class Flags {
   // one has set. Returns the help instead, if the arguments ask for it.
   std::string Parse(std::span<const std::string> arguments);
 
+  // For a caller that has no command line. It must set the flags in this order.
+  struct Declared {
+    std::vector<std::string> names;  // Without dashes: "output", or "MODEL".
+    bool is_switch;
+    bool repeatable;
+    Setter set;
+  };
+  std::vector<Declared> All() const;
+
   // On the files that setters have read.
   std::vector<std::string>& notes() { return notes_; }
 

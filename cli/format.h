@@ -23,6 +23,11 @@ std::string FormatMilliseconds(double milliseconds);
 std::string FormatPercent(double share);
 std::string FormatDecibels(double decibels);
 
+// Data in memory has no name.
+inline std::string FormatDataName(const std::string& name) {
+  return name.empty() ? "the given data" : name;
+}
+
 // "[?,3,224,224]"
 std::string FormatShape(const Shape& shape);
 // "float32[?,3,224,224]"

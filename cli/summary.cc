@@ -95,12 +95,12 @@ std::string FormatSummary(const std::string& model, const std::string& output,
         {"speed", absl::StrFormat("%s -> %s a call (speed-up %.2fx)",
                                   FormatMilliseconds(evaluation->models[0].timing.median_ms),
                                   FormatMilliseconds(timing.median_ms), result.check.speedup)});
-    errors = absl::StrCat(
-        "\nError against the float model, on ",
-        result.check.samples == CheckedOn::kRandomInputs
-            ? "random inputs"
-            : absl::StrCat(evaluation->samples, " samples of ", result.check.data_name),
-        "\n", FormatOutputErrors(evaluation->models[1].outputs));
+    errors = absl::StrCat("\nError against the float model, on ",
+                          result.check.samples == CheckedOn::kRandomInputs
+                              ? "random inputs"
+                              : absl::StrCat(evaluation->samples, " samples of ",
+                                             FormatDataName(result.check.data_name)),
+                          "\n", FormatOutputErrors(evaluation->models[1].outputs));
     if (result.check.verdict == Verdict::kCloseOnCalibrationSamples)
       errors +=
           "These are calibration samples. To check the accuracy, give others as --eval-data.\n";

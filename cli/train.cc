@@ -55,6 +55,13 @@ class TrainCommand final : public Command {
                      "--threads", "--backend"});
   }
 
+  void Supply(const Supplies& supplies) override {
+    UseSamples(supplies.data, data_);
+    UseSamples(supplies.eval_data, options_.validation.data);
+    options_.validation.evaluate = supplies.score;
+    prepare_trainer_ = supplies.prepare_trainer;
+  }
+
   void CheckUsage() const override {
     Require(HasSamples(data_),
             "training needs samples; give --data, or a recipe with a dataloader");
@@ -69,7 +76,8 @@ class TrainCommand final : public Command {
     if (output_path_.empty())
       output_path_ = DefaultOutputPath(model_path_,
                                        options.qat.method == QatMethod::kNone ? "trained" : "int8");
-    const TrainReport report = Must(Train(model_path_, data_, output_path_, options));
+    const TrainReport report =
+        Must(Train(model_path_, data_, output_path_, options, prepare_trainer_));
     std::optional<double> sparsity;
     // An output that is a pipe or device has no size, and cannot be read back.
     if (!options.pruning.empty() && ModelBytes(output_path_) > 0)
@@ -93,7 +101,7 @@ class TrainCommand final : public Command {
   std::string Text(const TrainReport& report, std::optional<double> sparsity) const {
     std::string text = absl::StrFormat(
         "%d steps of %d samples, on %d samples of %s, with the loss %s\n%sWrote %s (%s)",
-        report.losses.size(), report.batch, report.samples, DataName(data_),
+        report.losses.size(), report.batch, report.samples, FormatDataName(DataName(data_)),
         NameIn(kLosses, report.loss), FormatEpochs(report.epochs), output_path_,
         FormatBytes(ModelBytes(output_path_)));
     if (report.kept_epoch < std::ssize(report.epochs)) {
@@ -114,6 +122,7 @@ class TrainCommand final : public Command {
   TrainOptions options_;
   Recipe recipe_;
   EvaluateOptions scoring_;
+  std::function<void(Trainer&)> prepare_trainer_;
 };
 
 }  // namespace

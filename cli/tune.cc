@@ -100,6 +100,19 @@ class TuneCommand final : public Command {
     AddBackendFlag(flags, options_.quantize.backend);
   }
 
+  void Supply(const Supplies& supplies) override {
+    UseSamples(supplies.data, data_);
+    UseSamples(supplies.eval_data, options_.eval_data);
+    if (!supplies.score) return;
+    options_.higher_is_better = supplies.higher_is_better;
+    options_.evaluate = [score = supplies.score](const Model& model) -> Result<double> {
+      const Result<Metrics> metrics = score(model);
+      if (!metrics) return metrics.error();
+      if (metrics->size() != 1) return Error{ErrorCode::kInvalidInput, "tuning takes one score"};
+      return metrics->begin()->second;
+    };
+  }
+
   void CheckUsage() const override {
     Require(HasSamples(data_) || HasSamples(options_.eval_data),
             "tuning needs samples; give --data");

@@ -205,10 +205,14 @@ struct TrainHook {
 // Refuses values out of range, and settings that would have no effect. It opens no file.
 OCTET_API Result<void> CheckTrainOptions(const TrainOptions& options);
 
-// What `octet train` does: it makes a Trainer, runs it, and saves the model.
+class Trainer;
+
+// What `octet train` does: it makes a Trainer, runs it, and saves the model. `prepare` gets the
+// trainer before its first step, to add hooks.
 OCTET_API Result<TrainReport> Train(const std::string& model_path, const Data& data,
                                     const std::string& output_path,
-                                    const TrainOptions& options = {});
+                                    const TrainOptions& options = {},
+                                    const std::function<void(Trainer&)>& prepare = {});
 
 // One thread at a time may use a trainer. Hooks may call all but Run and Step.
 class OCTET_API Trainer {

@@ -14,7 +14,8 @@ Result<void> CheckTrainOptions(const TrainOptions& options) {
 }
 
 Result<TrainReport> Train(const std::string& model_path, const Data& data,
-                          const std::string& output_path, const TrainOptions& options) {
+                          const std::string& output_path, const TrainOptions& options,
+                          const std::function<void(Trainer&)>& prepare) {
   return internal::AtBoundary([&]() -> absl::StatusOr<TrainReport> {
     // Creating a trainer may calibrate, so what can be checked before that is.
     OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(
@@ -29,6 +30,7 @@ Result<TrainReport> Train(const std::string& model_path, const Data& data,
                                     times.push_back(1000 * step.seconds());
                                   return Result<void>();
                                 }});
+    if (prepare) prepare(*trainer);
     Result<void> done = trainer->CheckOutput(output_path);
     if (done) done = trainer->Run();
     if (done) done = trainer->Save(output_path);

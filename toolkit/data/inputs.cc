@@ -16,6 +16,16 @@ std::optional<Array> Take(std::vector<Array>& arrays, std::string_view name) {
   return array;
 }
 
+// As numpy.savez names them.
+std::string PositionName(size_t position) { return absl::StrCat("arr_", position); }
+
+bool AreByPosition(const std::vector<Array>& arrays) {
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (std::ranges::find(arrays, PositionName(i), &Array::name) == arrays.end()) return false;
+  }
+  return true;
+}
+
 template <typename Named>
 std::string QuotedNames(std::span<const Named> items) {
   constexpr size_t kMostShown = 12;
@@ -56,12 +66,14 @@ absl::StatusOr<MatchedArrays> MatchArrays(std::span<const Port> inputs, std::vec
   MatchedArrays matched;
   if (std::ranges::find(inputs, kLabelsName, &Port::name) == inputs.end()) {
     matched.labels = Take(arrays, kLabelsName);
+    if (!matched.labels && arrays.size() == inputs.size() + 1 && AreByPosition(arrays))
+      matched.labels = Take(arrays, PositionName(inputs.size()));
   }
   const bool one_each = arrays.size() == inputs.size();
   for (size_t i = 0; i < inputs.size(); ++i) {
     std::optional<Array> array = Take(arrays, inputs[i].name);
     if (!array && one_each) {
-      array = inputs.size() == 1 ? arrays.front() : Take(arrays, absl::StrCat("arr_", i));
+      array = inputs.size() == 1 ? arrays.front() : Take(arrays, PositionName(i));
     }
     OCTET_REQUIRE(array, "has no array for input '", inputs[i].name, "' (arrays: ", available,
                   "); save an .npz with one array under each input's name: ", QuotedNames(inputs));
