@@ -53,7 +53,7 @@ class BenchCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_,
-                Flags::kRequired);
+                Flags::kOneOrMore);
     AddRecipeFlag(flags, recipe_, [this] { options_ = recipe_.benchmark; });
     flags.Add(
         "--shape", "NAME=1x3x224x224", "The shape of a random input; repeatable",

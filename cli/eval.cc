@@ -12,7 +12,7 @@ class EvalCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_,
-                Flags::kRequired);
+                Flags::kOneOrMore);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.eval_data;
       options_ = recipe_.evaluation;
