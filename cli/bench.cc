@@ -53,7 +53,7 @@ class BenchCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Texts("MODEL", "FILE", "ONNX files; later ones are compared with the first", models_,
-                Flags::kRequired);
+                Flags::kOneOrMore);
     AddRecipeFlag(flags, recipe_, [this] { options_ = recipe_.benchmark; });
     flags.Add(
         "--shape", "NAME=1x3x224x224", "The shape of a random input; repeatable",
@@ -68,6 +68,8 @@ class BenchCommand final : public Command {
     AddBackendFlag(flags, options_.backend);
     AddDataFlags(flags, options_.data, /*required=*/false);
   }
+
+  void Supply(const Supplies& supplies) override { UseSamples(supplies.data, options_.data); }
 
   void Run(const Console& console) override {
     options_.progress = console.progress;
