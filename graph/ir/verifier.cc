@@ -16,28 +16,6 @@ namespace {
 constexpr std::array<std::string_view, std::variant_size_v<Attribute>> kAttributeTypes = {
     "int", "float", "string", "ints", "floats", "strings", "tensor", "graph"};
 
-absl::Status CheckAttributes(const Operator& op, const OpDefinition& definition) {
-  std::vector<std::string_view> allowed;
-  for (std::string_view entry : absl::StrSplit(definition.attributes, ' ', absl::SkipEmpty())) {
-    const bool required = entry.ends_with('!');
-    if (required) entry.remove_suffix(1);
-    const std::string_view name = allowed.emplace_back(entry.substr(0, entry.find(':')));
-    const std::string_view type = entry.substr(name.size() + 1);
-    const auto found = op.attributes.find(name);
-    if (found == op.attributes.end()) {
-      OCTET_REQUIRE(!required, "attribute '", name, "' is missing");
-      continue;
-    }
-    const std::string_view actual = kAttributeTypes[found->second.index()];
-    OCTET_REQUIRE(actual == type, "attribute '", name, "' has type ", actual, ", not ", type);
-  }
-  for (const auto& [name, value] : op.attributes) {
-    if (std::ranges::find(allowed, name) == allowed.end())
-      return Unsupported("attribute '", name, "' is not supported");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status CheckArity(const Graph& body, size_t inputs, size_t outputs) {
   OCTET_REQUIRE(body.inputs.size() == inputs && body.outputs.size() == outputs, "subgraph '",
                 body.name, "' has ", body.inputs.size(), " inputs and ", body.outputs.size(),
@@ -67,20 +45,6 @@ absl::Status CheckControlFlow(const Node& node) {
     return CheckArity(*node.op.GraphValue("body"), node.inputs.size(), outputs);
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckAgainstDefinition(const Node& node) {
-  const OpDefinition* definition = FindDefinition(node.op.type);
-  if (definition == nullptr) return Unsupported("the operator is not supported");
-  for (int i = 0; i < definition->min_inputs; ++i)
-    OCTET_REQUIRE(!node.input(i).empty(), "input ", i, " is missing");
-  OCTET_REQUIRE(std::ssize(node.inputs) <= definition->max_inputs, "it has ", node.inputs.size(),
-                " inputs, and at most ", definition->max_inputs, " are allowed");
-  OCTET_REQUIRE(!node.outputs.empty(), "it has no output");
-  OCTET_REQUIRE(std::ssize(node.outputs) <= definition->max_outputs, "it has ", node.outputs.size(),
-                " outputs, and at most ", definition->max_outputs, " are allowed");
-  OCTET_RETURN_IF_ERROR(CheckAttributes(node.op, *definition));
-  return CheckControlFlow(node);
 }
 
 class Verifier {
@@ -153,6 +117,42 @@ class Verifier {
 };
 
 }  // namespace
+
+absl::Status CheckAttributes(const Operator& op, std::string_view declared) {
+  std::vector<std::string_view> allowed;
+  for (std::string_view entry : absl::StrSplit(declared, ' ', absl::SkipEmpty())) {
+    const bool required = entry.ends_with('!');
+    if (required) entry.remove_suffix(1);
+    const std::string_view name = allowed.emplace_back(entry.substr(0, entry.find(':')));
+    const std::string_view type = entry.substr(name.size() + 1);
+    const auto found = op.attributes.find(name);
+    if (found == op.attributes.end()) {
+      OCTET_REQUIRE(!required, "attribute '", name, "' is missing");
+      continue;
+    }
+    const std::string_view actual = kAttributeTypes[found->second.index()];
+    OCTET_REQUIRE(actual == type, "attribute '", name, "' has type ", actual, ", not ", type);
+  }
+  for (const auto& [name, value] : op.attributes) {
+    if (std::ranges::find(allowed, name) == allowed.end())
+      return Unsupported("attribute '", name, "' is not supported");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAgainstDefinition(const Node& node) {
+  const OpDefinition* definition = FindDefinition(node.op.type);
+  if (definition == nullptr) return Unsupported("the operator is not supported");
+  for (int i = 0; i < definition->min_inputs; ++i)
+    OCTET_REQUIRE(!node.input(i).empty(), "input ", i, " is missing");
+  OCTET_REQUIRE(std::ssize(node.inputs) <= definition->max_inputs, "it has ", node.inputs.size(),
+                " inputs, and at most ", definition->max_inputs, " are allowed");
+  OCTET_REQUIRE(!node.outputs.empty(), "it has no output");
+  OCTET_REQUIRE(std::ssize(node.outputs) <= definition->max_outputs, "it has ", node.outputs.size(),
+                " outputs, and at most ", definition->max_outputs, " are allowed");
+  OCTET_RETURN_IF_ERROR(CheckAttributes(node.op, definition->attributes));
+  return CheckControlFlow(node);
+}
 
 absl::Status Verify(const Graph& graph) { return Verifier(graph).CheckGraph(graph); }
 

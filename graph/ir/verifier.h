@@ -10,6 +10,12 @@ namespace octet::internal {
 // outputs and attributes against its definition. Types and shapes are the shape rules' concern.
 absl::Status Verify(const Graph& graph);
 
+// One node's inputs, outputs and attributes against its definition.
+absl::Status CheckAgainstDefinition(const Node& node);
+
+// `declared` has the form of OpDefinition::attributes.
+absl::Status CheckAttributes(const Operator& op, std::string_view declared);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_GRAPH_IR_VERIFIER_H_

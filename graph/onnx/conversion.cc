@@ -20,6 +20,17 @@ std::string Conversion::AddScalarLike(float value, const std::string& like) {
   return Add("CastLike", {AddConstant(MakeScalar(value)), like});
 }
 
+std::string Conversion::AddExtent(const std::string& value, int64_t axis) {
+  Operator op("Shape", {{"start", axis}});
+  if (axis != -1) op.Set("end", axis + 1);
+  return Add(std::move(op), {value});
+}
+
+std::string Conversion::AddPositions(const std::string& extent) {
+  return Add("Range", {AddConstant(MakeScalar<int64_t>(0)), Add("Squeeze", {extent, AddInts({0})}),
+                       AddConstant(MakeScalar<int64_t>(1))});
+}
+
 void Conversion::Become(Operator op, std::vector<std::string> inputs) {
   node.op = std::move(op);
   node.inputs = std::move(inputs);

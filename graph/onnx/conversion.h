@@ -34,6 +34,11 @@ class Conversion {
   // A scalar of the type of the value `like`.
   std::string AddScalarLike(float value, const std::string& like);
 
+  // [1], the extent of one axis of a value at run time.
+  std::string AddExtent(const std::string& value, int64_t axis);
+  // 0, 1, ... up to such an extent.
+  std::string AddPositions(const std::string& extent);
+
   void Become(Operator op, std::vector<std::string> inputs);
   void SetInput(size_t index, std::string value);
   // Removes an attribute, and passes its integer or integers as an input instead.

@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "graph/base/limits.h"
+#include "graph/onnx/blocked_export.h"
 #include "graph/onnx/conversion.h"
+#include "graph/onnx/nibbles.h"
 #include "graph/passes/dynamic_linear.h"
 #include "graph/passes/known_shapes.h"
 #include "graph/passes/renaming.h"
@@ -59,6 +61,11 @@ absl::Status DropPrecisionAttributes(Conversion& c) {
 
 absl::Status ExpandDynamic(Conversion& c) { return ExpandDynamicLinear(c.builder(), c.node); }
 
+absl::Status DropRequirement(Conversion& c) {
+  c.Become("Identity", {c.node.input(0)});
+  return absl::OkStatus();
+}
+
 // ONNX's checker cannot expand this operator without them.
 absl::Status SpellOutAxes(Conversion& c) {
   c.node.op.attributes.try_emplace("axes", Shape{0, 2, 3});
@@ -71,6 +78,7 @@ constexpr Converter kDowngrades[] = {
     {"DequantizeLinear", DropPrecisionAttributes},
     {"QuantizeLinear", DropPrecisionAttributes},
     {"Range", DropPrecisionAttributes},
+    {"Require", DropRequirement},
     {"RMSNormalization", ExpandRmsNorm},
     {"Swish", ExpandSwish},
 };
@@ -131,7 +139,7 @@ void HoistSharedConstants(Graph& graph, NamePool& names) {
   std::map<Storage, int> copies;
   ForEachGraph(graph, [&](const Graph& each) {
     for (const auto& [name, value] : each.constants)
-      copies[storage_of(value)] += value.bytes() >= kMinBytes ? 1 : 0;
+      copies[storage_of(value)] += StoredBytes(value) >= kMinBytes ? 1 : 0;
   });
   std::map<Storage, std::string> outermost;
   for (const auto& [name, value] : graph.constants) outermost.try_emplace(storage_of(value), name);
@@ -188,6 +196,7 @@ absl::StatusOr<int> DowngradeForExport(Graph& graph) {
   const KnownShapes shapes(graph);
   CorrectOutputShapes(graph, shapes);
   NamePool names(graph);
+  OCTET_RETURN_IF_ERROR(ExportBlockedWeights(graph, shapes, names));
   int opset = kBaseOpset;
   OCTET_RETURN_IF_ERROR(ConvertNodes(graph, names, [&](Conversion& c) {
     // The standard wants the last axis that PyTorch leaves out.

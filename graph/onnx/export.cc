@@ -9,6 +9,7 @@
 #include "graph/base/files.h"
 #include "graph/ir/verifier.h"
 #include "graph/onnx/downgrade.h"
+#include "graph/onnx/nibbles.h"
 #include "graph/onnx/proto.h"
 
 namespace octet::internal {
@@ -27,7 +28,7 @@ size_t TotalBytes(const Pieces& pieces) {
   return total;
 }
 
-std::string_view BytesOf(const Tensor& tensor) { return {tensor.data<char>(), tensor.bytes()}; }
+std::string_view BytesOf(const Tensor& tensor) { return {tensor.data<char>(), StoredBytes(tensor)}; }
 upb_StringView Alias(std::string_view text) {
   return upb_StringView_FromDataAndSize(text.data(), text.size());
 }
@@ -110,17 +111,17 @@ class ModelWriter {
     onnx_TensorProto_set_name(proto, Alias(name));
     onnx_TensorProto_set_data_type(proto, static_cast<int32_t>(tensor.dtype()));
     for (int64_t extent : tensor.shape()) onnx_TensorProto_add_dims(proto, extent, arena());
-    if (data_file_.empty() || tensor.bytes() < kMinExternalBytes) return true;
+    if (data_file_.empty() || StoredBytes(tensor) < kMinExternalBytes) return true;
     static constexpr char kZeros[kExternalAlignment] = {};
     const size_t offset = RoundUp(external_bytes_, kExternalAlignment);
     external_data_.emplace_back(kZeros, offset - external_bytes_);
     external_data_.push_back(BytesOf(tensor));
-    external_bytes_ = offset + tensor.bytes();
+    external_bytes_ = offset + StoredBytes(tensor);
     onnx_TensorProto_set_data_location(proto, onnx_TensorProto_EXTERNAL);
     Fill(onnx_TensorProto_add_external_data(proto, arena()), "location", data_file_);
     Fill(onnx_TensorProto_add_external_data(proto, arena()), "offset", Keep(absl::StrCat(offset)));
     Fill(onnx_TensorProto_add_external_data(proto, arena()), "length",
-         Keep(absl::StrCat(tensor.bytes())));
+         Keep(absl::StrCat(StoredBytes(tensor))));
     return false;
   }
 
@@ -210,7 +211,7 @@ class ModelWriter {
 size_t ConstantBytes(const Graph& graph) {
   size_t total = 0;
   ForEachGraph(graph, [&](const Graph& each) {
-    for (const auto& [name, value] : each.constants) total += value.bytes();
+    for (const auto& [name, value] : each.constants) total += StoredBytes(value);
   });
   return total;
 }

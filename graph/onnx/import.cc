@@ -5,9 +5,11 @@
 
 #include "graph/base/files.h"
 #include "graph/ir/verifier.h"
+#include "graph/onnx/blocked_import.h"
 #include "graph/onnx/graph_reader.h"
 #include "graph/onnx/sequences.h"
 #include "graph/onnx/upgrade.h"
+#include "graph/onnx/vendor_attention.h"
 #include "graph/passes/widen_floats.h"
 
 namespace octet::internal {
@@ -91,8 +93,10 @@ absl::StatusOr<Graph> Import(std::string_view bytes, TensorReader tensors) {
         View(onnx_StringStringEntryProto_value(entry));
   }
   OCTET_RETURN_IF_ERROR(CheckPorts(graph));
+  OCTET_RETURN_IF_ERROR(ImportBlockedWeights(graph, names));
   OCTET_RETURN_IF_ERROR(UpgradeOperators(graph, opset, names));
   OCTET_RETURN_IF_ERROR(LowerSequences(graph, names));
+  OCTET_RETURN_IF_ERROR(ConvertVendorAttention(graph, names));
   OCTET_RETURN_IF_ERROR(Verify(graph));
   OCTET_RETURN_IF_ERROR(WidenFloats(graph, names));
   return graph;
@@ -134,6 +138,7 @@ absl::StatusOr<NamedTensor> ImportTensor(std::string_view bytes) {
           : onnx_TensorProto_parse_ex(bytes.data(), bytes.size(), nullptr, DecodeOptions(),
                                       arena.get());
   OCTET_REQUIRE(proto != nullptr, "not an ONNX tensor, or a truncated one");
+  OCTET_RETURN_IF_ERROR(ReadElementType(onnx_TensorProto_data_type(proto)).status());
   OCTET_ASSIGN_OR_RETURN(Tensor tensor, TensorReader(nullptr, {}).Read(proto));
   return NamedTensor{std::string(View(onnx_TensorProto_name(proto))), std::move(tensor)};
 }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "graph/base/status.h"
+#include "graph/onnx/nibbles.h"
 
 namespace octet::internal {
 namespace {
@@ -137,6 +138,7 @@ absl::StatusOr<Tensor> TensorReader::Read(const onnx_TensorProto* proto) {
 absl::StatusOr<Tensor> TensorReader::Read(const onnx_SparseTensorProto* proto) {
   OCTET_REQUIRE(proto != nullptr, "a sparse tensor is missing");
   OCTET_ASSIGN_OR_RETURN(const Tensor values, Read(onnx_SparseTensorProto_values(proto)));
+  OCTET_RETURN_IF_ERROR(ReadElementType(static_cast<int64_t>(values.dtype())).status());
   const auto dims = Repeated(onnx_SparseTensorProto_dims, proto);
   const Shape shape(dims.begin(), dims.end());
   OCTET_RETURN_IF_ERROR(CheckShape(values.dtype(), shape));
@@ -154,10 +156,21 @@ absl::StatusOr<Tensor> TensorReader::Read(const onnx_SparseTensorProto* proto) {
 }
 
 absl::StatusOr<Tensor> TensorReader::ReadDense(const onnx_TensorProto* proto) {
-  OCTET_ASSIGN_OR_RETURN(const DType dtype, ReadElementType(onnx_TensorProto_data_type(proto)));
+  const DType dtype{onnx_TensorProto_data_type(proto)};
+  if (!IsNibble(dtype)) OCTET_RETURN_IF_ERROR(ReadElementType(static_cast<int64_t>(dtype)).status());
   const auto dims = Repeated(onnx_TensorProto_dims, proto);
   const Tensor type = Placeholder(dtype, {dims.begin(), dims.end()});
   OCTET_RETURN_IF_ERROR(CheckShape(dtype, type.shape()));
+  if (!IsNibble(dtype)) return ReadData(proto, type);
+  OCTET_ASSIGN_OR_RETURN(
+      Tensor bytes,
+      WithContext(ReadData(proto, Placeholder(DType::kUint8, {CeilDiv(type.size(), 2)})),
+                  absl::StrCat(RefusedTypeName(static_cast<int64_t>(dtype)), ToString(type.shape()),
+                               ", two to a byte")));
+  return Reinterpreted(std::move(bytes), dtype, type.shape());
+}
+
+absl::StatusOr<Tensor> TensorReader::ReadData(const onnx_TensorProto* proto, const Tensor& type) {
   if (onnx_TensorProto_data_location(proto) == onnx_TensorProto_EXTERNAL)
     return ReadExternal(proto, type);
   const std::string_view raw = View(onnx_TensorProto_raw_data(proto));

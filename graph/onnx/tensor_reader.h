@@ -26,12 +26,14 @@ class TensorReader {
                std::vector<std::string>* opened_paths = nullptr)
       : file_(file), folders_(std::move(folders)), opened_paths_(opened_paths) {}
 
-  // Reading a message again, as inlining does, gives the same storage.
+  // Reading a message again, as inlining does, gives the same storage. A dense tensor may have a
+  // type of nibbles.h.
   absl::StatusOr<Tensor> Read(const onnx_TensorProto* proto);
   absl::StatusOr<Tensor> Read(const onnx_SparseTensorProto* proto);
 
  private:
   absl::StatusOr<Tensor> ReadDense(const onnx_TensorProto* proto);
+  absl::StatusOr<Tensor> ReadData(const onnx_TensorProto* proto, const Tensor& type);
   absl::StatusOr<Tensor> ReadExternal(const onnx_TensorProto* proto, const Tensor& type);
   absl::StatusOr<const MappedFile*> OpenExternal(const std::string& location);
 

@@ -8,6 +8,9 @@
 #include "graph/onnx/ml_operators.h"
 #include "graph/onnx/sequences.h"
 #include "graph/onnx/tensor_reader.h"
+#include "graph/onnx/blocked_import.h"
+#include "graph/onnx/embedding_operators.h"
+#include "graph/onnx/vendor_attention.h"
 #include "graph/onnx/vendor_operators.h"
 
 namespace octet::internal {
@@ -280,7 +283,7 @@ void NormalizeOutputs(Node& node, NamePool& names) {
 
 // For an operator that the IR lacks in every opset; otherwise null.
 const Converter* FindForeign(std::string_view type) {
-  for (const auto table : {VendorOperators(), FusedOperators(), MlOperators()}) {
+  for (const auto table : {VendorOperators(), FusedOperators(), EmbeddingOperators(), MlOperators()}) {
     if (const Converter* converter = FindConverter(table, type)) return converter;
   }
   return nullptr;
@@ -324,7 +327,7 @@ bool CanImport(std::string_view type) {
   if (const OpDefinition* definition = FindDefinition(type))
     return (definition->traits & OpDefinition::kInternal) == 0;
   return FindConverter(kUpgrades, type) != nullptr || FindForeign(type) != nullptr ||
-         IsSequenceOperator(type);
+         IsSequenceOperator(type) || IsBlockedVendorOperator(type) || IsVendorAttention(type);
 }
 
 absl::Status UpgradeOperators(Graph& graph, int opset, NamePool& names) {

@@ -81,6 +81,13 @@ absl::Status InferSize(const Operator&, Inputs, Outputs outputs) {
   return absl::OkStatus();
 }
 
+// Require(x, conditions) gives x, and fails with `message` unless all conditions hold. It guards
+// what import cannot check before a run, and is exported as an Identity.
+absl::Status InferRequire(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_RETURN_IF_ERROR(CheckTypeIn(inputs[1], kBoolType, "the conditions"));
+  return InferIdentity(op, inputs, outputs);
+}
+
 }  // namespace
 
 Shape ReportedExtents(const Operator& op, const Shape& shape) {
@@ -97,6 +104,7 @@ Definitions ReshapeDefinitions() {
   static constexpr OpDefinition kTable[] = {
       {"Flatten", 1, 1, 1, InferFlatten, "axis:int"},
       {"Identity", 1, 1, 1, InferIdentity, "", 0, OpDefinition::kElementwise},
+      {"Require", 2, 2, 1, InferRequire, "message:string!", 0, OpDefinition::kInternal},
       {"Reshape", 2, 2, 1, InferReshape, "allowzero:int", 0b10},
       {"Shape", 1, 1, 1, InferShape, "end:int start:int", 0, OpDefinition::kShapeOnly},
       {"Size", 1, 1, 1, InferSize, "", 0, OpDefinition::kShapeOnly},

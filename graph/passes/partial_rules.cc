@@ -43,7 +43,9 @@ bool KeepsShape(const Node& node) {
                         "LRN",
                         "PRelu",
                         "QuantizeLinear",
+                        "Require",
                         "RMSNormalization",
+                        "RotaryEmbedding",
                         "ScatterElements",
                         "ScatterND",
                         "Softmax",
@@ -192,6 +194,10 @@ MaybeShape ShapeFromRanked(const Node& node, const Infos& in) {
     x.back() = in[1].shape->front();
     return x;
   }
+  if (node.Is("Attention") && rank > 0) {
+    x.back() = -1;
+    return x;
+  }
   if (node.Is("BlockedGather")) {
     x.push_back(node.op.Int("depth"));
     return x;
@@ -256,7 +262,7 @@ DType FirstType(const Node& node, const Infos& in) {
   const bool keeps_type =
       KeepsShape(node) || IsElementwise(node) || node.op.type.starts_with("Reduce") ||
       node.op.type.starts_with("Gather") || node.op.type.starts_with("Global") ||
-      IsOneOf(node, {"Concat", "DynamicLinear", "Einsum", "Expand", "Flatten", "Gemm", "GridSample",
+      IsOneOf(node, {"Attention", "Concat", "DynamicLinear", "Einsum", "Expand", "Flatten", "Gemm", "GridSample",
                      "MatMul", "Range", "Reshape", "Squeeze", "STFT", "Transpose", "Unsqueeze"});
   return keeps_type && !node.op.Has("dtype") ? in[0].dtype : DType::kUndefined;
 }

@@ -13,6 +13,11 @@ absl::Status RunCopy(const Operator&, Inputs inputs, Outputs outputs) {
   return absl::OkStatus();
 }
 
+absl::Status RunRequire(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_REQUIRE(std::ranges::count(inputs[1].values<bool>(), false) == 0, op.String("message"));
+  return RunCopy(op, inputs, outputs);
+}
+
 absl::Status RunShape(const Operator& op, Inputs inputs, Outputs outputs) {
   std::ranges::copy(ReportedExtents(op, inputs[0].shape()), outputs[0].data<int64_t>());
   return absl::OkStatus();
@@ -28,7 +33,7 @@ absl::Status RunSize(const Operator&, Inputs inputs, Outputs outputs) {
 PortableEntries ReshapeKernels() {
   static constexpr PortableEntry kTable[] = {
       {"Flatten", RunCopy}, {"Identity", RunCopy}, {"Reshape", RunCopy},   {"Shape", RunShape},
-      {"Size", RunSize},    {"Squeeze", RunCopy},  {"Unsqueeze", RunCopy},
+      {"Size", RunSize},    {"Squeeze", RunCopy},  {"Unsqueeze", RunCopy}, {"Require", RunRequire},
   };
   return kTable;
 }
