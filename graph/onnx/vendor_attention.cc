@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -285,6 +286,17 @@ std::string CachesAreFull(Site& c) {
   return c.Add(concat, {full, even});
 }
 
+// onnxruntime-genai leaves it open, and nobody could make an empty cache without it.
+void DeclareHeadSize(Graph& graph, const AttentionOperands& operands, int64_t depth) {
+  for (Port& port : graph.inputs) {
+    if ((port.name != operands.past_key && port.name != operands.past_value) || !port.shape ||
+        port.shape->size() != 4 || port.shape->back() >= 0)
+      continue;
+    port.shape->back() = depth;
+    if (!port.dimension_names.empty()) port.dimension_names.back().clear();
+  }
+}
+
 absl::Status ConvertGroupQueryAttention(Site& c) {
   const Node node = c.node;
   const int64_t heads = node.op.Int("num_heads");
@@ -298,7 +310,16 @@ absl::Status ConvertGroupQueryAttention(Site& c) {
     return Unsupported("smooth_softmax, and a causal other than 1, are not supported");
   AttentionOperands operands{node.input(kQuery),     node.input(kKey),     node.input(kValue),
                              node.input(kScoreBias), node.input(kPastKey), node.input(kPastValue)};
-  if (operands.key.empty() && operands.value.empty()) {
+  const bool packed = operands.key.empty() && operands.value.empty();
+  const ValueInfo query = c.Info(operands.query);
+  const int64_t width = query.rank() == 3 ? query.shape->back() : -1;
+  const int64_t depth = width / (packed ? heads + 2 * key_heads : heads);
+  if (depth > 0) DeclareHeadSize(c.builder().graph(), operands, depth);
+  if (packed && depth > 0) {
+    const std::vector<std::string> parts =
+        c.Split(operands.query, 2, {heads * depth, key_heads * depth, key_heads * depth});
+    std::tie(operands.query, operands.key, operands.value) = std::tie(parts[0], parts[1], parts[2]);
+  } else if (packed) {
     const std::vector<std::string> parts =
         c.Split(c.Reshape(operands.query, {0, 0, heads + 2 * key_heads, -1}), 2,
                 {heads, key_heads, key_heads});

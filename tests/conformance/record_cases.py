@@ -5,6 +5,7 @@
 The initializers "input:NAME" and "output:NAME", which no node reads, hold the values. They come
 from ONNX Runtime, and for float64, which it mostly lacks, from ONNX's reference or PyTorch.
 An input whose name starts with a capital becomes a weight; one that starts with P is positive.
+"int32[2] n = {4, 5}" gives an input its values.
 """
 
 import zlib
@@ -27,6 +28,7 @@ type Case = tuple[str, str, str]  # Its name, inputs and nodes. The outputs are 
 
 HEADER = '<ir_version: 10, opset_import: ["": {}, "com.microsoft": 1, "ai.onnx.ml": 3]>'
 DYNAMIC_EXTENT = 3
+LEVELS = {"int4": (-8, 8), "uint4": (0, 16), "int8": (-128, 128), "uint8": (0, 256)}
 HEADS = "float[1,2,3,4] q, float[1,2,5,4] k, float[1,2,5,4] v"
 
 
@@ -102,6 +104,141 @@ def fused() -> Iterator[Case]:
     yield "skip_norm", operands, nodes
     nodes = "y = com.microsoft.SkipSimplifiedLayerNormalization<epsilon = 0.01>(x, skip, G, C)"
     yield "skip_simplified_norm", operands, nodes
+
+
+def blocked() -> Iterator[Case]:
+    for name, bits, depth, more, inputs in (
+        ("plain", 4, 32, "", ""),
+        ("ragged", 4, 37, ", uint8[10] Z, float[5] B", ", Z, , B"),
+        ("bytes", 8, 37, ", uint8[5,3] Z", ", Z"),
+        ("fractions", 4, 37, ", float[15] Z", ", Z"),
+    ):
+        groups = -(-depth // 16)
+        operands = f"float[N,2,{depth}] x, uint8[5,{groups},{2 * bits}] W, float[{5 * groups}] S"
+        attributes = f"K = {depth}, N = 5, bits = {bits}, block_size = 16"
+        nodes = f"y = com.microsoft.MatMulNBits<{attributes}>(x, W, S{inputs})"
+        yield f"blocked_nbits_{name}", operands + more, nodes
+    gather = "y = com.microsoft.GatherBlockQuantized"
+    for name, operands, call in (
+        ("int4", "int4[5,131] W, float[5,2] S", "(W, i, S)"),
+        ("uint4", "uint4[5,37] W, float[5,3] S", "<block_size = 16>(W, i, S)"),
+        ("shifted", "int4[5,37] W, float[5,3] S, int4[5,3] Z", "<block_size = 16>(W, i, S, Z)"),
+        ("packed", "uint8[5,24] W, float[5,3] S", "<block_size = 16>(W, i, S)"),
+        ("pairs", "uint8[5,24] W, float[5,3] S, uint8[5,2] Z", "<block_size = 16>(W, i, S, Z)"),
+        ("bytes", "uint8[5,40] W, float[5,3] S", "<block_size = 16, bits = 8>(W, i, S)"),
+    ):
+        yield f"blocked_gather_{name}", f"int64[N,2] i, {operands}", gather + call
+    for bits in (4, 8):
+        nodes = f"""{const("flat", [5, 4 * bits])} t = Reshape(W, flat)
+            y2 = com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = 16>(t, i, S)
+            y = com.microsoft.MatMulNBits<K = 32, N = 5, bits = {bits}, block_size = 16>(y2, W, S)"""
+        yield f"blocked_tied_{bits}", f"int64[N,2] i, uint8[5,2,{2 * bits}] W, float[5,2] S", nodes
+    down = "w = DequantizeLinear<axis = 0, block_size = 16>"
+    across = "w = DequantizeLinear<axis = 1, block_size = 16>"
+    product = " y = MatMul(x, w)"
+    for name, operands, nodes in (
+        ("int4", "int4[37,5] W, float[3,5] S", f"{down}(W, S) {product}"),
+        ("uint4", "uint4[37,5] W, float[3,5] S, uint4[3,5] Z", f"{down}(W, S, Z) {product}"),
+        ("int8", "int8[37,5] W, float[3,5] S, int8[3,5] Z", f"{down}(W, S, Z) {product}"),
+        ("halves", "uint4[37,5] W, float16[3,5] S", f"s = Cast<to = 1>(S) {down}(W, s) {product}"),
+        ("columns", "int4[37,5] W, float[5] S", f"w = DequantizeLinear(W, S) {product}"),
+        ("whole", "int4[37,5] W, float S, int4 Z", f"w = DequantizeLinear(W, S, Z) {product}"),
+        ("other_axis", "int4[37,20] W, float[37,2] S", f"{across}(W, S) {product}"),
+        (
+            "transposed",
+            "int4[5,37] W, float[5,3] S",
+            f"{across}(W, S) t = Transpose(w) y = MatMul(x, t)",
+        ),
+        (
+            "gemm",
+            "int4[5,37] W, float[5,3] S, float[5] B",
+            f"{across}(W, S) y = Gemm<transB = 1>(x, w, B)",
+        ),
+    ):
+        yield f"blocked_standard_{name}", f"float[N,37] x, {operands}", nodes
+    nodes = f"{across}(W, S) y = Gather(w, i)"
+    yield "blocked_standard_gather", "int32[N] i, int4[5,37] W, float[5,3] S", nodes
+    nodes = "s = Constant<value_float = 0.05>() q = QuantizeLinear(x, s, Z)"
+    yield "nibble_activations", "float[N,7] x, int4 Z", f"{nodes} y = DequantizeLinear(q, s, Z)"
+
+
+def transformers() -> Iterator[Case]:
+    x = "float[2,3,8] x, float[8,24] W, float[24] B"
+    padded = "int32[2,3] m = {1, 1, 0, 0, 0, 0}"
+    for name, attributes, more, inputs in (
+        ("plain", ", scale = 0.7", "", ""),
+        ("lengths", "", ", int32[2] m = {2, 3}", ", m"),
+        ("bounds", "", ", int32[4] m = {2, 3, 0, 1}", ", m"),
+        ("padding", ", mask_filter_value = -3.0", f", {padded}", ", m"),
+        ("pairs", "", ", int32[2,3,3] m, float[1,2,3,3] b", ", m, , b"),
+        ("sizes", ", qkv_hidden_sizes = [6, 6, 12]", "", ""),
+        ("causal", ", unidirectional = 1, mask_filter_value = -3.0", f", {padded}", ", m"),
+    ):
+        nodes = f"y = com.microsoft.Attention<num_heads = 2{attributes}>(x, W, B{inputs})"
+        yield f"vendor_attention_{name}", x + more, nodes
+    nodes = "y, y2 = com.microsoft.Attention<num_heads = 2, unidirectional = 1>(x, W, B, m, past)"
+    yield "vendor_attention_past", f"{x}, int32[2] m = {{6, 7}}, float[2,2,2,4,4] past", nodes
+    nodes = f"""q, s, z = DynamicQuantizeLinear(x) {const("c", [0.01])} t = Mul(P, c)
+        y = com.microsoft.QAttention<num_heads = 2>(q, W, B, s, t, m, z, Z)"""
+    operands = "float[2,3,8] x, uint8[8,24] W, float[24] B, float[24] P, uint8[24] Z"
+    yield "vendor_attention_quantized", f"{operands}, int32[2] m = {{2, 3}}", nodes
+
+    call = "com.microsoft.MultiHeadAttention<num_heads = 2"
+    qkv = "float[2,3,8] q, float[2,3,8] k, float[2,3,8] v"
+    past = "float[2,2,4,4] pk, float[2,2,4,4] pv"
+    nodes = f"y = {call}, mask_filter_value = -3.0>(q, k, v, B, m, b)"
+    yield "multi_head_masked", f"{qkv}, float[24] B, {padded}, float[2,1,3,3] b", nodes
+    nodes = f"y = {call}>(q, k, v, B, m)"
+    operands = "float[2,3,8] q, float[2,5,8] k, float[2,5,4] v, float[20] B, int32[2] m = {4, 2}"
+    yield "multi_head_cross", operands, nodes
+    nodes = f"y, y2, y3 = {call}, unidirectional = 1>(q, k, v, , , , pk, pv)"
+    yield "multi_head_past", f"{qkv}, {past}", nodes
+    yield "multi_head_ready", f"float[2,3,8] q, {past}, float[24] B", f"y = {call}>(q, pk, pv, B)"
+
+    call = "y, y2, y3 = com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 2"
+    tables = "float[9,8] C, float[9,8] S"
+    for name, batch, tokens, before, attributes, inputs in (
+        ("prompt", 2, 3, 0, ", do_rotary = 1", ", C, S"),
+        ("token", 2, 1, 4, ", do_rotary = 1, rotary_interleaved = 1, scale = 0.4", ", C, S"),
+        ("window", 1, 3, 4, ", local_window_size = 3, softcap = 0.5", ""),
+        ("positions", 1, 2, 3, ", do_rotary = 1", ", C, S, i, b"),
+    ):
+        total = before + tokens
+        last = ", ".join([str(total - 1)] * batch)
+        rest = f"int32[{batch}] n = {{{last}}}, int32 t = {{{total}}}, {tables}"
+        rest += f", int64[{batch},{tokens}] i, float[1,4,{tokens},{total}] b" * ("b" in inputs)
+        if before > 0:
+            rest += f", float[{batch},2,{before},16] pk, float[{batch},2,{before},16] pv"
+        later = f"{'pk, pv' if before > 0 else ' , '}, n, t{inputs})"
+        q, k = f"float[{batch},{tokens},64]", f"float[{batch},{tokens},32]"
+        nodes = f"{call}{attributes}>(q, k, v, {later}"
+        yield f"group_query_{name}", f"{q} q, {k} k, {k} v, {rest}", nodes
+        if name == "token":
+            nodes = f"{call}{attributes}>(q, , , {later}"
+            yield "group_query_packed", f"float[2,1,128] q, {rest}", nodes
+
+    for name, attributes, operands in (
+        ("offset", "", "float[2,3,16] x, int64[1] i = {2}"),
+        ("any_width", "<interleaved = 1>", "float[2,3,N,8] x, int64[2,3] i"),
+        ("part", "<num_heads = 2, rotary_embedding_dim = 8>", "float[2,3,24] x, int64[2,3] i"),
+    ):
+        nodes = f"y = com.microsoft.RotaryEmbedding{attributes}(x, i, C, S)"
+        yield f"vendor_rotary_{name}", f"{operands}, float[9,4] C, float[9,4] S", nodes
+    nodes = "z = Concat<axis = 2>(x, x, x, x) y = com.microsoft.RotaryEmbedding(z, i, C, S)"
+    operands = "float[2,3,N] x, int64[2,3] i, float[9,2] C, float[9,2] S"
+    yield "vendor_rotary_unknown_heads", operands, nodes
+
+    ids = "int32[2,3] i, int32[2,3] j"
+    tables = "{0}[4,6] W, {0}[5,6] T, {0}[4,6] S, {0}[6] G, {0}[6] B"
+    call = "com.microsoft.EmbedLayerNormalization"
+    nodes = f"y, y2, y3 = {call}(i, j, W, T, S, G, B, m)"
+    yield "embedding", f"{ids}, {tables.format('float')}, {padded}", nodes
+    nodes = f"y, y2 = {call}<epsilon = 0.1>(i, , W, T, , G, B, , j)"
+    yield "embedding_at_positions", f"{ids}, {tables.format('float')}", nodes
+    nodes = f"""s = Constant<value_float = 0.01>() y, y2 = com.microsoft.QEmbedLayerNormalization(
+        i, j, W, T, S, G, B, m, P, s, P2, s, s, Z, Z2, Z, Z2, Z)"""
+    operands = f"{ids}, {tables.format('uint8')}, {padded}, float P, float P2, uint8 Z, uint8 Z2"
+    yield "embedding_quantized", operands, nodes
 
 
 def scikit_learn() -> Iterator[Case]:
@@ -239,10 +376,14 @@ IN_PYTORCH: dict[str, Callable[..., Any]] = {
 }
 
 
-def draw(port: onnx.ValueInfoProto, random: np.random.Generator) -> NDArray[Any]:
+def draw(port: onnx.ValueInfoProto, random: np.random.Generator, case: str) -> NDArray[Any]:
     tensor = port.type.tensor_type
     shape = [dim.dim_value or DYNAMIC_EXTENT for dim in tensor.shape.dim]
     dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    if dtype.name in LEVELS:
+        return np.asarray(random.integers(*LEVELS[dtype.name], shape)).astype(dtype)
+    if port.name == "S" and "blocked" in case:
+        return np.asarray(random.uniform(-0.02, 0.02, shape), dtype)
     if dtype.kind != "f":
         return np.asarray(random.integers(0, 4, shape), dtype)
     return np.asarray(random.uniform(0.5 if port.name.startswith("P") else -1, 1, shape), dtype)
@@ -252,21 +393,26 @@ def record(name: str, inputs: str, nodes: str, *, reference: bool) -> None:
     opset = 17 if name == "simplified_norm" else 24
     model = onnx.parser.parse_model(f"{HEADER.format(opset)} g ({inputs}) => () {{ {nodes} }}")
     graph, random = model.graph, np.random.default_rng(zlib.crc32(name.encode()))
-    values = {port.name: draw(port, random) for port in graph.input}
-    operands = [torch.tensor(x) for x in values.values()]
+    values = {port.name: draw(port, random, name) for port in graph.input}
+    values |= {given.name: numpy_helper.to_array(given) for given in graph.initializer}
+    del graph.initializer[:]
+    operands = list(values.values())
     for port in [port for port in graph.input if port.name[0].isupper()]:
         graph.initializer.append(numpy_helper.from_array(values.pop(port.name), port.name))
         graph.input.remove(port)
     names = sorted(y for node in graph.node for y in node.output if y.rstrip("23") == "y")
     graph.output.extend(onnx.ValueInfoProto(name=y) for y in names)
+    options = onnxruntime.SessionOptions()
+    # Otherwise it rounds the input of a blocked DequantizeLinear's MatMul to int8.
+    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "0")
     session: Any = (
         ReferenceEvaluator(model)
         if reference
-        else onnxruntime.InferenceSession(model.SerializeToString())
+        else onnxruntime.InferenceSession(model.SerializeToString(), options)
     )
     results = dict(zip(names, map(np.asarray, session.run(names, values)), strict=True))
     if function := IN_PYTORCH.get(name.removeprefix("float64_")):
-        results = {"y": function(*operands).numpy()}
+        results = {"y": function(*map(torch.tensor, operands)).numpy()}
     for port in graph.output:
         y = results[port.name]
         dtype = helper.np_dtype_to_tensor_dtype(y.dtype)
@@ -280,7 +426,7 @@ def record(name: str, inputs: str, nodes: str, *, reference: bool) -> None:
 
 def main() -> None:
     onnxruntime.set_default_logger_severity(3)
-    for family in (changed_meanings, fused, scikit_learn, sequences):
+    for family in (changed_meanings, fused, blocked, transformers, scikit_learn, sequences):
         for case in family():
             record(*case, reference=False)
     for name, inputs, nodes in doubles():

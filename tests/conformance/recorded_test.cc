@@ -48,6 +48,17 @@ TEST(RecordedCases, MatchAsImportedSimplifiedAndExported) {
   EXPECT_GE(count, 100);
 }
 
+TEST(RecordedCases, BlockedWeightsComeBackPackedAndATiedTableOnce) {
+  for (const char* name : {"blocked_tied_4", "blocked_tied_8", "blocked_nbits_bytes",
+                           "blocked_gather_bytes", "blocked_gather_shifted"}) {
+    Graph graph = Must(ImportModelFile(kFolder / absl::StrCat(name, ".onnx")));
+    Must(Simplify(graph));
+    const Graph again = ExportAndImport(graph);
+    EXPECT_EQ(OperatorTypes(again), OperatorTypes(graph)) << name;
+    EXPECT_EQ(again.constants.size(), again.nodes.front().inputs.size() - 1) << name;
+  }
+}
+
 TEST(RecordedCases, BecomeTheOperatorsThatFuseAndQuantize) {
   const auto simplified = [](const std::string& name) {
     Graph graph = Must(ImportModelFile(kFolder / (name + ".onnx")));
@@ -58,6 +69,13 @@ TEST(RecordedCases, BecomeTheOperatorsThatFuseAndQuantize) {
   EXPECT_EQ(simplified("fused_matmul_scaled"), "Transpose MatMul Mul");
   EXPECT_EQ(simplified("fused_matmul_weights"), "MatMul");
   EXPECT_EQ(simplified("simplified_norm"), "RMSNormalization");
+  EXPECT_EQ(simplified("blocked_nbits_ragged"), "BlockedLinear Add");
+  EXPECT_EQ(simplified("blocked_standard_gemm"), "BlockedLinear Add");
+  EXPECT_EQ(simplified("blocked_standard_gather"), "BlockedGather");
+  for (const char* form : {"int4", "uint4", "int8", "halves", "columns", "whole", "transposed"})
+    EXPECT_EQ(simplified(absl::StrCat("blocked_standard_", form)), "BlockedLinear") << form;
+  EXPECT_EQ(simplified("vendor_attention_plain"), "MatMul Add Split Attention");
+  EXPECT_THAT(simplified("vendor_attention_quantized"), testing::HasSubstr("DynamicLinear"));
   EXPECT_EQ(simplified("scaler"), "Sub Mul");
   EXPECT_EQ(simplified("sequence_chunks"), "Slice Slice");
   EXPECT_EQ(simplified("sequence_edited"), "Relu Concat");
