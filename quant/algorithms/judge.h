@@ -3,11 +3,10 @@
 #define OCTET_QUANT_ALGORITHMS_JUDGE_H_
 
 #include <map>
-#include <vector>
 
 #include "graph/ir/graph.h"
 #include "quant/calibration/samples.h"
-#include "quant/data/comparison.h"
+#include "quant/comparison/comparison.h"
 
 namespace octet::internal {
 

@@ -1,0 +1,115 @@
+#include "cli/summary.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "cli/format.h"
+#include "octet/inspect.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr size_t kMostNamesShown = 4;
+
+bool IsInt8(const LayerReport& layer) {
+  return layer.precision == Precision::kInt8Static || layer.precision == Precision::kInt8Dynamic;
+}
+
+// One line per reason, in order of first use.
+std::string FormatFloatLayers(const std::vector<LayerReport>& layers) {
+  std::vector<std::string_view> reasons;
+  std::map<std::string_view, std::vector<std::string_view>> names;
+  for (const LayerReport& layer : layers) {
+    if (IsInt8(layer)) continue;
+    if (!names.contains(layer.reason)) reasons.push_back(layer.reason);
+    names[layer.reason].push_back(layer.name);
+  }
+  std::string text = reasons.empty() ? "" : "\nStayed float\n";
+  for (std::string_view reason : reasons) {
+    const std::span all(names[reason]);
+    const size_t shown = std::min(all.size(), kMostNamesShown);
+    absl::StrAppend(&text, "  ", absl::StrJoin(all.first(shown), ", "),
+                    shown < all.size() ? absl::StrCat(" and ", all.size() - shown, " more") : "",
+                    ": ", reason, "\n");
+  }
+  return text;
+}
+
+std::string FormatMetric(const std::string& name, double value) {
+  if (std::isnan(value)) return "n/a";
+  if (name == "sqnr_db") return FormatDecibels(value);
+  if (name == "cosine") return absl::StrFormat("%.6f", value);
+  for (const char* plain : {"mse", "rmse", "mae", "loss", "mcc", "pearson", "spearman", "corr"}) {
+    if (name == plain) return absl::StrFormat("%.4g", value);
+  }
+  return absl::StrFormat("%.2f%%", 100 * value);
+}
+
+}  // namespace
+
+std::string FormatScores(const std::vector<std::string>& paths, const Evaluation& evaluation) {
+  std::vector<std::vector<std::string>> rows = {{"model"}};
+  for (size_t i = 0; i < paths.size(); ++i) {
+    std::vector<std::string> row = {paths[i]};
+    for (const auto& [name, value] : evaluation.models[i].metrics) {
+      std::vector<std::string>& header = rows[0];
+      const size_t column = std::ranges::find(header, name) - header.begin();
+      if (column == header.size()) header.push_back(name);
+      row.resize(header.size());
+      row[column] = FormatMetric(name, value);
+    }
+    rows.push_back(std::move(row));
+  }
+  return FormatTable("l" + std::string(rows[0].size() - 1, 'r'), rows);
+}
+
+std::string FormatOutputErrors(const std::vector<OutputError>& outputs) {
+  std::vector<std::vector<std::string>> rows = {{"output", "SQNR", "cosine"}};
+  for (const OutputError& output : outputs) {
+    rows.push_back(
+        {output.name, FormatDecibels(output.sqnr_db), FormatMetric("cosine", output.cosine),
+         output.found_share ? FormatPercent(*output.found_share) + " of its rows found again"
+         : output.resized_share > 0
+             ? "another length in " + FormatPercent(output.resized_share) + " of the calls"
+             : ""});
+  }
+  return FormatTable("lrrl", rows);
+}
+
+std::string FormatSummary(const std::string& model, const std::string& output,
+                          const CheckedModel& result) {
+  const int64_t before = ModelBytes(model);
+  const int64_t after = ModelBytes(output);
+  const std::vector<LayerReport>& layers = result.report.layers;
+  std::vector<std::vector<std::string>> rows = {
+      {"size", absl::StrFormat("%s -> %s (%s)", FormatBytes(before), FormatBytes(after),
+                               FormatPercent(static_cast<double>(after) / before))},
+      {"int8", absl::StrFormat("%s of the multiply-adds, in %d of %d layers",
+                               FormatPercent(result.report.int8_mac_share),
+                               std::ranges::count_if(layers, IsInt8), layers.size())}};
+  std::string errors;
+  if (const auto& evaluation = result.check.evaluation) {
+    const Timing& timing = evaluation->models[1].timing;
+    rows.push_back(
+        {"speed", absl::StrFormat("%s -> %s a call (speed-up %.2fx)",
+                                  FormatMilliseconds(evaluation->models[0].timing.median_ms),
+                                  FormatMilliseconds(timing.median_ms), result.check.speedup)});
+    errors = absl::StrCat("\nError against the float model, on ",
+                          result.check.samples == CheckedOn::kRandomInputs
+                              ? "random inputs"
+                              : absl::StrCat(evaluation->samples, " samples of ",
+                                             FormatDataName(result.check.data_name)),
+                          "\n", FormatOutputErrors(evaluation->models[1].outputs));
+    if (result.check.verdict == Verdict::kCloseOnCalibrationSamples)
+      errors +=
+          "These are calibration samples. To check the accuracy, give others as --eval-data.\n";
+    if (!evaluation->models[0].metrics.empty()) {
+      absl::StrAppend(&errors, "\n", FormatScores({model, output}, *evaluation));
+    }
+  }
+  return absl::StrCat("Wrote ", output, "\n", FormatTable("ll", rows), errors,
+                      FormatFloatLayers(layers));
+}
+
+}  // namespace octet::internal
