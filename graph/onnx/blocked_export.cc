@@ -86,8 +86,8 @@ class BlockedExporter {
     if (depth_axis == 0) offsets = c.Add("Transpose", {offsets});
     Shape groups(matrix.depth);
     for (int64_t i = 0; i < matrix.depth; ++i) groups[i] = i / matrix.group_size();
-    return c.Add("Sub",
-                 {weights, c.Add({"Gather", {{"axis", depth_axis}}}, {offsets, c.AddInts(groups)})});
+    return c.Add(
+        "Sub", {weights, c.Add({"Gather", {{"axis", depth_axis}}}, {offsets, c.AddInts(groups)})});
   }
 
   absl::Status Export(Conversion& c) {
@@ -108,9 +108,9 @@ class BlockedExporter {
       if (gathers_first) value = c.Add({"Gather", {{"axis", 1 - depth_axis}}}, {value, operand});
     }
     if (halves) operands[1] = c.Add(CastTo(DType::kFloat32), {operands[1]});
-    const Operator dequantize("DequantizeLinear",
-                              {{"axis", gathers_first ? -depth_axis : depth_axis},
-                               {"block_size", matrix.group_size()}});
+    const Operator dequantize(
+        "DequantizeLinear",
+        {{"axis", gathers_first ? -depth_axis : depth_axis}, {"block_size", matrix.group_size()}});
     if (gathers_first && depth_axis == 1) {
       c.Become(dequantize, operands);
       return absl::OkStatus();

@@ -117,8 +117,9 @@ class BlockedImporter {
     const int64_t output = dequantize.Int("output_dtype");
     if (output != 0 && !IsFloat(static_cast<DType>(output))) return nullptr;
     const int64_t axis = dequantize.Int("axis", 1);
-    BlockedMatrix& slot = Slot(*stored, absl::StrCat(axis < 0 ? axis + 2 : axis, " ",
-                                                     dequantize.Int("block_size"), " ", depth_axis));
+    BlockedMatrix& slot =
+        Slot(*stored, absl::StrCat(axis < 0 ? axis + 2 : axis, " ", dequantize.Int("block_size"),
+                                   " ", depth_axis));
     if (!slot.levels.defined())
       slot = PackDequantized(dequantize, *stored, depth_axis).value_or(BlockedMatrix());
     return slot.levels.defined() ? &slot : nullptr;
@@ -245,7 +246,8 @@ class BlockedImporter {
     OCTET_RETURN_IF_ERROR(
         CheckAttributes(c.node.op, "K:int! N:int! accuracy_level:int bits:int block_size:int!"));
     if (!c.node.input(4).empty() || c.node.inputs.size() > 6)
-      return Unsupported("g_idx is not supported; quantize the model without reordering its groups");
+      return Unsupported(
+          "g_idx is not supported; quantize the model without reordering its groups");
     OCTET_ASSIGN_OR_RETURN(const BlockedMatrix matrix, PackVendor(c.node, 1, PackMatMulNBits));
     BecomeLinear(c, matrix, c.node.op.Int("accuracy_level") == kInt8Accuracy,
                  std::string(c.node.input(5)));

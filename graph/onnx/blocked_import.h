@@ -15,7 +15,8 @@ inline constexpr char kRoundInputKey[] = "octet.round_input";
 bool IsBlockedVendorOperator(std::string_view type);
 
 // Converts those, and each MatMul, Gemm and Gather whose matrix is a blocked DequantizeLinear. Any
-// other 4-bit constant gets 8 bits. It comes first, since nothing else knows the types of nibbles.h.
+// other 4-bit constant gets 8 bits. It comes first, since nothing else knows the types of
+// nibbles.h.
 absl::Status ImportBlockedWeights(Graph& graph, NamePool& names);
 
 }  // namespace octet::internal

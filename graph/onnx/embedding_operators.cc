@@ -47,7 +47,8 @@ absl::Status ConvertEmbedding(Conversion& c) {
   const std::string positions = quantized || node.input(kPositionIds).empty()
                                     ? c.AddPositions(c.AddExtent(node.input(kIds), 1))
                                     : node.input(kPositionIds);
-  std::string sum = c.Add("Add", {look_up(kWords, node.input(kIds)), look_up(kPositions, positions)});
+  std::string sum =
+      c.Add("Add", {look_up(kWords, node.input(kIds)), look_up(kPositions, positions)});
   if (!node.input(kSegments).empty())
     sum = c.Add("Add", {sum, look_up(kSegments, node.input(kSegmentIds))});
   if (node.outputs.size() > 1 && !node.outputs[1].empty()) WriteLengths(c, node.outputs[1]);

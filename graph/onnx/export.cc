@@ -28,7 +28,9 @@ size_t TotalBytes(const Pieces& pieces) {
   return total;
 }
 
-std::string_view BytesOf(const Tensor& tensor) { return {tensor.data<char>(), StoredBytes(tensor)}; }
+std::string_view BytesOf(const Tensor& tensor) {
+  return {tensor.data<char>(), StoredBytes(tensor)};
+}
 upb_StringView Alias(std::string_view text) {
   return upb_StringView_FromDataAndSize(text.data(), text.size());
 }

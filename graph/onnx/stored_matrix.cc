@@ -137,7 +137,8 @@ std::optional<BlockedMatrix> PackDequantized(const Operator& dequantize, const S
       levels.size() == 0 || !IsFloat(scales.dtype()) || scales.dtype() == DType::kFloat64 ||
       (zero_points.defined() && zero_points.dtype() != dtype))
     return std::nullopt;
-  const std::vector<Tensor> operands = {Placeholder(DType::kUint8, levels.shape()), scales, zero_points};
+  const std::vector<Tensor> operands = {Placeholder(DType::kUint8, levels.shape()), scales,
+                                        zero_points};
   const absl::StatusOr<ScaleGroups> sharing = ParseScaleGroups(dequantize, operands);
   if (!sharing.ok()) return std::nullopt;
   const bool blocked = sharing->block_size > 0;
@@ -178,7 +179,8 @@ absl::StatusOr<BlockedMatrix> PackGatherBlockQuantized(const Operator& op,
   const Tensor& levels = stored.levels;
   const int64_t gathered = op.Int("gather_axis");
   const int64_t quantized = op.Int("quantize_axis", 1);
-  if (levels.rank() != 2 || (gathered != 0 && gathered != -2) || (quantized != 1 && quantized != -1))
+  if (levels.rank() != 2 || (gathered != 0 && gathered != -2) ||
+      (quantized != 1 && quantized != -1))
     return Unsupported("only a matrix with gather_axis 0 and quantize_axis 1 is supported");
   const int64_t bits = op.Int("bits", 4);
   const int64_t group_size = op.Int("block_size", 128);
@@ -202,8 +204,8 @@ StoredMatrix StoreDequantized(const BlockedMatrix& matrix, int depth_axis) {
     return depth_axis == 1 ? Shape{rows, columns} : Shape{columns, rows};
   };
   const bool centered = !matrix.zero_points.defined();
-  const DType dtype = matrix.bits == 4 ? (centered ? kInt4 : kUint4)
-                                       : (centered ? DType::kInt8 : DType::kUint8);
+  const DType dtype =
+      matrix.bits == 4 ? (centered ? kInt4 : kUint4) : (centered ? DType::kInt8 : DType::kUint8);
   StoredMatrix stored{ZeroedLevels(dtype, shape_of(matrix.depth)),
                       Tensor::Uninitialized(DType::kFloat32, shape_of(groups))};
   CopyLevels(matrix.levels.data<uint8_t>(), {groups * matrix.group_size(), 1},

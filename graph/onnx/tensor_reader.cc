@@ -157,7 +157,8 @@ absl::StatusOr<Tensor> TensorReader::Read(const onnx_SparseTensorProto* proto) {
 
 absl::StatusOr<Tensor> TensorReader::ReadDense(const onnx_TensorProto* proto) {
   const DType dtype{onnx_TensorProto_data_type(proto)};
-  if (!IsNibble(dtype)) OCTET_RETURN_IF_ERROR(ReadElementType(static_cast<int64_t>(dtype)).status());
+  if (!IsNibble(dtype))
+    OCTET_RETURN_IF_ERROR(ReadElementType(static_cast<int64_t>(dtype)).status());
   const auto dims = Repeated(onnx_TensorProto_dims, proto);
   const Tensor type = Placeholder(dtype, {dims.begin(), dims.end()});
   OCTET_RETURN_IF_ERROR(CheckShape(dtype, type.shape()));

@@ -4,12 +4,12 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/onnx/blocked_import.h"
+#include "graph/onnx/embedding_operators.h"
 #include "graph/onnx/fused_operators.h"
 #include "graph/onnx/ml_operators.h"
 #include "graph/onnx/sequences.h"
 #include "graph/onnx/tensor_reader.h"
-#include "graph/onnx/blocked_import.h"
-#include "graph/onnx/embedding_operators.h"
 #include "graph/onnx/vendor_attention.h"
 #include "graph/onnx/vendor_operators.h"
 
@@ -283,7 +283,8 @@ void NormalizeOutputs(Node& node, NamePool& names) {
 
 // For an operator that the IR lacks in every opset; otherwise null.
 const Converter* FindForeign(std::string_view type) {
-  for (const auto table : {VendorOperators(), FusedOperators(), EmbeddingOperators(), MlOperators()}) {
+  for (const auto table :
+       {VendorOperators(), FusedOperators(), EmbeddingOperators(), MlOperators()}) {
     if (const Converter* converter = FindConverter(table, type)) return converter;
   }
   return nullptr;

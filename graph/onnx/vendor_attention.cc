@@ -128,13 +128,14 @@ std::string KeysWithinBounds(Site& c, const std::string& mask, const AttentionOp
   const std::string batch = c.AddExtent(operands.query, 0);
   const std::string twice = c.Add("Add", {batch, batch});
   const std::string count = c.AddExtent(mask, 0);
-  const std::string checked = c.Require(
-      c.Add(CastTo(DType::kInt64), {mask}),
-      c.Add("Or", {c.Add("Equal", {count, batch}), c.Add("Equal", {count, twice})}),
-      "a mask of rank 1 must hold each sample's length, or its end and then its start");
-  const std::string zeros = c.Add({"ConstantOfShape", {{"value", MakeVector<int64_t>({0})}}}, {batch});
-  const std::string bounds = c.Add(
-      "Unsqueeze", {c.Add({"Concat", {{"axis", 0}}}, {checked, zeros}), c.AddInts({1})});
+  const std::string checked =
+      c.Require(c.Add(CastTo(DType::kInt64), {mask}),
+                c.Add("Or", {c.Add("Equal", {count, batch}), c.Add("Equal", {count, twice})}),
+                "a mask of rank 1 must hold each sample's length, or its end and then its start");
+  const std::string zeros =
+      c.Add({"ConstantOfShape", {{"value", MakeVector<int64_t>({0})}}}, {batch});
+  const std::string bounds =
+      c.Add("Unsqueeze", {c.Add({"Concat", {{"axis", 0}}}, {checked, zeros}), c.AddInts({1})});
   const std::string ends = c.Add("Slice", {bounds, c.AddInts({0}), batch});
   const std::string starts = c.Add("Slice", {bounds, batch, twice});
   return c.Add("And",
@@ -149,10 +150,10 @@ absl::StatusOr<std::string> ScoreOffsets(Site& c, const std::string& mask, const
   if (rank < 1 || rank > 3) return Unsupported("a mask of rank ", rank, " is not supported");
   const std::string shown = rank == 1 ? KeysWithinBounds(c, mask, operands)
                                       : c.Add("Greater", {mask, c.AddScalarLike(0, mask)});
-  const std::string offsets = c.Add(
-      "Where", {c.Add("Unsqueeze", {shown, c.AddInts(rank == 3 ? Shape{1} : Shape{1, 2})}),
-                c.AddConstant(MakeScalar(0.0F)),
-                c.AddConstant(MakeScalar(c.node.op.Float("mask_filter_value", -10000)))});
+  const std::string offsets =
+      c.Add("Where", {c.Add("Unsqueeze", {shown, c.AddInts(rank == 3 ? Shape{1} : Shape{1, 2})}),
+                      c.AddConstant(MakeScalar(0.0F)),
+                      c.AddConstant(MakeScalar(c.node.op.Float("mask_filter_value", -10000)))});
   return bias.empty() ? offsets : c.Add("Add", {offsets, bias});
 }
 
@@ -204,15 +205,16 @@ absl::Status ConvertQuantizedAttention(Site& c) {
       c, "MatMulInteger", {node.input(0), node.input(1), node.input(6), node.input(7)});
   const std::string scaled = c.Add("Mul", {c.Add(CastTo(DType::kFloat32), {sums}),
                                            c.Add("Mul", {node.input(3), node.input(4)})});
-  return AttendProjected(c, c.Add("Add", {scaled, node.input(2)}), node.input(5), node.input(8), "");
+  return AttendProjected(c, c.Add("Add", {scaled, node.input(2)}), node.input(5), node.input(8),
+                         "");
 }
 
 absl::Status ConvertMultiHeadAttention(Site& c) {
   const Node node = c.node;
   if (node.input(1).empty() || node.input(2).empty())
     return Unsupported("a packed query or key is not supported; give query, key and value");
-  AttentionOperands operands{node.input(0), node.input(1), node.input(2),
-                             "",            node.input(6), node.input(7)};
+  AttentionOperands operands{node.input(0), node.input(1), node.input(2), "",
+                             node.input(6), node.input(7)};
   const int64_t heads = node.op.Int("num_heads");
   const bool causal = node.op.Int("unidirectional") != 0;
   // Keys and values of rank 4 are a ready cache, which has its bias already.
@@ -223,7 +225,8 @@ absl::Status ConvertMultiHeadAttention(Site& c) {
   if (const std::string& bias = node.input(3); !bias.empty()) {
     const std::string width = c.AddExtent(operands.query, -1);
     const std::string twice = c.Add("Add", {width, width});
-    const auto add_part = [&](std::string& operand, const std::string& from, const std::string& to) {
+    const auto add_part = [&](std::string& operand, const std::string& from,
+                              const std::string& to) {
       operand = c.Add("Add", {operand, c.Add("Slice", {bias, from, to})});
     };
     add_part(operands.query, c.AddInts({0}), width);
@@ -454,7 +457,8 @@ absl::Status ConvertGraph(Graph& graph, bool outermost, KnownShapes& shapes, Nam
   GraphBuilder builder(graph, names);
   for (Node& node : TakeNodes(graph)) {
     absl::Status status;
-    EditSubgraphs(node, [&](Graph& each) { status.Update(ConvertGraph(each, false, shapes, names)); });
+    EditSubgraphs(node,
+                  [&](Graph& each) { status.Update(ConvertGraph(each, false, shapes, names)); });
     const size_t first_added = graph.nodes.size();
     const std::string description = Describe(node);
     if (const VendorOperator* vendor = FindOperator(node.op.type)) {

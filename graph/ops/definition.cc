@@ -13,16 +13,17 @@ Registry& GetRegistry() {
   static Registry registry = [] {
     Registry all;
     for (Definitions family : {
-             AttentionDefinitions(),     BinaryDefinitions(), BlockedDefinitions(),     CastDefinitions(),
-             ControlFlowDefinitions(),   ConvDefinitions(),       ExpandDefinitions(),
-             GatherDefinitions(),        CumulativeDefinitions(), NgramDefinitions(),
-             SearchDefinitions(),        DetectionDefinitions(),  EinsumDefinitions(),
-             GridDefinitions(),          LossDefinitions(),       MatMulDefinitions(),
-             NormalizationDefinitions(), PadDefinitions(),        PatternDefinitions(),
-             PoolDefinitions(),          QLinearDefinitions(),    QuantizeLinearDefinitions(),
-             RandomDefinitions(),        ReduceDefinitions(),     ReshapeDefinitions(),
-             RecurrentDefinitions(),     ResizeDefinitions(),     SliceDefinitions(),
-             TransposeDefinitions(),     SignalDefinitions(),     UnaryDefinitions(),
+             AttentionDefinitions(),      BinaryDefinitions(),        BlockedDefinitions(),
+             CastDefinitions(),           ControlFlowDefinitions(),   ConvDefinitions(),
+             ExpandDefinitions(),         GatherDefinitions(),        CumulativeDefinitions(),
+             NgramDefinitions(),          SearchDefinitions(),        DetectionDefinitions(),
+             EinsumDefinitions(),         GridDefinitions(),          LossDefinitions(),
+             MatMulDefinitions(),         NormalizationDefinitions(), PadDefinitions(),
+             PatternDefinitions(),        PoolDefinitions(),          QLinearDefinitions(),
+             QuantizeLinearDefinitions(), RandomDefinitions(),        ReduceDefinitions(),
+             ReshapeDefinitions(),        RecurrentDefinitions(),     ResizeDefinitions(),
+             SliceDefinitions(),          TransposeDefinitions(),     SignalDefinitions(),
+             UnaryDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

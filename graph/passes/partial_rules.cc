@@ -262,8 +262,9 @@ DType FirstType(const Node& node, const Infos& in) {
   const bool keeps_type =
       KeepsShape(node) || IsElementwise(node) || node.op.type.starts_with("Reduce") ||
       node.op.type.starts_with("Gather") || node.op.type.starts_with("Global") ||
-      IsOneOf(node, {"Attention", "Concat", "DynamicLinear", "Einsum", "Expand", "Flatten", "Gemm", "GridSample",
-                     "MatMul", "Range", "Reshape", "Squeeze", "STFT", "Transpose", "Unsqueeze"});
+      IsOneOf(node, {"Attention", "Concat", "DynamicLinear", "Einsum", "Expand", "Flatten", "Gemm",
+                     "GridSample", "MatMul", "Range", "Reshape", "Squeeze", "STFT", "Transpose",
+                     "Unsqueeze"});
   return keeps_type && !node.op.Has("dtype") ? in[0].dtype : DType::kUndefined;
 }
 

@@ -14,13 +14,14 @@ std::unordered_map<std::string_view, PortableKernel>& KernelsByType() {
   static auto kernels = [] {
     std::unordered_map<std::string_view, PortableKernel> all;
     for (PortableEntries family : {
-             AttentionKernels(),  BinaryKernels(), BlockedKernels(),         CastKernels(),   ConvKernels(),
-             CumulativeKernels(), DetectionKernels(),      EinsumKernels(), ExpandKernels(),
-             GatherKernels(),     MatMulKernels(),         NgramKernels(),  GridKernels(),
-             LossKernels(),       NormalizationKernels(),  PadKernels(),    PatternKernels(),
-             PoolKernels(),       QuantizeLinearKernels(), RandomKernels(), ReduceKernels(),
-             ReshapeKernels(),    RecurrentKernels(),      ResizeKernels(), SearchKernels(),
-             SliceKernels(),      TransposeKernels(),      SignalKernels(), UnaryKernels(),
+             AttentionKernels(), BinaryKernels(),     BlockedKernels(),        CastKernels(),
+             ConvKernels(),      CumulativeKernels(), DetectionKernels(),      EinsumKernels(),
+             ExpandKernels(),    GatherKernels(),     MatMulKernels(),         NgramKernels(),
+             GridKernels(),      LossKernels(),       NormalizationKernels(),  PadKernels(),
+             PatternKernels(),   PoolKernels(),       QuantizeLinearKernels(), RandomKernels(),
+             ReduceKernels(),    ReshapeKernels(),    RecurrentKernels(),      ResizeKernels(),
+             SearchKernels(),    SliceKernels(),      TransposeKernels(),      SignalKernels(),
+             UnaryKernels(),
          }) {
       for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;
     }

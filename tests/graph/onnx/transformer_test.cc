@@ -109,10 +109,10 @@ TEST(VendorAttention, ACacheThatDisagreesWithItsLengthsIsAnError) {
   Must(Simplify(graph));
   const auto session = Must(Session::Create(graph, {.threads = 1}));
   const auto run = [&](int64_t first, int64_t second, int32_t last, int32_t total) {
-    return session->Run(std::vector{
-        Tensor(DType::kFloat32, {2, 2, 4}), Tensor(DType::kFloat32, {2, 1, first, 4}),
-        Tensor(DType::kFloat32, {2, 1, second, 4}), MakeVector<int32_t>({total - 1, last}),
-        MakeScalar(total)});
+    return session->Run(std::vector{Tensor(DType::kFloat32, {2, 2, 4}),
+                                    Tensor(DType::kFloat32, {2, 1, first, 4}),
+                                    Tensor(DType::kFloat32, {2, 1, second, 4}),
+                                    MakeVector<int32_t>({total - 1, last}), MakeScalar(total)});
   };
   EXPECT_TRUE(run(3, 3, 4, 5).ok());
   EXPECT_TRUE(run(0, 0, 0, 2).ok());
