@@ -108,7 +108,8 @@ struct EvaluateOptions {
   // Against the labels: top1, top5, roc, squad_f1, bleu, map, map_coco, map_voc, map_voc07. Against
   // the first model: agreement, sqnr_db, cosine. Against the labels if they suit, otherwise the
   // first model: mse, rmse, mae, f1, mcc, miou, pearson, spearman, corr. The output's own mean:
-  // loss. If empty, those that suit the labels and the output.
+  // loss. For a language model: perplexity, and kl against the first model. If empty, those that
+  // suit the labels and the output.
   std::vector<std::string> metrics;
   ModelAsLabels model_as_labels = ModelAsLabels::kIfMetricAllows;
   std::string output;  // The output to score; by default the first.

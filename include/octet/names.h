@@ -17,8 +17,10 @@ struct Named {
   Enum value;
 };
 
-inline constexpr Named<Approach> kApproaches[] = {
-    {"static", Approach::kStatic}, {"dynamic", Approach::kDynamic}, {"auto", Approach::kAuto}};
+inline constexpr Named<Approach> kApproaches[] = {{"static", Approach::kStatic},
+                                                  {"dynamic", Approach::kDynamic},
+                                                  {"auto", Approach::kAuto},
+                                                  {"weight-only", Approach::kWeightOnly}};
 inline constexpr Named<RangeMethod> kRangeMethods[] = {{"auto", RangeMethod::kAuto},
                                                        {"minmax", RangeMethod::kMinMax},
                                                        {"percentile", RangeMethod::kPercentile},
@@ -36,7 +38,8 @@ inline constexpr Named<IntegerTypes> kIntegerTypes[] = {
 inline constexpr Named<Precision> kPrecisions[] = {{"int8", Precision::kInt8Static},
                                                    {"int8-dynamic", Precision::kInt8Dynamic},
                                                    {"bf16", Precision::kBFloat16},
-                                                   {"fp32", Precision::kFloat32}};
+                                                   {"fp32", Precision::kFloat32},
+                                                   {"weight-only", Precision::kWeightOnly}};
 inline constexpr Named<Scheme> kSchemes[] = {{"sym", Scheme::kSymmetric},
                                              {"asym", Scheme::kAsymmetric}};
 inline constexpr Named<Granularity> kGranularities[] = {{"per_tensor", Granularity::kPerTensor},

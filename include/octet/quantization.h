@@ -13,6 +13,8 @@ enum class Approach {
   kStatic,   // Activation ranges come from calibration data.
   kDynamic,  // Linear and recurrent layers find them at run time, row by row. Needs no data.
   kAuto,     // Static where the operator and the data allow it, otherwise dynamic.
+  // Only the weights of linear layers and tables, in groups. Data is optional, and improves them.
+  kWeightOnly,
 };
 
 // How a range is chosen.
@@ -37,7 +39,7 @@ enum class ModelFormat { kQdq, kQOperator };
 // The stored types of activations and of weights.
 enum class IntegerTypes { kU8S8, kS8S8, kU8U8 };
 
-enum class Precision { kInt8Static, kInt8Dynamic, kBFloat16, kFloat32 };
+enum class Precision { kInt8Static, kInt8Dynamic, kBFloat16, kFloat32, kWeightOnly };
 enum class Scheme { kSymmetric, kAsymmetric };
 enum class Granularity { kPerTensor, kPerChannel };
 
@@ -69,7 +71,7 @@ struct LayerReport {
   std::string reason;         // Why it is not int8, or not static; otherwise empty.
   int64_t multiply_adds = 0;  // Per sample; without statistics, per output position.
 
-  // For int8 layers.
+  // For int8 and weight-only layers.
   int weight_bits = 0;
   int safe_group = 0;  // How many weights together cannot saturate; 1 is no bound.
   std::optional<double> weight_sqnr_db;

@@ -34,6 +34,8 @@ struct QuantizeOptions {
   std::optional<IntegerTypes> types;  // kU8S8, or kS8S8 for kTensorRt.
   int weight_bits = 8;                // Below 8, the first and the last layer keep 8.
   int activation_bits = 8;
+  // For kWeightOnly, whose weights have 4 or 8 bits: how many share a scale, from 16 to 256.
+  int group_size = 32;
 
   std::vector<NodeRule> rules;              // Later ones override earlier ones.
   std::vector<std::string> keep_float;      // As NodeRule::match; overrides the rules.
@@ -51,7 +53,8 @@ struct QuantizeOptions {
 };
 
 // Reads a float model and writes the quantized one, whole or not at all. `data` may be empty for
-// Approach::kDynamic, or with statistics files. The same arguments give the same bytes.
+// Approach::kDynamic and kWeightOnly, or with statistics files. The same arguments give the same
+// bytes.
 //
 //   auto report = octet::Quantize("model.onnx", {.path = "calib.npz"}, "model.int8.onnx");
 OCTET_API Result<QuantizeReport> Quantize(const std::string& model_path, const Data& data,

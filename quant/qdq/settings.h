@@ -21,6 +21,7 @@ struct QuantSettings {
   std::optional<IntegerTypes> types;
   int weight_bits = 8;
   int activation_bits = 8;
+  int group_size = 32;
   std::vector<NodeRule> rules;
   std::vector<std::string> keep_float;
 
