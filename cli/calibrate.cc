@@ -9,7 +9,7 @@ class CalibrateCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Text("MODEL", "FILE", "A float ONNX file", model_, Flags::kRequired);
-    flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
+    flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx or .int4.onnx for .onnx", output_);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.data;
       options_ = recipe_.quantize;
@@ -35,7 +35,8 @@ class CalibrateCommand final : public Command {
   }
 
   void Run(const Console& console) override {
-    if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
+    const bool packed = options_.approach == Approach::kWeightOnly && options_.weight_bits == 4;
+    if (output_.empty()) output_ = DefaultOutputPath(model_, packed ? "int4" : "int8");
     options_.progress = console.progress;
     const CheckOptions check{HasSamples(eval_source_) ? EvalData() : Data(), recipe_.evaluation};
     Must(QuantizeAndCheck(model_, data_, output_, options_, check, [&](const CheckedModel& result) {

@@ -64,6 +64,7 @@ Value Of(const LayerReport& layer) {
   return {{"name", layer.name},
           {"op", layer.type},
           {"precision", NameIn(kPrecisions, layer.precision)},
+          {"weight_bits", layer.weight_bits > 0 ? Value(layer.weight_bits) : Value()},
           {"reason", layer.reason},
           {"multiply_adds", layer.multiply_adds}};
 }

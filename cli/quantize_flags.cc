@@ -9,7 +9,7 @@ void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
                options.method, kRangeMethods);
   flags.Range("--percentile", "The share of values that --method percentile keeps (default 99.99)",
               options.percentile, 50, 100);
-  flags.Choice("--approach", "static (default), dynamic (needs no data), or auto (per operator)",
+  flags.Choice("--approach", "static (default), dynamic (needs no data), auto (per operator), or weight-only (for language models)",
                options.approach, kApproaches);
   flags.Choice("--effort", "How much time may go into accuracy", options.effort, kEfforts);
   flags.Choice("--target",
@@ -19,7 +19,10 @@ void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
                kModelFormats);
   flags.Choice("--types", "Of activations and weights (default u8s8)", options.types,
                kIntegerTypes);
-  flags.Range("--weight-bits", "2 to 8, stored in 8-bit tensors", options.weight_bits, 2, 8);
+  flags.Range("--weight-bits", "2 to 8, stored in 8-bit tensors; for weight-only 4 or 8, packed",
+              options.weight_bits, 2, 8);
+  flags.Range("--group-size", "For weight-only: how many weights share a scale (default 32)",
+              options.group_size, 16, 256);
   flags.Range("--activation-bits", "2 to 8, stored in 8-bit tensors", options.activation_bits, 2,
               8);
   flags.Texts("--keep-float", "NAME",

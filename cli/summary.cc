@@ -16,12 +16,32 @@ bool IsInt8(const LayerReport& layer) {
   return layer.precision == Precision::kInt8Static || layer.precision == Precision::kInt8Dynamic;
 }
 
+bool IsWeightOnly(const LayerReport& layer) { return layer.precision == Precision::kWeightOnly; }
+
+std::vector<std::string> RowOfLayers(const QuantizeReport& report) {
+  const std::vector<LayerReport>& layers = report.layers;
+  if (std::ranges::none_of(layers, IsWeightOnly)) {
+    return {"int8", absl::StrFormat("%s of the multiply-adds, in %d of %d layers",
+                                    FormatPercent(report.int8_mac_share),
+                                    std::ranges::count_if(layers, IsInt8), layers.size())};
+  }
+  std::vector<std::string> parts;
+  for (const int bits : {4, 8}) {
+    if (const auto count = std::ranges::count(layers, bits, &LayerReport::weight_bits); count > 0)
+      parts.push_back(absl::StrCat(bits, " bits in ", count));
+  }
+  return {"weights",
+          absl::StrCat(absl::StrJoin(parts, " and "), " of ", layers.size(), " layers, ",
+                       report.samples > 0 ? absl::StrCat("fitted to ", report.samples, " samples")
+                                          : "rounded to nearest")};
+}
+
 // One line per reason, in order of first use.
 std::string FormatFloatLayers(const std::vector<LayerReport>& layers) {
   std::vector<std::string_view> reasons;
   std::map<std::string_view, std::vector<std::string_view>> names;
   for (const LayerReport& layer : layers) {
-    if (IsInt8(layer)) continue;
+    if (IsInt8(layer) || IsWeightOnly(layer)) continue;
     if (!names.contains(layer.reason)) reasons.push_back(layer.reason);
     names[layer.reason].push_back(layer.name);
   }
@@ -40,7 +60,7 @@ std::string FormatMetric(const std::string& name, double value) {
   if (std::isnan(value)) return "n/a";
   if (name == "sqnr_db") return FormatDecibels(value);
   if (name == "cosine") return absl::StrFormat("%.6f", value);
-  for (const char* plain : {"mse", "rmse", "mae", "loss", "mcc", "pearson", "spearman", "corr"}) {
+  for (const char* plain : {"mse", "rmse", "mae", "loss", "mcc", "pearson", "spearman", "corr", "perplexity", "kl"}) {
     if (name == plain) return absl::StrFormat("%.4g", value);
   }
   return absl::StrFormat("%.2f%%", 100 * value);
@@ -85,9 +105,7 @@ std::string FormatSummary(const std::string& model, const std::string& output,
   std::vector<std::vector<std::string>> rows = {
       {"size", absl::StrFormat("%s -> %s (%s)", FormatBytes(before), FormatBytes(after),
                                FormatPercent(static_cast<double>(after) / before))},
-      {"int8", absl::StrFormat("%s of the multiply-adds, in %d of %d layers",
-                               FormatPercent(result.report.int8_mac_share),
-                               std::ranges::count_if(layers, IsInt8), layers.size())}};
+      RowOfLayers(result.report)};
   std::string errors;
   if (const auto& evaluation = result.check.evaluation) {
     const Timing& timing = evaluation->models[1].timing;
@@ -101,6 +119,13 @@ std::string FormatSummary(const std::string& model, const std::string& output,
                               : absl::StrCat(evaluation->samples, " samples of ",
                                              FormatDataName(result.check.data_name)),
                           "\n", FormatOutputErrors(evaluation->models[1].outputs));
+    // Without scores of the float model there is no table, and these are a decoder's.
+    for (const auto& [name, value] : evaluation->models[1].metrics) {
+      if (!evaluation->models[0].metrics.empty()) break;
+      if (name == "kl") absl::StrAppend(&errors, "KL divergence ", FormatMetric(name, value), "\n");
+      if (name == "agreement" && evaluation->models[1].metrics[0].first == "kl")
+        absl::StrAppend(&errors, "top-1 agreement ", FormatMetric(name, value), "\n");
+    }
     if (result.check.verdict == Verdict::kCloseOnCalibrationSamples)
       errors +=
           "These are calibration samples. To check the accuracy, give others as --eval-data.\n";

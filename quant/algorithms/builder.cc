@@ -80,15 +80,9 @@ class CalibratedParameters : public Parameters {
 };
 
 void ReportPlan(const Layer& layer, const LayerPlan& plan, LayerReport& report) {
-  report.name = layer.name();
-  report.type = layer.node().op.type;
-  for (const Node* node : layer.group.nodes) {
-    if (node != &layer.node()) report.merged.push_back(node->name);
-    report.merged.insert(report.merged.end(), node->origins.begin(), node->origins.end());
-  }
+  ReportLayer(layer, report);
   report.precision = plan.precision;
   report.reason = plan.reason;
-  report.multiply_adds = layer.multiply_adds;
   if (!plan.is_int8()) return;
   report.weight_bits = plan.weight.bits;
   report.safe_group =
@@ -96,6 +90,16 @@ void ReportPlan(const Layer& layer, const LayerPlan& plan, LayerReport& report) 
 }
 
 }  // namespace
+
+void ReportLayer(const Layer& layer, LayerReport& report) {
+  report.name = layer.name();
+  report.type = layer.node().op.type;
+  for (const Node* node : layer.group.nodes) {
+    if (node != &layer.node()) report.merged.push_back(node->name);
+    report.merged.insert(report.merged.end(), node->origins.begin(), node->origins.end());
+  }
+  report.multiply_adds = layer.multiply_adds;
+}
 
 absl::StatusOr<Graph> ModelBuilder::Build(const QuantPlan& plan,
                                           std::map<std::string, LayerReport>* reports) {

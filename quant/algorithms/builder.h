@@ -16,6 +16,9 @@ struct QuantizedModel {
   QuantizeReport report;
 };
 
+// Fills in what is true of the layer in any precision.
+void ReportLayer(const Layer& layer, LayerReport& report);
+
 // A result depends on the plan alone; the builder only keeps what later plans can use again. The
 // model and the moments must outlive it. Not for several threads at once.
 class ModelBuilder {

@@ -22,21 +22,6 @@ struct EffortLimits {
 constexpr EffortLimits kDefaultLimits{16, 48, {4096, 640}, 4, 0.5, 60};
 constexpr EffortLimits kBestLimits{48, 512, {32768, 2304}, 100, 20, 600};
 
-absl::Status RefuseIfQuantized(const Graph& graph) {
-  const Node* found = nullptr;
-  ForEachGraph(graph, [&found](const Graph& each) {
-    for (const Node& node : each.nodes) {
-      const std::string& type = node.op.type;
-      if (found == nullptr && (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
-                               type.ends_with("Integer") || type == "DynamicLinear"))
-        found = &node;
-    }
-  });
-  OCTET_REQUIRE(found == nullptr, "the model is already quantized: it has ", Describe(*found),
-                "; run it as it is, or start from the float model");
-  return absl::OkStatus();
-}
-
 absl::Status RunTrials(const QuantSettings& settings, const EffortLimits& limits, int64_t samples,
                        const Workspace& workspace, decltype(ImprovePlan) search,
                        Calibration& calibration) {
@@ -170,6 +155,21 @@ absl::StatusOr<Calibration> CalibrateWithData(const Graph& graph, const Dataset&
 }
 
 }  // namespace
+
+absl::Status RefuseIfQuantized(const Graph& graph) {
+  const Node* found = nullptr;
+  ForEachGraph(graph, [&found](const Graph& each) {
+    for (const Node& node : each.nodes) {
+      const std::string& type = node.op.type;
+      if (found == nullptr && (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
+                               type.ends_with("Integer") || type == "DynamicLinear" || type.starts_with("Blocked")))
+        found = &node;
+    }
+  });
+  OCTET_REQUIRE(found == nullptr, "the model is already quantized: it has ", Describe(*found),
+                "; run it as it is, or start from the float model");
+  return absl::OkStatus();
+}
 
 absl::Status Calibration::EnsureJudge(const Dataset& data, int64_t samples,
                                       const Workspace& workspace) {

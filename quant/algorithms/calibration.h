@@ -32,6 +32,8 @@ struct Calibration {
   absl::Status EnsureJudge(const Dataset& data, int64_t samples, const Workspace& workspace);
 };
 
+absl::Status RefuseIfQuantized(const Graph& graph);
+
 // `graph` has been simplified. `earlier` is merged with the statistics of `data`, which may be null
 // then, or with Approach::kDynamic. A model that is quantized already is refused.
 absl::StatusOr<Calibration> Calibrate(const Graph& graph, const Dataset* data,

@@ -12,61 +12,6 @@
 namespace octet::internal {
 namespace {
 
-// With covariance R^T R, the output error of weight errors e is the sum over i of
-// (R[i][i] e[i] + the sum over j > i of R[i][j] e[j])^2. Going from the last column to the first,
-// each rounding can bring its own term close to zero.
-struct Feedback {
-  std::vector<int64_t> columns;  // The strongest inputs last, so that most others can mend them.
-  std::vector<float> factors;    // R[i][j] / R[i][i] for j > i, row after row.
-  std::vector<double> costs;     // R[i][i]^2.
-  std::vector<float> inverse;    // Of the covariance, if clipping is compensated.
-  double energy = 1;             // The unit of the covariance.
-};
-
-Feedback Prepare(const Triangle& products, int64_t first, const InputMoments& moments,
-                 std::span<const float> gains, bool with_inverse) {
-  const int64_t size = products.size();
-  const auto gain = [&](int64_t i) { return gains.empty() ? 1.0 : gains[first + i]; };
-  std::vector<double> energies(size);
-  for (int64_t i = 0; i < size; ++i) energies[i] = products.at(i, i) * gain(i) * gain(i);
-  const double mean_energy = std::accumulate(energies.begin(), energies.end(), 0.0) / size;
-  Feedback feedback{std::vector<int64_t>(size), std::vector<float>(size * (size - 1) / 2),
-                    std::vector<double>(size, 1)};
-  std::vector<int64_t> order(size);
-  std::iota(order.begin(), order.end(), 0);
-  const bool usable = mean_energy > 0 && std::isfinite(mean_energy);
-  if (usable) std::ranges::stable_sort(order, {}, [&](int64_t i) { return energies[i]; });
-  for (int64_t i = 0; i < size; ++i) feedback.columns[i] = first + order[i];
-  if (!usable) return feedback;
-
-  // The fewer the patches, the more of the measured correlation is chance. That holds most between
-  // channels, and the more so the more seldom they fire.
-  const double scarcity = static_cast<double>(size) / moments.patches;
-  const double damping = 0.005 + 0.1 * scarcity;
-  const double trust_between_channels =
-      1 / (1 + 0.5 * scarcity / std::max(moments.nonzero_share, 0.05));
-  std::vector<int64_t> channels(size);
-  for (int64_t i = 0; i < size; ++i) channels[i] = feedback.columns[i] / moments.taps;
-  Triangle root(size);
-  for (int64_t j = 0; j < size; ++j) {
-    for (int64_t i = 0; i < j; ++i) {
-      const auto [a, b] = std::minmax(order[i], order[j]);
-      const double trust = channels[i] == channels[j] ? 1 : trust_between_channels;
-      root.at(i, j) = trust * products.at(a, b) * gain(a) * gain(b) / mean_energy;
-    }
-    root.at(j, j) = (1 + damping) * energies[order[j]] / mean_energy + damping / 4;
-  }
-  if (!root.Factorize()) return feedback;
-  auto factor = feedback.factors.begin();
-  for (int64_t i = 0; i < size; ++i) {
-    for (int64_t j = i + 1; j < size; ++j) *factor++ = root.at(i, j) / root.at(i, i);
-    feedback.costs[i] = root.at(i, i) * root.at(i, i);
-  }
-  feedback.energy = mean_energy;
-  if (with_inverse) feedback.inverse = root.Inverse();
-  return feedback;
-}
-
 // Up to kPanelLanes rows, rounded side by side.
 struct Panel {
   int64_t first_row;
@@ -180,6 +125,50 @@ void Store(const Panel& panel, const WeightMatrix& matrix, WeightGrid& grid,
 
 }  // namespace
 
+Feedback PrepareFeedback(const Triangle& products, int64_t first, const InputMoments& moments,
+                 std::span<const float> gains, bool with_inverse) {
+  const int64_t size = products.size();
+  const auto gain = [&](int64_t i) { return gains.empty() ? 1.0 : gains[first + i]; };
+  std::vector<double> energies(size);
+  for (int64_t i = 0; i < size; ++i) energies[i] = products.at(i, i) * gain(i) * gain(i);
+  const double mean_energy = std::accumulate(energies.begin(), energies.end(), 0.0) / size;
+  Feedback feedback{std::vector<int64_t>(size), std::vector<float>(size * (size - 1) / 2),
+                    std::vector<double>(size, 1)};
+  std::vector<int64_t> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  const bool usable = mean_energy > 0 && std::isfinite(mean_energy);
+  if (usable) std::ranges::stable_sort(order, {}, [&](int64_t i) { return energies[i]; });
+  for (int64_t i = 0; i < size; ++i) feedback.columns[i] = first + order[i];
+  if (!usable) return feedback;
+
+  // The fewer the patches, the more of the measured correlation is chance. That holds most between
+  // channels, and the more so the more seldom they fire.
+  const double scarcity = static_cast<double>(size) / moments.patches;
+  const double damping = 0.005 + 0.1 * scarcity;
+  const double trust_between_channels =
+      1 / (1 + 0.5 * scarcity / std::max(moments.nonzero_share, 0.05));
+  std::vector<int64_t> channels(size);
+  for (int64_t i = 0; i < size; ++i) channels[i] = feedback.columns[i] / moments.taps;
+  Triangle root(size);
+  for (int64_t j = 0; j < size; ++j) {
+    for (int64_t i = 0; i < j; ++i) {
+      const auto [a, b] = std::minmax(order[i], order[j]);
+      const double trust = channels[i] == channels[j] ? 1 : trust_between_channels;
+      root.at(i, j) = trust * products.at(a, b) * gain(a) * gain(b) / mean_energy;
+    }
+    root.at(j, j) = (1 + damping) * energies[order[j]] / mean_energy + damping / 4;
+  }
+  if (!root.Factorize()) return feedback;
+  auto factor = feedback.factors.begin();
+  for (int64_t i = 0; i < size; ++i) {
+    for (int64_t j = i + 1; j < size; ++j) *factor++ = root.at(i, j) / root.at(i, i);
+    feedback.costs[i] = root.at(i, i) * root.at(i, i);
+  }
+  feedback.energy = mean_energy;
+  if (with_inverse) feedback.inverse = root.Inverse();
+  return feedback;
+}
+
 bool WorthFittingScales(const TensorPlan& settings) {
   constexpr int kMostBits = 5;
   return settings.bits <= kMostBits && settings.method == RangeMethod::kAuto &&
@@ -195,7 +184,7 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMom
   const int64_t block_size = moments.blocks.front().size();
   ParallelFor(blocks.size(), 5.0 * block_size * block_size, [&](int64_t begin, int64_t end, int) {
     for (int64_t b = begin; b < end; ++b)
-      blocks[b] = Prepare(moments.blocks[b], b * block_size, moments, column_gains, fit_scales);
+      blocks[b] = PrepareFeedback(moments.blocks[b], b * block_size, moments, column_gains, fit_scales);
   });
   const bool is_pruned = IsPruned(matrix.values);
   std::vector<int8_t> levels(matrix.values.size());

@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "quant/samples/decoder.h"
+
 namespace octet::internal {
 namespace {
 
@@ -66,7 +68,7 @@ Comparison::Comparison(const Graph& reference)
   const std::vector<Selection> selections = SelectionsOf(reference);
   for (size_t i = 0; i < selections.size(); ++i) {
     const Port& port = reference.outputs[i];
-    outputs_.push_back({port.name, IsFloat(port.dtype), selections[i]});
+    outputs_.push_back({port.name, IsFloat(port.dtype), selections[i], IsCacheOutput(reference, port)});
   }
 }
 
@@ -174,8 +176,10 @@ bool Comparison::HasFixedPlaces(size_t output) const {
   return !lengths_vary_ && !outputs_[output].selection.exists();
 }
 
-// Indices and flags say little about the error, so they count only if there is nothing else.
+// Indices and flags say little about the error, so they count only if there is nothing else. A
+// decoder's caches matter only through its logits.
 bool Comparison::Decides(const Output& output) const {
+  if (output.is_cache) return false;
   return output.is_float || std::ranges::none_of(outputs_, &Output::is_float);
 }
 

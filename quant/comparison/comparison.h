@@ -56,6 +56,7 @@ class Comparison {
     std::string name;
     bool is_float = false;
     Selection selection;
+    bool is_cache = false;
 
     Fidelity fidelity;
     RowCounts rows;

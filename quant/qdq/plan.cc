@@ -1,6 +1,7 @@
 #include "quant/qdq/plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 
 #include "quant/qdq/cost_model.h"
@@ -124,6 +125,33 @@ void KeepUnprofitableLayersFloat(const FloatModel& model, QuantPlan& plan) {
   }
 }
 
+absl::Status CheckWeightOnly(const QuantSettings& settings) {
+  const auto check_bits = [](int bits) {
+    OCTET_REQUIRE(bits == 4 || bits == 8, "--approach weight-only takes weights of 4 or 8 bits, not ", bits);
+    return absl::OkStatus();
+  };
+  OCTET_RETURN_IF_ERROR(check_bits(settings.weight_bits));
+  const int size = settings.group_size;
+  OCTET_REQUIRE(size >= 16 && size <= 256 && std::has_single_bit(static_cast<unsigned>(size)),
+                "the group size must be 16, 32, 64, 128 or 256, not ", size);
+  OCTET_REQUIRE(settings.method == RangeMethod::kAuto && settings.activation_bits == 8 &&
+                    !settings.types && settings.format == ModelFormat::kQdq &&
+                    settings.target != Target::kTensorRt,
+                "--approach weight-only stores no quantized activations; leave out --method, "
+                "--activation-bits, --types, --format and --target tensorrt");
+  for (const NodeRule& rule : settings.rules) {
+    OCTET_RETURN_IF_ERROR(check_bits(rule.weight.bits.value_or(8)));
+    const TensorSettings& input = rule.activation;
+    const Precision precision = rule.precision.value_or(Precision::kWeightOnly);
+    OCTET_REQUIRE((precision == Precision::kWeightOnly || precision == Precision::kFloat32) &&
+                      !rule.weight.granularity && !rule.weight.method && !input.scheme &&
+                      !input.granularity && !input.method && !input.bits,
+                  "with --approach weight-only, a rule may only keep a layer in fp32, or set the "
+                  "bits and the scheme of its weights");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void Override(const TensorSettings& settings, TensorPlan& plan) {
@@ -134,6 +162,10 @@ void Override(const TensorSettings& settings, TensorPlan& plan) {
 }
 
 absl::Status CheckSettings(const QuantSettings& settings) {
+  if (settings.approach == Approach::kWeightOnly) return CheckWeightOnly(settings);
+  OCTET_REQUIRE(settings.group_size == QuantSettings().group_size &&
+                    std::ranges::count(settings.rules, Precision::kWeightOnly, &NodeRule::precision) == 0,
+                "a group size and the precision weight-only need --approach weight-only");
   OCTET_RETURN_IF_ERROR(CheckBits(settings.weight_bits, "weight"));
   OCTET_RETURN_IF_ERROR(CheckBits(settings.activation_bits, "activation"));
   OCTET_REQUIRE(settings.percentile > 50 && settings.percentile <= 100,
@@ -162,6 +194,8 @@ absl::Status CheckSettings(const QuantSettings& settings) {
 
 absl::StatusOr<QuantPlan> MakePlan(const FloatModel& model, const QuantSettings& settings) {
   OCTET_RETURN_IF_ERROR(CheckSettings(settings));
+  OCTET_REQUIRE(settings.approach != Approach::kWeightOnly,
+                "--approach weight-only cannot be tuned or trained; use `octet calibrate`");
   const bool thorough = settings.effort != Effort::kFast;
   QuantPlan plan{
       .target = settings.target,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/api/boundary.h"
+#include "quant/samples/decoder.h"
 #include "toolkit/api/file_job.h"
 #include "toolkit/api/report.h"
 #include "toolkit/evaluate/evaluate.h"
@@ -42,7 +43,9 @@ class QuantizeRun {
   CheckedModel result() const { return {report_, check_}; }
 
  private:
+  bool weight_only() const { return options_.approach == Approach::kWeightOnly; }
   absl::Status OpenEvalData(const Graph& graph);
+  absl::StatusOr<QuantizedModel> Quantize(Graph graph, const QuantizeOptions& options);
   absl::StatusOr<std::vector<Sensitivity>> MeasureLayers(double seconds, double least_share);
   absl::StatusOr<std::string> Blame();
 
@@ -57,6 +60,7 @@ class QuantizeRun {
   QuantizeReport report_;
   Data check_data_;
   ModelCheck check_;
+  bool is_decoder_ = false;
   double working_seconds_ = 0;
 };
 
@@ -69,6 +73,19 @@ absl::Status QuantizeRun::OpenEvalData(const Graph& graph) {
       .status();
 }
 
+absl::StatusOr<QuantizedModel> QuantizeRun::Quantize(Graph graph, const QuantizeOptions& options) {
+  const std::string& path = job_.model_path();
+  if (weight_only()) {
+    // Nothing later needs the float weights, which may be large.
+    calibration_.model = std::make_unique<FloatModel>(Graph(), Statistics());
+    return WithContext(QuantizeWeightsAsAsked(std::move(graph), opened_.dataset.get(), options), path);
+  }
+  OCTET_ASSIGN_OR_RETURN(calibration_,
+                         WithContext(CalibrateAsAsked(graph, opened_.dataset.get(), options), path));
+  OCTET_RETURN_IF_ERROR(RepeatTuning(options, calibration_));
+  return WithContext(FinishModel(calibration_, options), path);
+}
+
 absl::Status QuantizeRun::WriteModel(const std::string& model_path,
                                      const std::string& output_path) {
   QuantizeOptions options = options_;
@@ -79,20 +96,16 @@ absl::Status QuantizeRun::WriteModel(const std::string& model_path,
                                     InputPaths(model_path, data_, options),
                                     {options.save_statistics, options.report_path}}));
   OCTET_RETURN_IF_ERROR(job_.PlanModel(output_path));
-  OCTET_ASSIGN_OR_RETURN(const Graph graph, job_.Load());
+  OCTET_ASSIGN_OR_RETURN(Graph graph, job_.Load());
+  is_decoder_ = IsDecoder(graph);
   OCTET_RETURN_IF_ERROR(ExpandRecipeRules(model_path, graph, options, warnings));
   if (HasSamples(data_)) {
     OCTET_ASSIGN_OR_RETURN(opened_, job_.Open(data_, graph));
   }
   OCTET_RETURN_IF_ERROR(OpenEvalData(graph));
-  OCTET_ASSIGN_OR_RETURN(
-      calibration_,
-      WithContext(CalibrateAsAsked(graph, opened_.dataset.get(), options), model_path));
-  OCTET_RETURN_IF_ERROR(RepeatTuning(options, calibration_));
+  OCTET_ASSIGN_OR_RETURN(QuantizedModel model, Quantize(std::move(graph), options));
   job_.Record(opened_);
   job_.Record(kRecipeKey, ToYaml(RecordRecipe(options_, data_, opened_, calibration_)));
-  OCTET_ASSIGN_OR_RETURN(QuantizedModel model,
-                         WithContext(FinishModel(calibration_, options), model_path));
   OCTET_RETURN_IF_ERROR(job_.Write(std::move(model.graph)));
   report_ = std::move(model.report);
   warnings.insert(warnings.end(), opened_.notes.begin(), opened_.notes.end());
@@ -102,15 +115,19 @@ absl::Status QuantizeRun::WriteModel(const std::string& model_path,
 
 absl::Status QuantizeRun::CheckModel() {
   constexpr double kTimingSeconds = 0.3;
+  constexpr int64_t kUsualTokens = 128;
   EvaluateOptions options = evaluation_;
   options.timing_seconds = kTimingSeconds;
   const int64_t seen = opened_.dataset ? opened_.dataset->sample_count() : 0;
   check_data_ = eval_data_;
   if (!HasSamples(eval_data_)) {
     options.metrics = {"sqnr_db"};
+    if (is_decoder_) options.metrics = {"kl", "agreement"};
     check_data_ = data_;
+    // A weight-only report counts the work for one token, not for a sample.
+    const int64_t tokens = weight_only() ? kUsualTokens : 1;
     check_data_.samples =
-        std::min(SamplesToCheck(report_), data_.samples > 0 ? data_.samples : INT64_MAX);
+        std::min(SamplesToCheck(report_, tokens), data_.samples > 0 ? data_.samples : INT64_MAX);
   }
   Result<Evaluation> evaluation = AtBoundary([&] {
     return EvaluateFiles({job_.model_path(), job_.output_path()}, check_data_, options, data_);
@@ -128,7 +145,7 @@ absl::Status QuantizeRun::CheckModel() {
                                 : CheckedOn::kCalibrationSamples;
   check_ = MakeCheck(*std::move(evaluation), samples, DataName(check_data_));
   OCTET_ASSIGN_OR_RETURN(const std::string blame, Blame());
-  for (std::string& warning : WarningsOf(check_, blame)) {
+  for (std::string& warning : WarningsOf(check_, blame, weight_only() ? "weight-only" : "int8")) {
     if (std::ranges::count(report_.warnings, warning) == 0)
       report_.warnings.push_back(std::move(warning));
   }
@@ -152,6 +169,7 @@ absl::StatusOr<std::string> QuantizeRun::Blame() {
   constexpr double kLeastShare = 0.05;
   const Verdict verdict = check_.verdict;
   if (verdict != Verdict::kInaccurate && verdict != Verdict::kLengthsDiffer) return "";
+  if (weight_only()) return "try --weight-bits 8, a smaller --group-size, or more --data";
   if (std::string blame = BlameForLengths(calibration_);
       verdict == Verdict::kLengthsDiffer && !blame.empty())
     return blame;
@@ -166,7 +184,7 @@ absl::Status QuantizeRun::WriteReport() {
   // The rest of the time is for the profiles and the page.
   constexpr double kShareForLayers = 0.5;
   constexpr double kMostSeconds = 60;
-  if (check_.samples != CheckedOn::kRandomInputs) {
+  if (check_.samples != CheckedOn::kRandomInputs && !weight_only()) {
     OCTET_RETURN_IF_ERROR(
         MeasureLayers(std::min(kShareForLayers * working_seconds_, kMostSeconds), 0).status());
   }

@@ -73,9 +73,10 @@ absl::StatusOr<Cut> PlanCut(std::span<const Port> inputs, std::span<const Array>
 
 class ArrayDataset final : public Dataset {
  public:
-  ArrayDataset(std::span<const Port> inputs, MatchedArrays arrays, Cut cut, int64_t batch_size,
-               std::string source)
-      : inputs_(inputs.begin(), inputs.end()),
+  ArrayDataset(std::span<const Port> all_inputs, std::vector<Port> inputs, MatchedArrays arrays,
+               Cut cut, int64_t batch_size, std::string source)
+      : all_inputs_(all_inputs.begin(), all_inputs.end()),
+        inputs_(std::move(inputs)),
         arrays_(std::move(arrays)),
         cut_(std::move(cut)),
         batch_size_(batch_size),
@@ -97,6 +98,7 @@ class ArrayDataset final : public Dataset {
       OCTET_ASSIGN_OR_RETURN(const Tensor tensor, ReadInput(i, batch));
       OCTET_ASSIGN_OR_RETURN(batch.inputs.emplace_back(), ConvertForInput(inputs_[i], tensor));
     }
+    OCTET_RETURN_IF_ERROR(CompleteCall(all_inputs_, inputs_, batch));
     if (const auto& labels = arrays_.labels) {
       const bool one_call = std::ranges::count(cut_.roles, Role::kShared) == inputs_.size();
       OCTET_ASSIGN_OR_RETURN(
@@ -115,17 +117,19 @@ class ArrayDataset final : public Dataset {
     return rows.Reshaped(Shape(array.shape.begin() + 1, array.shape.end()));
   }
 
-  std::vector<Port> inputs_;
+  std::vector<Port> all_inputs_;
+  std::vector<Port> inputs_;  // Those that have arrays.
   MatchedArrays arrays_;
   Cut cut_;
   int64_t batch_size_;
   std::string source_;
 };
 
-absl::StatusOr<std::unique_ptr<Dataset>> Make(std::span<const Port> inputs,
+absl::StatusOr<std::unique_ptr<Dataset>> Make(std::span<const Port> all_inputs,
                                               std::vector<Array> arrays,
                                               const BatchOptions& options,
                                               const std::string& source) {
+  const std::vector<Port> inputs = InputsToMatch(all_inputs, arrays);
   OCTET_ASSIGN_OR_RETURN(MatchedArrays matched, MatchArrays(inputs, std::move(arrays)));
   OCTET_ASSIGN_OR_RETURN(Cut cut, PlanCut(inputs, matched.inputs));
   OCTET_REQUIRE(cut.samples > 0, "has no samples; give data that is not empty");
@@ -138,7 +142,7 @@ absl::StatusOr<std::unique_ptr<Dataset>> Make(std::span<const Port> inputs,
   }
   OCTET_ASSIGN_OR_RETURN(const int64_t batch_size, ChooseBatchSize(cut.fixed_batch, options));
   if (options.samples > 0) cut.samples = std::min(cut.samples, options.samples);
-  return std::make_unique<ArrayDataset>(inputs, std::move(matched), std::move(cut), batch_size,
+  return std::make_unique<ArrayDataset>(all_inputs, inputs, std::move(matched), std::move(cut), batch_size,
                                         source);
 }
 

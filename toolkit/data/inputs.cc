@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
+#include "quant/samples/decoder.h"
 
 namespace octet::internal {
 namespace {
@@ -60,6 +61,26 @@ bool HasNumber(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::vector<Port> InputsToMatch(std::span<const Port> inputs, std::span<const Array> arrays) {
+  std::vector<Port> matched(inputs.begin(), inputs.end());
+  if (std::ranges::count(arrays, PositionName(inputs.size() - 1), &Array::name) > 0) return matched;
+  std::erase_if(matched, [&](const Port& input) {
+    return std::ranges::count(arrays, input.name, &Array::name) == 0 &&
+           FollowsFromTokenIds(inputs, input);
+  });
+  return matched;
+}
+
+absl::Status CompleteCall(std::span<const Port> inputs, std::span<const Port> matched,
+                          Batch& call) {
+  std::vector<Tensor> tensors(inputs.size());
+  for (size_t i = 0, next = 0; i < inputs.size() && next < matched.size(); ++i) {
+    if (inputs[i].name == matched[next].name) tensors[i] = std::move(call.inputs[next++]);
+  }
+  call.inputs = std::move(tensors);
+  return CompleteDecoderCall(inputs, call.inputs);
+}
 
 absl::StatusOr<MatchedArrays> MatchArrays(std::span<const Port> inputs, std::vector<Array> arrays) {
   const std::string available = QuotedNames<Array>(arrays);

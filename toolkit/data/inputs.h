@@ -20,6 +20,13 @@ struct MatchedArrays {
   std::optional<Array> labels;
 };
 
+// The inputs that the arrays must serve: all, but those of a decoder that have no array and follow
+// from its token ids.
+std::vector<Port> InputsToMatch(std::span<const Port> inputs, std::span<const Array> arrays);
+
+// Turns a call of the inputs `matched` into one of all `inputs`.
+absl::Status CompleteCall(std::span<const Port> inputs, std::span<const Port> matched, Batch& call);
+
 // Matches by name. A lone array fits a lone input, and NumPy's arr_0, arr_1... match by position.
 // Arrays that the model does not take are left out.
 absl::StatusOr<MatchedArrays> MatchArrays(std::span<const Port> inputs, std::vector<Array> arrays);

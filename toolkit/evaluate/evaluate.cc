@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
+#include "quant/samples/decoder.h"
 #include "quant/samples/progress.h"
 #include "toolkit/data/inputs.h"
 #include "toolkit/data/sources/open.h"
@@ -71,6 +72,11 @@ class Evaluator {
     }
     Evaluation evaluation{.samples = dataset.sample_count(), .warnings = opened.notes};
     for (const Scorer& scorer : scorers_) evaluation.models.push_back(scorer.Score());
+    for (ModelScore& score : evaluation.models) {
+      std::erase_if(score.outputs, [&](const OutputError& output) {
+        return output.name != options_.output && IsCacheOutput(first(), {output.name});
+      });
+    }
     if (HasSamples(data)) OCTET_RETURN_IF_ERROR(AddWarnings(opened, evaluation.warnings));
     WarnOfLengths(evaluation);
     if (options_.timing_seconds > 0) OCTET_RETURN_IF_ERROR(AddTimings(dataset, evaluation));

@@ -6,6 +6,7 @@
 #include "graph/base/files.h"
 #include "graph/ir/index.h"
 #include "graph/onnx/import.h"
+#include "graph/ops/blocked.h"
 #include "kernels/portable/evaluate.h"
 #include "toolkit/evaluate/evaluate.h"
 #include "toolkit/quantize/worst_layers.h"
@@ -81,6 +82,17 @@ WeightInfo Measure(const Graph& graph, const Node& node, const StoredWeight& wei
   return info;
 }
 
+WeightInfo MeasureBlocked(const Node& node, const BlockedMatrix& matrix) {
+  Tensor values = Tensor::Uninitialized(DType::kFloat32, {matrix.rows(), matrix.depth});
+  for (int64_t row = 0; row < matrix.rows(); ++row)
+    matrix.DequantizeRow(row, values.data<float>() + row * matrix.depth);
+  WeightInfo info = Measure({}, node, {&values, nullptr, node.input(1)});
+  info.dtype = DType::kUint8;
+  info.operation = absl::StrCat(node.Is("BlockedGather") ? "Gather" : "MatMul", " (", matrix.bits,
+                                " bits in groups of ", matrix.group_size(), ")");
+  return info;
+}
+
 void AddGraph(const Graph& graph, ModelInfo& info) {
   for (const auto& [name, tensor] : graph.constants)
     info.constant_bytes += static_cast<int64_t>(tensor.bytes());
@@ -88,6 +100,10 @@ void AddGraph(const Graph& graph, ModelInfo& info) {
   std::set<const Tensor*> seen;
   for (const Node& node : graph.nodes) {
     ++info.operators[node.op.type];
+    if (node.op.type.starts_with("Blocked") && seen.insert(graph.Constant(node.input(1))).second) {
+      if (const auto matrix = ParseBlockedMatrix(node.op, ConstantInputs(graph, node)); matrix.ok())
+        info.weights.push_back(MeasureBlocked(node, *matrix));
+    }
     for (size_t operand : WeightOperands(node)) {
       const StoredWeight weight = FindWeight(index, node.input(operand));
       if (!weight.values || weight.values->rank() < 2 || !seen.insert(weight.values).second)

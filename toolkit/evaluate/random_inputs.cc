@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "graph/ir/index.h"
+#include "quant/samples/decoder.h"
 #include "toolkit/data/inputs.h"
 
 namespace octet::internal {
@@ -46,9 +47,11 @@ absl::StatusOr<Shape> CompleteShape(const Port& port, const Extents& named, int6
 int64_t TableRows(const GraphIndex& index, const std::string& value) {
   int64_t rows = 0;
   for (const Node* node : index.Consumers(value)) {
-    if (!node->Is("Gather") || node->input(1) != value || node->op.Int("axis") != 0) continue;
+    const bool blocked = node->Is("BlockedGather");
+    if (!blocked && (!node->Is("Gather") || node->input(1) != value || node->op.Int("axis") != 0))
+      continue;
     const Node* dequantize = index.Producer(node->input(0), "DequantizeLinear");
-    const Tensor* table = index.graph().Constant((dequantize ? dequantize : node)->input(0));
+    const Tensor* table = index.graph().Constant((dequantize ? dequantize : node)->input(blocked ? 1 : 0));
     if (table && table->rank() > 0)
       rows = rows == 0 ? table->shape()[0] : std::min(rows, table->shape()[0]);
   }
@@ -88,16 +91,25 @@ absl::StatusOr<std::vector<Tensor>> RandomInputs(const Graph& graph,
       named[DimensionName(*port, axis)] = shape[axis];
   }
   named.erase("");
+  // A shape that is given for one of a decoder's other inputs sets those of the rest.
+  const bool has_cache_shapes = std::ranges::any_of(graph.inputs, [&](const Port& port) {
+    return given.contains(port.name) && FollowsFromTokenIds(graph.inputs, port);
+  });
   const GraphIndex index(graph);
   std::mt19937 random;
   std::vector<Tensor> tensors;
   for (const Port& port : graph.inputs) {
+    if (!given.contains(port.name) && !has_cache_shapes && FollowsFromTokenIds(graph.inputs, port)) {
+      tensors.emplace_back();
+      continue;
+    }
     if (!given.contains(port.name)) {
       OCTET_ASSIGN_OR_RETURN(given[port.name], CompleteShape(port, named, batch));
     }
     OCTET_ASSIGN_OR_RETURN(tensors.emplace_back(), AllocateTensor(port.dtype, given[port.name]));
     Fill(tensors.back(), port.name, TableRows(index, port.name), random);
   }
+  OCTET_RETURN_IF_ERROR(CompleteDecoderCall(graph.inputs, tensors));
   return tensors;
 }
 

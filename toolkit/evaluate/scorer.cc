@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/match.h"
+#include "quant/samples/decoder.h"
 #include "toolkit/data/metrics/class_scores.h"
 
 namespace octet::internal {
@@ -43,6 +44,7 @@ absl::StatusOr<Scorer> Scorer::Create(const Graph& graph, const EvaluateOptions&
   scorer.comparison_ = Comparison(graph);
   scorer.inputs_ = graph.inputs;
   OCTET_ASSIGN_OR_RETURN(scorer.scored_output_, FindOutput(graph.outputs, options.output));
+  scorer.scores_tokens_ = scorer.scored_output_ == 0 && IsDecoder(graph);
   return scorer;
 }
 
@@ -51,6 +53,10 @@ absl::Status Scorer::ChooseMetrics(const Tensor& output, const Tensor& labels, b
       options_.metrics.empty() ? DefaultMetrics(output, labels, has_reference) : options_.metrics;
   if (options_.metrics.empty() && !comparison_.HasFixedPlaces(scored_output_))
     std::erase(names, "agreement");
+  if (options_.metrics.empty() && scores_tokens_ && !labels.defined()) {
+    names = {"perplexity"};
+    if (has_reference) names.insert(names.end(), {"kl", "agreement"});
+  }
   const std::string problem = labels.defined()
                                   ? absl::StrCat("labels of ", Describe(labels),
                                                  " do not suit an output of ", Describe(output))

@@ -56,6 +56,7 @@ class Scorer {
   size_t scored_output_ = 0;
   bool compared_ = false;
   bool started_ = false;
+  bool scores_tokens_ = false;  // The output is a decoder's logits.
   std::vector<Port> inputs_;
   std::vector<Entry> entries_;
   Comparison comparison_;

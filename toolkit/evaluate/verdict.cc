@@ -27,10 +27,21 @@ std::string FaultOf(const OutputError& output) {
   return absl::StrFormat("has an SQNR of only %.1f dB%s", output.sqnr_db, found);
 }
 
-Verdict VerdictOf(const std::vector<OutputError>& outputs, CheckedOn samples) {
+// Where it was measured, it decides: an offset to all of a token's logits changes nothing.
+std::optional<double> DivergenceOf(const ModelScore& score) {
+  const auto found = std::ranges::find(score.metrics, "kl", &std::pair<std::string, double>::first);
+  return found == score.metrics.end() ? std::nullopt : std::optional(found->second);
+}
+
+Verdict VerdictOf(const ModelScore& score, CheckedOn samples) {
+  constexpr double kMostGoodDivergence = 0.5;
   if (samples == CheckedOn::kRandomInputs) return Verdict::kUnchecked;
-  if (std::ranges::any_of(outputs, IsInaccurate)) return Verdict::kInaccurate;
-  if (std::ranges::any_of(outputs, IsFarOff)) return Verdict::kLengthsDiffer;
+  if (const std::optional<double> divergence = DivergenceOf(score)) {
+    if (!(*divergence <= kMostGoodDivergence)) return Verdict::kInaccurate;
+  } else {
+    if (std::ranges::any_of(score.outputs, IsInaccurate)) return Verdict::kInaccurate;
+    if (std::ranges::any_of(score.outputs, IsFarOff)) return Verdict::kLengthsDiffer;
+  }
   return samples == CheckedOn::kUnseenSamples ? Verdict::kAccurate
                                               : Verdict::kCloseOnCalibrationSamples;
 }
@@ -39,7 +50,7 @@ Verdict VerdictOf(const std::vector<OutputError>& outputs, CheckedOn samples) {
 
 ModelCheck MakeCheck(Evaluation evaluation, CheckedOn samples, std::string data_name) {
   const std::vector<ModelScore>& models = evaluation.models;
-  const Verdict verdict = VerdictOf(models[1].outputs, samples);
+  const Verdict verdict = VerdictOf(models[1], samples);
   const double speedup = models[0].timing.median_ms / models[1].timing.median_ms;
   return {std::move(evaluation), samples, std::move(data_name), verdict, speedup};
 }
@@ -53,16 +64,16 @@ const OutputError* WorstOutput(const ModelCheck& check) {
   return worst;
 }
 
-int64_t SamplesToCheck(const QuantizeReport& report) {
+int64_t SamplesToCheck(const QuantizeReport& report, int64_t times) {
   constexpr int64_t kMultiplyAdds = 50'000'000'000;
   constexpr int64_t kLeastSamples = 4;
   constexpr int64_t kMostSamples = 256;
   int64_t multiply_adds = 1;
   for (const LayerReport& layer : report.layers) multiply_adds += layer.multiply_adds;
-  return std::clamp(kMultiplyAdds / multiply_adds, kLeastSamples, kMostSamples);
+  return std::clamp(kMultiplyAdds / multiply_adds / times, kLeastSamples, kMostSamples);
 }
 
-std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& blame) {
+std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& blame, std::string_view kind) {
   if (!check.evaluation) return {};
   std::vector<std::string> warnings = check.evaluation->warnings;
   const Verdict verdict = check.verdict;
@@ -78,13 +89,15 @@ std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& 
       if (IsInaccurate(output))
         absl::StrAppend(&faults, "output '", output.name, "' ", FaultOf(output), "; ");
     }
-    warnings.push_back(absl::StrCat("the int8 model is inaccurate: ", faults, blame));
+    if (const std::optional<double> divergence = DivergenceOf(check.evaluation->models[1]))
+      faults = absl::StrFormat("its KL divergence is %.3g; ", *divergence);
+    warnings.push_back(absl::StrCat("the ", kind, " model is inaccurate: ", faults, blame));
   }
   if (check.speedup < kLeastUsefulSpeedup) {
     warnings.push_back(
-        absl::StrFormat("the int8 model is no faster on this CPU (speed-up %.2fx); `octet bench "
+        absl::StrFormat("the %s model is no faster on this CPU (speed-up %.2fx); `octet bench "
                         "--profile` shows where the time goes",
-                        check.speedup));
+                        kind, check.speedup));
   }
   return warnings;
 }

@@ -6,6 +6,7 @@
 #include "graph/base/files.h"
 #include "graph/passes/qoperator.h"
 #include "quant/calibration/statistics_file.h"
+#include "quant/weight_only/weight_only.h"
 #include "toolkit/quantize/worst_layers.h"
 
 namespace octet::internal {
@@ -20,12 +21,16 @@ QuantSettings SettingsOf(const QuantizeOptions& options) {
           .types = options.types,
           .weight_bits = options.weight_bits,
           .activation_bits = options.activation_bits,
+          .group_size = options.group_size,
           .rules = options.rules,
           .keep_float = options.keep_float};
 }
 
 absl::Status CheckQuantizing(const QuantizeOptions& options) {
   OCTET_REQUIRE(options.threads >= 0, "the number of threads is negative");
+  OCTET_REQUIRE(options.approach != Approach::kWeightOnly ||
+                    (options.statistics_files.empty() && options.save_statistics.empty()),
+                "--approach weight-only has no statistics; leave out --stats and --save-stats");
   return CheckSettings(SettingsOf(options));
 }
 
@@ -50,6 +55,15 @@ absl::StatusOr<Calibration> CalibrateAsAsked(const Graph& graph, const Dataset* 
         WriteFile(options.save_statistics, SerializeStatistics(calibration.all_statistics())));
   }
   return calibration;
+}
+
+absl::StatusOr<QuantizedModel> QuantizeWeightsAsAsked(Graph graph, const Dataset* data,
+                                                      const QuantizeOptions& options) {
+  OCTET_ASSIGN_OR_RETURN(QuantizedModel result,
+                         QuantizeWeightsOnly(std::move(graph), data, SettingsOf(options),
+                                             {options.threads, options.progress}));
+  for (const auto& [key, value] : options.metadata) result.graph.metadata[key] = value;
+  return result;
 }
 
 absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,

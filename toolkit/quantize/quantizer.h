@@ -16,6 +16,10 @@ absl::Status CheckQuantizing(const QuantizeOptions& options);
 absl::StatusOr<Calibration> CalibrateAsAsked(const Graph& graph, const Dataset* data,
                                              const QuantizeOptions& options);
 
+// All of Approach::kWeightOnly, with the metadata.
+absl::StatusOr<QuantizedModel> QuantizeWeightsAsAsked(Graph graph, const Dataset* data,
+                                                      const QuantizeOptions& options);
+
 // Builds the calibration's plan in the format asked for, and adds the metadata.
 absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
                                            const QuantizeOptions& options);

@@ -65,6 +65,7 @@ std::optional<Precision> NodeWishes::ChoosePrecision() const {
                                           wishes_.at({tensor, "dtype"}).second == kNode);
   }
   if (precision || !insists_on_int8 || approach_ == Approach::kAuto) return precision;
+  if (approach_ == Approach::kWeightOnly) return Precision::kWeightOnly;
   return approach_ == Approach::kDynamic ? Precision::kInt8Dynamic : Precision::kInt8Static;
 }
 

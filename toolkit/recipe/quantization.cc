@@ -17,7 +17,8 @@ constexpr Named<Approach> kApproachNames[] = {{"post_training_static_quant", App
                                               {"quant_aware_training", Approach::kStatic},
                                               {"static", Approach::kStatic},
                                               {"dynamic", Approach::kDynamic},
-                                              {"auto", Approach::kAuto}};
+                                              {"auto", Approach::kAuto},
+ {"weight-only", Approach::kWeightOnly}, {"weight_only", Approach::kWeightOnly}};
 
 template <typename Enum, size_t kSize>
 Tree Word(const Named<Enum> (&table)[kSize], std::optional<std::type_identity_t<Enum>> value) {
@@ -135,6 +136,7 @@ Key QuantizationKey() {
               ChoiceKey("types", kIntegerTypes),
               IntegerKey("weight_bits", 2, 8),
               IntegerKey("activation_bits", 2, 8),
+              IntegerKey("group_size", 16, 256),
               TextKey("keep_float").List(),
               Section("rules", std::move(rule)).List(),
               PathKey("stats").List(),
@@ -192,6 +194,7 @@ QuantizeOptions ReadQuantization(const Tree& section) {
   section["percentile"].CopyTo(options.percentile);
   section["weight_bits"].CopyTo(options.weight_bits);
   section["activation_bits"].CopyTo(options.activation_bits);
+  section["group_size"].CopyTo(options.group_size);
   section["keep_float"].CopyTo(options.keep_float);
   section["stats"].CopyTo(options.statistics_files);
   section["save_stats"].CopyTo(options.save_statistics);
@@ -217,6 +220,8 @@ Tree WriteQuantization(const QuantizeOptions& options) {
   section.Set("types", Word(kIntegerTypes, options.types));
   section.Set("weight_bits", Tree::Number(options.weight_bits));
   section.Set("activation_bits", Tree::Number(options.activation_bits));
+  if (options.approach == Approach::kWeightOnly)
+    section.Set("group_size", Tree::Number(options.group_size));
   if (options.recipe_rules) {
     const Tree given = Tree::Of(options.recipe_rules->quantization);
     for (const char* key : {"model_wise", "optype_wise", "op_wise", "recipes"})

@@ -37,6 +37,13 @@ bool AreSpanLabels(const Tensor& output, const Tensor& labels);
 // is no answer; it is open only to a sample that is labelled so.
 std::unique_ptr<Metric> MakeSquadF1();
 
+// Of each token after a sample's first, given those before it. Tokens that the mask hides are left
+// out.
+std::unique_ptr<Metric> MakePerplexity();
+
+// The mean Kullback-Leibler divergence, in nats, of the softmax of the output from the target's.
+std::unique_ptr<Metric> MakeDivergence();
+
 // [samples, tokens], in which negative ids are padding.
 bool AreTokenLabels(const Tensor& output, const Tensor& labels);
 

@@ -40,9 +40,11 @@ class CallDataset final : public Dataset {
     OCTET_REQUIRE(index >= 0 && index < count_, "the data has no call ", index);
     const std::scoped_lock lock(mutex_);
     OCTET_ASSIGN_OR_RETURN(Call call, open_(index));
+    const std::vector<Port> given = InputsToMatch(inputs_, call.arrays);
     OCTET_ASSIGN_OR_RETURN(const MatchedArrays matched,
-                           WithContext(MatchArrays(inputs_, std::move(call.arrays)), call.source));
-    OCTET_ASSIGN_OR_RETURN(Batch batch, WithContext(MakeCall(inputs_, matched), call.source));
+                           WithContext(MatchArrays(given, std::move(call.arrays)), call.source));
+    OCTET_ASSIGN_OR_RETURN(Batch batch, WithContext(MakeCall(given, matched), call.source));
+    OCTET_RETURN_IF_ERROR(WithContext(CompleteCall(inputs_, given, batch), call.source));
     batch.first_sample = index;
     batch.source = std::move(call.source);
     return batch;
