@@ -23,7 +23,7 @@ const Registry& GetRegistry() {
              RandomDefinitions(),        ReduceDefinitions(),     ReshapeDefinitions(),
              RecurrentDefinitions(),     ResizeDefinitions(),     SliceDefinitions(),
              TrainingDefinitions(),      TransposeDefinitions(),  SignalDefinitions(),
-             UnaryDefinitions(),
+             UnaryDefinitions(),         BlockedDefinitions(),
          }) {
       for (const OpDefinition& definition : family) all[definition.type] = &definition;
     }

@@ -12,6 +12,7 @@ using Definitions = std::span<const OpDefinition>;
 
 Definitions AttentionDefinitions();
 Definitions BinaryDefinitions();
+Definitions BlockedDefinitions();
 Definitions CastDefinitions();
 Definitions ControlFlowDefinitions();
 Definitions ConvDefinitions();

@@ -188,6 +188,14 @@ MaybeShape ShapeFromRanked(const Node& node, const Infos& in) {
   if (IsOneOf(node, {"ArgMax", "ArgMin", "Flatten", "Gather"})) return ShapeAlongAxis(node, in);
   if (IsOneOf(node, {"DynamicLinear", "MatMul", "MatMulInteger"}) && in[1].shape)
     return MatMulShape(x, *in[1].shape);
+  if (node.Is("BlockedLinear") && rank > 0 && in[1].rank() > 0) {
+    x.back() = in[1].shape->front();
+    return x;
+  }
+  if (node.Is("BlockedGather")) {
+    x.push_back(node.op.Int("depth"));
+    return x;
+  }
   if (node.op.type.starts_with("Global") && rank > 2) {
     std::fill(x.begin() + 2, x.end(), 1);
     return x;
@@ -236,6 +244,7 @@ DType FirstType(const Node& node, const Infos& in) {
     return DType::kBool;
   if (IsOneOf(node, {"ArgMax", "ArgMin", "NonZero", "Shape", "Size"})) return DType::kInt64;
   if (node.Is("MatMulInteger")) return DType::kInt32;
+  if (IsOneOf(node, {"BlockedGather", "BlockedLinear"})) return DType::kFloat32;
   if (node.Is("DynamicQuantizeLinear")) return DType::kUint8;
   if (node.Is("QuantizeLinear")) return node.input(2).empty() ? DType::kUndefined : in[2].dtype;
   if (node.Is("DequantizeLinear") && node.op.Int("output_dtype") != 0)

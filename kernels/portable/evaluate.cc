@@ -19,7 +19,7 @@ PortableKernel FindPortableKernel(std::string_view type) {
              PoolKernels(),       QuantizeLinearKernels(),  RandomKernels(),   ReduceKernels(),
              ReshapeKernels(),    RecurrentKernels(),       ResizeKernels(),   SearchKernels(),
              SliceKernels(),      TrainingChannelKernels(), TrainingKernels(), TransposeKernels(),
-             SignalKernels(),     UnaryKernels(),
+             SignalKernels(),     UnaryKernels(),           BlockedKernels(),
          }) {
       for (const PortableEntry& entry : family) all[entry.type] = entry.kernel;
     }

@@ -17,6 +17,7 @@ using PortableEntries = std::span<const PortableEntry>;
 
 PortableEntries AttentionKernels();
 PortableEntries BinaryKernels();
+PortableEntries BlockedKernels();
 PortableEntries CastKernels();
 PortableEntries ConvKernels();
 PortableEntries CumulativeKernels();
