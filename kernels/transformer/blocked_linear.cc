@@ -1,0 +1,136 @@
+#include "kernels/transformer/blocked_linear.h"
+
+#include <algorithm>
+
+#include "kernels/parallel.h"
+#include "kernels/transformer/blocked_weights.h"
+#include "kernels/transformer/targets.h"
+
+namespace octet::internal {
+namespace {
+
+constexpr int64_t kSmallestGroup = 8;
+
+std::shared_ptr<const PackedBlocks> Packed(const BlockedMatrix& matrix, int64_t panel,
+                                           WeightCache& cache) {
+  const auto address = [](const Tensor& tensor) {
+    return reinterpret_cast<uintptr_t>(tensor.data());
+  };
+  return cache.Get<PackedBlocks>(
+      matrix.levels,
+      absl::StrCat("blocks ", panel, " ", matrix.bits, " ", matrix.depth, " ",
+                   address(matrix.scales), " ", address(matrix.zero_points)),
+      [&] { return PackBlocks(matrix, panel); });
+}
+
+class BlockedLinear : public Kernel {
+ public:
+  BlockedLinear(const BlockedLinearSpec& spec, const KernelContext& context)
+      : loops_(*TransformerLoopsOf(context.isa)),
+        products_(spec.round_input ? loops_.rounded : loops_.exact),
+        rows_(spec.rows),
+        threads_(context.threads) {
+    for (const BlockedMatrix& matrix : spec.layers) {
+      layers_.push_back({Packed(matrix, loops_.panel, *context.weights), matrix.rows(), panels_});
+      panels_ += CeilDiv(matrix.rows(), loops_.panel);
+    }
+    row_bytes_ = layout().blocks() * products_.block_bytes(layout().bits);
+    // The prepared rows stay in the second-level cache while all panels pass.
+    const int64_t passes = CeilDiv(rows_ * row_bytes_, loops_.cache_bytes / 2);
+    rows_per_pass_ = RoundUp(CeilDiv(rows_, passes), products_.tile_rows);
+    prepared_bytes_ = RoundUp(rows_per_pass_ * row_bytes_, 64);
+    unpacked_bytes_ = loops_.panel * UnpackedColumnBytes(layout());
+  }
+
+  std::string name() const override {
+    return absl::StrCat(loops_.rows->name, ":blocked", layout().bits,
+                        &products_ == &loops_.exact ? "_float" : "");
+  }
+
+  size_t scratch_bytes() const override { return prepared_bytes_ + threads_ * unpacked_bytes_; }
+
+  absl::Status Run(const KernelArgs& args) const override {
+    for (int64_t first = 0; first < rows_; first += rows_per_pass_) {
+      const int64_t rows = std::min(rows_per_pass_, rows_ - first);
+      Prepare(args, first, rows);
+      const double cost = static_cast<double>(loops_.panel * layout().depth * (rows + 3)) / 120;
+      ParallelFor(panels_, cost, [&](int64_t begin, int64_t end, int thread) {
+        size_t layer = 0;
+        for (int64_t panel = begin; panel < end; ++panel) {
+          while (layer + 1 < layers_.size() && panel >= layers_[layer + 1].first_panel) ++layer;
+          Multiply(args, thread, layer, panel - layers_[layer].first_panel, first, rows);
+        }
+      });
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Layer {
+    std::shared_ptr<const PackedBlocks> weights;
+    int64_t width;
+    int64_t first_panel;
+  };
+
+  // What all layers have in common.
+  const BlockedLayout& layout() const { return layers_[0].weights->layout; }
+
+  void Prepare(const KernelArgs& args, int64_t first, int64_t rows) const {
+    const int64_t depth = layout().depth;
+    const int64_t tile = products_.tile_rows;
+    const float* const input = static_cast<const float*>(args.inputs[0]) + first * depth;
+    ParallelFor(CeilDiv(rows, tile), 0.2 * static_cast<double>(tile * depth),
+                [&](int64_t begin, int64_t end, int) {
+                  for (int64_t row = begin * tile; row < end * tile; row += tile) {
+                    products_.prepare(layout(), {input + row * depth, depth},
+                                      std::min(tile, rows - row),
+                                      reinterpret_cast<uint8_t*>(args.scratch) + row * row_bytes_);
+                  }
+                });
+  }
+
+  void Multiply(const KernelArgs& args, int thread, size_t index, int64_t panel, int64_t first_row,
+                int64_t rows) const {
+    const Layer& layer = layers_[index];
+    const Tensor& panels = layer.weights->panels;
+    const int64_t column = panel * loops_.panel;
+    const int64_t offset = first_row * layer.width + column;
+    const auto* const bias = static_cast<const float*>(args.inputs[1 + 2 * index]);
+    const auto* const residual = static_cast<const float*>(args.inputs[2 + 2 * index]);
+    auto* const scratch = reinterpret_cast<uint8_t*>(args.scratch);
+    products_.multiply({.layout = &layer.weights->layout,
+                        .inputs = scratch,
+                        .rows = rows,
+                        .weights = panels.data<uint8_t>() + panel * panels.shape()[1],
+                        .scratch = scratch + prepared_bytes_ + thread * unpacked_bytes_,
+                        .width = std::min(loops_.panel, layer.width - column),
+                        .bias = bias != nullptr ? bias + column : nullptr,
+                        .residual = {residual != nullptr ? residual + offset : nullptr, layer.width},
+                        .to = {static_cast<float*>(args.outputs[index]) + offset, layer.width}});
+  }
+
+  const TransformerLoops& loops_;
+  const BlockedLoops& products_;
+  int64_t rows_;
+  int threads_;
+  std::vector<Layer> layers_;
+  int64_t panels_ = 0;
+  int64_t row_bytes_;
+  int64_t rows_per_pass_;
+  int64_t prepared_bytes_;
+  int64_t unpacked_bytes_;
+};
+
+}  // namespace
+
+bool HasBlockedKernel(const BlockedMatrix& weights, const KernelContext& context) {
+  return TransformerLoopsOf(context.isa) != nullptr && weights.group_size() >= kSmallestGroup &&
+         weights.zero_points.dtype() != DType::kFloat32;
+}
+
+std::unique_ptr<Kernel> MakeBlockedLinear(const BlockedLinearSpec& spec,
+                                          const KernelContext& context) {
+  return std::make_unique<BlockedLinear>(spec, context);
+}
+
+}  // namespace octet::internal

@@ -1,0 +1,320 @@
+// Each chunk of keys gives a softmax of its own, and those are merged in order. So the result is
+// the same whether threads share the chunks, as for a few queries, or the queries, as for a prompt.
+#include "kernels/transformer/cached_attention.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "kernels/glue/scratch_layout.h"
+#include "kernels/parallel.h"
+#include "kernels/transformer/cache_layout.h"
+#include "kernels/transformer/targets.h"
+
+namespace octet::internal {
+namespace {
+
+// A row is one query of one head. Those of the heads that share keys are worked on together.
+constexpr int64_t kBlockRows = 96;
+
+// Up to this many queries, the threads share the chunks.
+constexpr int64_t kFewQueries = 4;
+
+class CachedAttention : public Kernel {
+ public:
+  CachedAttention(const CachedAttentionSpec& spec, const KernelContext& context)
+      : spec_(spec),
+        loops_(*TransformerLoopsOf(context.isa)),
+        batch_(spec.query.shape[0]),
+        heads_(spec.query.shape[1]),
+        queries_(spec.query.shape[2]),
+        depth_(spec.query.shape[3]),
+        value_depth_(spec.output.shape[3]),
+        padded_depth_(RoundUp(value_depth_, loops_.panel)),
+        softmax_size_(padded_depth_ + kSoftmaxTail),
+        new_keys_(spec.key.defined() ? spec.key.shape[2] : 0),
+        scratch_(context.threads),
+        scaled_(scratch_.Add<float>(kBlockRows * depth_)),
+        visible_(scratch_.Add<VisibleKeys>(kBlockRows)),
+        totals_(scratch_.Add<float>(kBlockRows * softmax_size_)),
+        parts_(scratch_.Add<float>(kBlockRows * softmax_size_)),
+        keys_(scratch_.Add<float>(kChunkKeys * depth_)),
+        values_(scratch_.Add<float>(kChunkKeys * padded_depth_)) {}
+
+  std::string name() const override { return absl::StrCat(loops_.rows->name, ":cached_attention"); }
+  size_t scratch_bytes() const override { return scratch_.bytes(); }
+
+  absl::Status Run(const KernelArgs& args) const override {
+    const auto& call = *static_cast<const AttentionCall*>(args.inputs[3]);
+    const int64_t planes = batch_ * call.cache_heads;
+    const int64_t group = heads_ / call.cache_heads;
+    const Job job{args,
+                  call,
+                  {&loops_, true, planes, depth_},
+                  {&loops_, false, planes, value_depth_},
+                  planes,
+                  group,
+                  CeilDiv(group * queries_, kBlockRows),
+                  call.past + new_keys_};
+    if (spec_.key.defined()) {
+      Append(job, call.keys, job.keys, spec_.key, args.inputs[1]);
+      Append(job, call.values, job.values, spec_.value, args.inputs[2]);
+    }
+    queries_ <= kFewQueries ? ShareChunks(job) : ShareQueries(job);
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Job {
+    const KernelArgs& args;
+    const AttentionCall& call;
+    CacheLayout keys;
+    CacheLayout values;
+    int64_t planes;  // The heads of the cache in all the batch.
+    int64_t group;
+    int64_t blocks;
+    int64_t length;
+  };
+
+  // A block of rows of one plane, in the order [query][head of the group].
+  struct Rows {
+    int thread;
+    int64_t plane;
+    int64_t first;
+    int64_t count;
+  };
+
+  struct Place {
+    int64_t image;
+    int64_t head;
+    int64_t query;
+
+    int64_t In(const Format& format) const {
+      return image * format.strides[0] + head * format.strides[1] + query * format.strides[2];
+    }
+  };
+
+  static Place PlaceOf(const Job& job, int64_t plane, int64_t row) {
+    const int64_t heads = job.call.cache_heads;
+    return {plane / heads, plane % heads * job.group + row % job.group, row / job.group};
+  }
+
+  Rows BlockOf(const Job& job, int thread, int64_t plane, int64_t block) const {
+    const int64_t first = block * kBlockRows;
+    return {thread, plane, first, std::min(kBlockRows, job.group * queries_ - first)};
+  }
+
+  template <typename T = float>
+  T* Get(const Job& job, const Rows& rows, ScratchLayout::Buffer buffer) const {
+    return scratch_.Get<T>(job.args, rows.thread, buffer);
+  }
+
+  // Row-major caches are copied a chunk at a time, so that threads can share a few heads.
+  void Append(const Job& job, const CacheOperand& cache, const CacheLayout& layout,
+              const Format& format, const void* data) const {
+    const int64_t past = job.call.past;
+    const int64_t depth = layout.depth;
+    const int64_t start = cache.packed != nullptr ? past : 0;
+    const int64_t pieces = CeilDiv(job.length - start, kChunkKeys);
+    const auto cost = static_cast<double>(std::min(job.length - start, kChunkKeys) * depth) / 4;
+    ParallelFor(job.planes * pieces, cost, [&](int64_t begin, int64_t end, int) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t plane = task / pieces;
+        const int64_t first = start + task % pieces * kChunkKeys;
+        const int64_t last = std::min(first + kChunkKeys, job.length);
+        const int64_t fresh = std::clamp(past, first, last);
+        float* const present =
+            cache.packed != nullptr ? nullptr : cache.present + plane * job.length * depth;
+        if (fresh > first) {
+          std::memcpy(present + first * depth, cache.past + (plane * past + first) * depth,
+                      (fresh - first) * depth * sizeof(float));
+        }
+        if (fresh == last) continue;
+        const Place place{plane / job.call.cache_heads, plane % job.call.cache_heads, fresh - past};
+        const Block<const float> from{static_cast<const float*>(data) + place.In(format),
+                                      format.strides[2]};
+        if (cache.packed != nullptr) {
+          layout.Write(from, plane, fresh, last - fresh, cache.packed);
+        } else {
+          loops_.rows->move(sizeof(float), from, {present + fresh * depth, depth},
+                            {last - fresh, depth});
+        }
+      }
+    });
+  }
+
+  void LoadQueries(const Job& job, const Rows& rows) const {
+    const AttentionCall& call = job.call;
+    for (int64_t row = 0; row < rows.count; ++row) {
+      const Place place = PlaceOf(job, rows.plane, rows.first + row);
+      const float* const query =
+          static_cast<const float*>(job.args.inputs[0]) + place.In(spec_.query);
+      loops_.rows->combine(ElementwiseSpec::kMul, {query}, {&call.scale, 0, 0},
+                           {Get(job, rows, scaled_) + row * depth_}, {1, depth_});
+      Get<VisibleKeys>(job, rows, visible_)[row] =
+          call.visible[place.image * call.visible_batch_stride +
+                       place.head * call.visible_head_stride + place.query];
+    }
+  }
+
+  // How many keys of a chunk some rows need; 0 if they see none.
+  static int64_t NeededKeys(const VisibleKeys* visible, int64_t rows, int64_t first_key) {
+    int64_t last = first_key;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (visible[row].first < first_key + kChunkKeys) last = std::max(last, visible[row].last);
+    }
+    return std::min(last - first_key, kChunkKeys);
+  }
+
+  // A chunk where it lies, or packed into `spare`.
+  static const float* Chunk(const Job& job, const CacheOperand& cache, CacheLayout layout,
+                            int64_t plane, int64_t chunk, int64_t count, float* spare) {
+    if (cache.packed != nullptr) return cache.packed + layout.ChunkOffset(chunk, plane);
+    // Leftovers in the padding could be denormal, and slow the products down.
+    if ((layout.keys ? count : layout.depth) % layout.loops->panel != 0)
+      std::fill_n(spare, layout.chunk_size(), 0.0F);
+    const float* const all = cache.present != nullptr ? cache.present : cache.past;
+    layout.Write({all + (plane * job.length + chunk * kChunkKeys) * layout.depth, layout.depth}, 0,
+                 0, count, spare);
+    return spare;
+  }
+
+  void Clear(float* softmaxes, int64_t rows) const {
+    std::fill_n(softmaxes, rows * softmax_size_, 0.0F);
+    for (int64_t row = 0; row < rows; ++row)
+      softmaxes[row * softmax_size_ + padded_depth_] = std::numeric_limits<float>::lowest();
+  }
+
+  // Writes the rows' softmaxes over one chunk. `next` is the offset of the keys that follow.
+  void AttendChunk(const Job& job, const Rows& rows, int64_t chunk, int64_t next,
+                   float* softmaxes) const {
+    const VisibleKeys* const visible = Get<VisibleKeys>(job, rows, visible_);
+    const int64_t first_key = chunk * kChunkKeys;
+    const int64_t needed = NeededKeys(visible, rows.count, first_key);
+    if (needed == 0) return Clear(softmaxes, rows.count);
+    const AttentionCall& call = job.call;
+    const float* const keys =
+        Chunk(job, call.keys, job.keys, rows.plane, chunk, needed, Get(job, rows, keys_));
+    const float* const values =
+        Chunk(job, call.values, job.values, rows.plane, chunk, needed, Get(job, rows, values_));
+    const float* upcoming = call.keys.packed != nullptr ? call.keys.packed + next : nullptr;
+    for (int64_t row = 0; row < rows.count; row += loops_.attention_rows) {
+      const int64_t count = std::min<int64_t>(loops_.attention_rows, rows.count - row);
+      const int64_t key_count = NeededKeys(visible + row, count, first_key);
+      float* const to = softmaxes + row * softmax_size_;
+      if (key_count == 0) {
+        Clear(to, count);
+        continue;
+      }
+      loops_.attend({Get(job, rows, scaled_) + row * depth_, visible + row, count, depth_,
+                     padded_depth_, first_key, key_count, keys, values,
+                     std::exchange(upcoming, nullptr), to});
+    }
+  }
+
+  void Store(const Job& job, const Rows& rows, const float* softmaxes) const {
+    for (int64_t row = 0; row < rows.count; ++row, softmaxes += softmax_size_) {
+      const float sum = softmaxes[padded_depth_ + 1];
+      const float factor = sum == 0 && job.call.zero_masked_rows ? 0 : 1 / sum;
+      float* const to = static_cast<float*>(job.args.outputs[0]) +
+                        PlaceOf(job, rows.plane, rows.first + row).In(spec_.output);
+      loops_.rows->combine(ElementwiseSpec::kMul, {softmaxes}, {&factor, 0, 0}, {to},
+                           {1, value_depth_});
+    }
+  }
+
+  double ChunkCost(const Job& job) const {
+    const int64_t rows = std::min(kBlockRows, job.group * queries_);
+    return static_cast<double>(std::min(job.length, kChunkKeys) * (depth_ + value_depth_)) *
+           (0.15 + 0.025 * static_cast<double>(rows));
+  }
+
+  void ShareChunks(const Job& job) const {
+    const int64_t chunks = CeilDiv(job.length, kChunkKeys);
+    const int64_t plane_size = job.group * queries_ * softmax_size_;
+    const int64_t tasks = chunks * job.planes;
+    float* const parts = job.call.workspace;  // [chunk][plane][row]
+    ParallelFor(tasks, ChunkCost(job), [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t task = begin; task < end; ++task) {
+        for (int64_t block = 0; block < job.blocks; ++block) {
+          const Rows rows = BlockOf(job, thread, task % job.planes, block);
+          LoadQueries(job, rows);
+          AttendChunk(job, rows, task / job.planes,
+                      std::min(task + 1, end - 1) * job.keys.chunk_size(),
+                      parts + task * plane_size + rows.first * softmax_size_);
+        }
+      }
+    });
+    const double cost = 0.1 * static_cast<double>(chunks * plane_size);
+    ParallelFor(job.planes, cost, [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t plane = begin; plane < end; ++plane) {
+        const Rows rows{thread, plane, 0, job.group * queries_};
+        float* const totals = parts + plane * plane_size;
+        for (int64_t chunk = 1; chunk < chunks; ++chunk) {
+          loops_.merge_softmaxes(totals, totals + chunk * job.planes * plane_size, rows.count,
+                                 padded_depth_);
+        }
+        Store(job, rows, totals);
+      }
+    });
+  }
+
+  void ShareQueries(const Job& job) const {
+    const int64_t chunks = CeilDiv(job.length, kChunkKeys);
+    const double cost = ChunkCost(job) * static_cast<double>(chunks);
+    ParallelFor(job.planes * job.blocks, cost, [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t task = begin; task < end; ++task) {
+        // Early and late queries take turns, since a causal mask leaves the late ones more to do.
+        const int64_t turn = task % job.blocks;
+        const Rows rows = BlockOf(job, thread, task / job.blocks,
+                                  turn % 2 == 0 ? turn / 2 : job.blocks - 1 - turn / 2);
+        LoadQueries(job, rows);
+        float* const totals = Get(job, rows, totals_);
+        float* const parts = Get(job, rows, parts_);
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+          if (chunk > 0 &&
+              NeededKeys(Get<VisibleKeys>(job, rows, visible_), rows.count, chunk * kChunkKeys) == 0)
+            continue;
+          const int64_t next = job.keys.ChunkOffset(std::min(chunk + 1, chunks - 1), rows.plane);
+          AttendChunk(job, rows, chunk, next, chunk == 0 ? totals : parts);
+          if (chunk > 0) loops_.merge_softmaxes(totals, parts, rows.count, padded_depth_);
+        }
+        Store(job, rows, totals);
+      }
+    });
+  }
+
+  CachedAttentionSpec spec_;
+  const TransformerLoops& loops_;
+  int64_t batch_;
+  int64_t heads_;
+  int64_t queries_;
+  int64_t depth_;
+  int64_t value_depth_;
+  int64_t padded_depth_;
+  int64_t softmax_size_;
+  int64_t new_keys_;
+  ScratchLayout scratch_;
+  ScratchLayout::Buffer scaled_;
+  ScratchLayout::Buffer visible_;
+  ScratchLayout::Buffer totals_;
+  ScratchLayout::Buffer parts_;
+  ScratchLayout::Buffer keys_;
+  ScratchLayout::Buffer values_;
+};
+
+}  // namespace
+
+int64_t AttentionWorkspace(const TransformerLoops& loops, int64_t heads, int64_t queries,
+                           int64_t keys, int64_t value_depth) {
+  if (queries > kFewQueries) return 0;
+  return CeilDiv(keys, kChunkKeys) * heads * queries *
+         (RoundUp(value_depth, loops.panel) + kSoftmaxTail);
+}
+
+std::unique_ptr<Kernel> MakeCachedAttention(const CachedAttentionSpec& spec,
+                                            const KernelContext& context) {
+  return std::make_unique<CachedAttention>(spec, context);
+}
+
+}  // namespace octet::internal
