@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "engine/environment.h"
+#include "engine/generation/cache.h"
+#include "engine/generation/decoder.h"
 #include "engine/program.h"
 #include "graph/ir/verifier.h"
 #include "kernels/parallel.h"
@@ -12,7 +14,7 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-absl::Status CheckInput(const Port& port, const Tensor& input) {
+absl::Status CheckInput(const Port& port, const Tensor& input, bool is_cache) {
   bool fits =
       input.dtype() == port.dtype && (!port.shape || port.shape->size() == input.shape().size());
   for (int axis = 0; fits && port.shape && axis < input.rank(); ++axis)
@@ -20,7 +22,8 @@ absl::Status CheckInput(const Port& port, const Tensor& input) {
   OCTET_REQUIRE(fits, "input '", port.name, "' is ", Describe(input), ", but the model takes ",
                 Describe(port));
   OCTET_RETURN_IF_ERROR(CheckShape(input.dtype(), input.shape()));
-  OCTET_REQUIRE(HasData(input) || input.size() == 0, "input '", port.name, "' is a null pointer");
+  OCTET_REQUIRE(is_cache || HasData(input) || input.size() == 0, "input '", port.name,
+                "' is a null pointer");
   return absl::OkStatus();
 }
 
@@ -28,11 +31,34 @@ absl::Status CheckInput(const Port& port, const Tensor& input) {
 
 struct Session::State {
   State(Graph source, SessionOptions options)
-      : graph(std::move(source)), environment{std::move(options)}, program(graph, environment) {}
+      : graph(std::move(source)),
+        environment{std::move(options)},
+        program(graph, environment),
+        decoders(Decoder::Find(graph, environment)) {}
+
+  // No result shares its memory, unless with its target.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> inputs, const RunOptions& options,
+                                          std::span<Cache* const> caches) const {
+    for (const std::unique_ptr<const Decoder>& decoder : decoders) {
+      OCTET_ASSIGN_OR_RETURN(auto outputs, decoder->Run(inputs, options, caches));
+      if (outputs) return *std::move(outputs);
+    }
+    std::vector<Tensor> dense;
+    for (size_t i = 0; i < caches.size(); ++i)
+      dense.push_back(caches[i] != nullptr ? caches[i]->Dense() : inputs[i]);
+    OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                           program.Run(caches.empty() ? inputs : dense, options.outputs, options));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!program.OwnsOutput(i) && (options.outputs.empty() || !options.outputs[i].defined()))
+        outputs[i] = Clone(outputs[i]);
+    }
+    return outputs;
+  }
 
   const Graph graph;
   Environment environment;
   const Program program;
+  const std::vector<std::unique_ptr<const Decoder>> decoders;
 };
 
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -49,26 +75,30 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Create(Graph graph, SessionOpt
 
 absl::StatusOr<std::vector<Tensor>> Session::Run(std::span<const Tensor> inputs,
                                                  const RunOptions& options) const {
+  return Run(inputs, options, {});
+}
+
+absl::StatusOr<std::vector<Tensor>> Session::Run(std::span<const Tensor> inputs,
+                                                 const RunOptions& options,
+                                                 std::span<Cache* const> caches) const {
   const Graph& source = graph();
   OCTET_REQUIRE(inputs.size() == source.inputs.size(), "the model takes ", source.inputs.size(),
                 " inputs, not ", inputs.size());
   OCTET_REQUIRE(options.outputs.empty() || options.outputs.size() == source.outputs.size(),
                 "the model gives ", source.outputs.size(), " outputs, not ",
                 options.outputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i)
-    OCTET_RETURN_IF_ERROR(CheckInput(source.inputs[i], inputs[i]));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    OCTET_RETURN_IF_ERROR(
+        CheckInput(source.inputs[i], inputs[i], !caches.empty() && caches[i] != nullptr));
+  }
   for (const Tensor& target : options.outputs)
     OCTET_REQUIRE(HasData(target) || target.size() == 0, "an output buffer is a null pointer");
 
   const ThreadScope scope(threads());
-  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                         state_->program.Run(inputs, options.outputs, options));
+  OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, state_->Run(inputs, options, caches));
   for (size_t i = 0; i < outputs.size(); ++i) {
     Tensor target = options.outputs.empty() ? Tensor() : options.outputs[i];
-    if (!target.defined()) {
-      if (!state_->program.OwnsOutput(i)) outputs[i] = Clone(outputs[i]);
-      continue;
-    }
+    if (!target.defined()) continue;
     OCTET_REQUIRE(target.dtype() == outputs[i].dtype() && target.shape() == outputs[i].shape(),
                   "output '", source.outputs[i].name, "' is ", Describe(outputs[i]),
                   ", but its buffer is ", Describe(target));

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <new>
@@ -7,6 +8,7 @@
 #include "graph/base/version.h"
 #include "octet/model.h"
 #include "octet/octet.h"
+#include "octet/state.h"
 
 struct OctetError {
   octet::Error error;
@@ -20,6 +22,11 @@ struct OctetModel {
   octet::Model model;
   std::vector<OctetTensor> inputs;
   std::vector<OctetTensor> outputs;
+};
+
+struct OctetState {
+  octet::State state;
+  OctetModel model;  // It declares what a run with the state takes and gives.
 };
 
 struct OctetOutputs {
@@ -84,12 +91,81 @@ absl::StatusOr<std::vector<Input>> ReadTensors(const OctetTensor* tensors, size_
   return inputs;
 }
 
-absl::Status Run(const OctetModel* model, const OctetTensor* inputs, size_t count,
+// What a call runs: a model, or one of its states.
+struct Runner {
+  Runner(const OctetModel* handle) : model(handle) {}
+  Runner(OctetState* handle)
+      : model(handle != nullptr ? &handle->model : nullptr),
+        state(handle != nullptr ? &handle->state : nullptr),
+        kind("state") {}
+
+  const OctetModel* model;
+  State* state = nullptr;
+  const char* kind = "model";
+};
+
+absl::Status Run(const Runner& runner, const OctetTensor* inputs, size_t count,
                  const OctetCancel* cancel, std::vector<Tensor>& outputs) {
-  OCTET_REQUIRE(model != nullptr, "the model is a null pointer");
+  OCTET_REQUIRE(runner.model != nullptr, "the ", runner.kind, " is a null pointer");
   OCTET_ASSIGN_OR_RETURN(const std::vector<Input> named, ReadTensors(inputs, count));
-  return StatusOf(
-      model->model.RunInto(named, outputs, {cancel != nullptr ? &cancel->requested : nullptr}));
+  return StatusOf(runner.model->model.RunInto(
+      named, outputs, {cancel != nullptr ? &cancel->requested : nullptr, runner.state}));
+}
+
+OctetError* RunToNew(const Runner& runner, const OctetTensor* inputs, size_t input_count,
+                     const OctetCancel* cancel, OctetOutputs** outputs) {
+  return AtCBoundary([&]() -> absl::Status {
+    OCTET_REQUIRE(outputs != nullptr, "the result is a null pointer");
+    *outputs = nullptr;
+    std::vector<Tensor> tensors;
+    OCTET_RETURN_IF_ERROR(Run(runner, inputs, input_count, cancel, tensors));
+    auto results = std::make_unique<OctetOutputs>(runner.model->model, std::move(tensors),
+                                                  runner.model->outputs);
+    for (size_t i = 0; i < results->views.size(); ++i) {
+      Tensor& tensor = results->tensors[i];
+      results->views[i] = {results->views[i].name, static_cast<int32_t>(tensor.dtype()),
+                           tensor.rank(), tensor.shape().data(), tensor.data()};
+    }
+    *outputs = results.release();
+    return absl::OkStatus();
+  });
+}
+
+OctetError* RunInto(const Runner& runner, const OctetTensor* inputs, size_t input_count,
+                    const OctetCancel* cancel, const OctetTensor* outputs, size_t output_count) {
+  return AtCBoundary([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(const auto buffers, ReadTensors(outputs, output_count));
+    OCTET_REQUIRE(output_count > 0, "no output buffers are given");
+    std::vector<Tensor> tensors;
+    for (const auto& [name, view] : buffers) {
+      OCTET_REQUIRE(SizeOf(view.dtype) > 0, "an output buffer has no type");
+      tensors.emplace_back(view.dtype, view.shape, const_cast<void*>(view.data));
+    }
+    return Run(runner, inputs, input_count, cancel, tensors);
+  });
+}
+
+absl::StatusOr<std::vector<StatePair>> ReadPairs(const OctetStatePair* pairs, size_t count) {
+  OCTET_REQUIRE(pairs != nullptr || count == 0, "the list of pairs is a null pointer");
+  std::vector<StatePair> read;
+  for (const auto& [input, output, initial] : std::span(pairs, count)) {
+    OCTET_REQUIRE(input != nullptr && output != nullptr, "a name of a pair is a null pointer");
+    read.push_back({input, output});
+    if (initial == nullptr) continue;
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Input> given, ReadTensors(initial, 1));
+    const TensorView& view = given[0].tensor;
+    OCTET_REQUIRE(SizeOf(view.dtype) > 0, "an initial value has no type");
+    read.back().initial = Tensor(view.dtype, view.shape, const_cast<void*>(view.data));
+  }
+  return read;
+}
+
+// The model's own declarations of `infos`, whose names and shapes live as long as it does.
+std::vector<OctetTensor> Among(std::vector<OctetTensor> all, const std::vector<TensorInfo>& infos) {
+  std::erase_if(all, [&](const OctetTensor& declared) {
+    return std::ranges::count(infos, declared.name, &TensorInfo::name) == 0;
+  });
+  return all;
 }
 
 const OctetTensor* List(const std::vector<OctetTensor>* views, size_t* count) {
@@ -190,34 +266,67 @@ OctetError* octet_model_warm_up(const OctetModel* model, const OctetTensor* inpu
 
 OctetError* octet_model_run(const OctetModel* model, const OctetTensor* inputs, size_t input_count,
                             const OctetCancel* cancel, OctetOutputs** outputs) {
-  return api::AtCBoundary([&]() -> absl::Status {
-    OCTET_REQUIRE(outputs != nullptr, "the result is a null pointer");
-    *outputs = nullptr;
-    std::vector<octet::Tensor> tensors;
-    OCTET_RETURN_IF_ERROR(api::Run(model, inputs, input_count, cancel, tensors));
-    auto results = std::make_unique<OctetOutputs>(model->model, std::move(tensors), model->outputs);
-    for (size_t i = 0; i < results->views.size(); ++i) {
-      octet::Tensor& tensor = results->tensors[i];
-      results->views[i] = {results->views[i].name, static_cast<int32_t>(tensor.dtype()),
-                           tensor.rank(), tensor.shape().data(), tensor.data()};
-    }
-    *outputs = results.release();
-    return absl::OkStatus();
-  });
+  return api::RunToNew(model, inputs, input_count, cancel, outputs);
 }
 
 OctetError* octet_model_run_into(const OctetModel* model, const OctetTensor* inputs,
                                  size_t input_count, const OctetCancel* cancel,
                                  const OctetTensor* outputs, size_t output_count) {
+  return api::RunInto(model, inputs, input_count, cancel, outputs, output_count);
+}
+
+OctetError* octet_state_new(const OctetModel* model, int64_t capacity, const OctetStatePair* pairs,
+                            size_t pair_count, OctetState** state) {
   return api::AtCBoundary([&]() -> absl::Status {
-    OCTET_ASSIGN_OR_RETURN(const auto buffers, api::ReadTensors(outputs, output_count));
-    OCTET_REQUIRE(output_count > 0, "no output buffers are given");
-    std::vector<octet::Tensor> tensors;
-    for (const auto& [name, view] : buffers) {
-      OCTET_REQUIRE(octet::SizeOf(view.dtype) > 0, "an output buffer has no type");
-      tensors.emplace_back(view.dtype, view.shape, const_cast<void*>(view.data));
-    }
-    return api::Run(model, inputs, input_count, cancel, tensors);
+    OCTET_REQUIRE(model != nullptr && state != nullptr, "the model or the result is a null pointer");
+    *state = nullptr;
+    OCTET_ASSIGN_OR_RETURN(auto named, api::ReadPairs(pairs, pair_count));
+    octet::Result<octet::State> made = model->model.NewState({capacity, std::move(named)});
+    OCTET_RETURN_IF_ERROR(api::StatusOf(made));
+    OctetModel declared{model->model, api::Among(model->inputs, made->inputs()),
+                        api::Among(model->outputs, made->outputs())};
+    *state = new OctetState{*std::move(made), std::move(declared)};
+    return absl::OkStatus();
+  });
+}
+
+void octet_state_free(OctetState* state) { delete state; }
+
+const OctetTensor* octet_state_inputs(const OctetState* state, size_t* count) {
+  return api::List(state != nullptr ? &state->model.inputs : nullptr, count);
+}
+
+const OctetTensor* octet_state_outputs(const OctetState* state, size_t* count) {
+  return api::List(state != nullptr ? &state->model.outputs : nullptr, count);
+}
+
+OctetError* octet_state_run(OctetState* state, const OctetTensor* inputs, size_t input_count,
+                            const OctetCancel* cancel, OctetOutputs** outputs) {
+  return api::RunToNew(state, inputs, input_count, cancel, outputs);
+}
+
+OctetError* octet_state_run_into(OctetState* state, const OctetTensor* inputs, size_t input_count,
+                                 const OctetCancel* cancel, const OctetTensor* outputs,
+                                 size_t output_count) {
+  return api::RunInto(state, inputs, input_count, cancel, outputs, output_count);
+}
+
+int64_t octet_state_length(const OctetState* state) {
+  return state != nullptr ? state->state.length() : 0;
+}
+
+int64_t octet_state_capacity(const OctetState* state) {
+  return state != nullptr ? state->state.capacity() : 0;
+}
+
+void octet_state_reset(OctetState* state) {
+  if (state != nullptr) state->state.Reset();
+}
+
+OctetError* octet_state_truncate(OctetState* state, int64_t length) {
+  return api::AtCBoundary([&]() -> absl::Status {
+    OCTET_REQUIRE(state != nullptr, "the state is a null pointer");
+    return api::StatusOf(state->state.Truncate(length));
   });
 }
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "engine/api/boundary.h"
+#include "engine/api/state_impl.h"
 #include "engine/api/turn.h"
 #include "engine/session.h"
 #include "engine/simplify.h"
@@ -20,6 +22,7 @@ namespace {
 using internal::AtBoundary;
 using internal::Graph;
 using internal::Invalid;
+using internal::Stream;
 
 std::vector<TensorInfo> InfoOf(const std::vector<internal::Port>& ports) {
   std::vector<TensorInfo> infos;
@@ -82,33 +85,52 @@ struct Model::Impl {
   }
 
   absl::StatusOr<std::vector<Tensor>> RunSession(const std::vector<Tensor>& tensors,
-                                                 const internal::RunOptions& options) const {
+                                                 const internal::RunOptions& options,
+                                                 Stream* stream = nullptr) const {
     const internal::Turn turn(session->threads());
-    Result<std::vector<Tensor>> results =
-        AtBoundary([&] { return session->Run(tensors, options); });
+    Result<std::vector<Tensor>> results = AtBoundary([&] {
+      return stream != nullptr ? stream->Run(tensors, options) : session->Run(tensors, options);
+    });
     if (!results) return internal::ToStatus(results.error());
     return *std::move(results);
   }
 
-  absl::StatusOr<std::vector<Tensor>> Order(const std::vector<Input>& given) const {
+  absl::StatusOr<std::vector<Tensor>> Order(const std::vector<Input>& given,
+                                            const Stream* stream) const {
+    const auto is_held = [&](size_t i) { return stream != nullptr && stream->HoldsInput(i); };
     std::vector<Tensor> ordered(inputs.size());
     for (const auto& [name, view] : given) {
       OCTET_ASSIGN_OR_RETURN(const size_t index, FindInput(inputs, name));
       OCTET_REQUIRE(!ordered[index].defined(), "input '", name, "' is given twice");
+      OCTET_REQUIRE(!is_held(index), "input '", name, "' is held by the state; leave it out");
       ordered[index] = Tensor(view.dtype, view.shape, const_cast<void*>(view.data));
     }
-    for (size_t i = 0; i < inputs.size(); ++i)
-      OCTET_REQUIRE(ordered[i].defined(), "input '", inputs[i].name, "' is missing");
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      OCTET_REQUIRE(ordered[i].defined() || is_held(i) || (stream != nullptr && stream->IsSwitch(i)),
+                    "input '", inputs[i].name, "' is missing");
+    }
     return ordered;
+  }
+
+  absl::StatusOr<std::vector<Tensor>> RunOn(Stream* stream, const std::vector<Input>& given,
+                                            const internal::RunOptions& options) const {
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> ordered,
+                           internal::WithContext(Order(given, stream), source));
+    return internal::WithContext(RunSession(ordered, options, stream), source);
   }
 
   absl::StatusOr<std::vector<Tensor>> Run(const std::vector<Input>& given,
                                           std::span<const Tensor> targets,
                                           const RunOptions& options) const {
-    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> ordered,
-                           internal::WithContext(Order(given), source));
-    return internal::WithContext(
-        RunSession(ordered, {.cancel = options.cancel, .outputs = targets}), source);
+    const internal::RunOptions settings{.cancel = options.cancel, .outputs = targets};
+    if (options.state == nullptr) return RunOn(nullptr, given, settings);
+    State::Impl* const state = options.state->impl_.get();
+    OCTET_REQUIRE(state != nullptr && state->model.get() == this, source,
+                  ": the state was not made by this model");
+    OCTET_REQUIRE(!state->running.exchange(true), source,
+                  ": the state is in use by another call; give each stream a state of its own");
+    const absl::Cleanup release = [state] { state->running = false; };
+    return RunOn(state->stream.get(), given, settings);
   }
 
   absl::Status WarmUp(const std::vector<InputShape>& given) const {
@@ -176,6 +198,31 @@ Result<void> Model::RunInto(const std::vector<Input>& inputs, std::vector<Tensor
   return AtBoundary([&]() -> absl::Status {
     OCTET_ASSIGN_OR_RETURN(outputs, impl_->Run(inputs, outputs, options));
     return absl::OkStatus();
+  });
+}
+
+Result<State> Model::NewState() const { return NewState({}); }
+
+Result<State> Model::NewState(const StateOptions& options) const {
+  return AtBoundary([&]() -> absl::StatusOr<State> {
+    std::vector<internal::FedInput> pairs;
+    pairs.reserve(options.pairs.size());
+    for (const auto& [input, output, initial] : options.pairs)
+      pairs.push_back({input, output, initial});
+    auto state = std::make_unique<State::Impl>();
+    state->model = impl_;
+    OCTET_ASSIGN_OR_RETURN(
+        state->stream,
+        internal::WithContext(Stream::Create(*impl_->session, options.capacity, std::move(pairs)),
+                              impl_->source));
+    for (size_t i = 0; i < inputs().size(); ++i) {
+      if (!state->stream->HoldsInput(i) && !state->stream->IsSwitch(i))
+        state->inputs.push_back(inputs()[i]);
+    }
+    for (size_t i = 0; i < outputs().size(); ++i) {
+      if (!state->stream->HoldsOutput(i)) state->outputs.push_back(outputs()[i]);
+    }
+    return State(std::move(state));
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/lowering/rules.h"
 #include "engine/lowering/specialize.h"
+#include "engine/lowering/transformer.h"
 #include "engine/lowering/weights.h"
 
 namespace octet::internal {
@@ -14,6 +15,8 @@ Rule FindRule(std::string_view type) {
   static const std::unordered_map<std::string_view, Rule> rules = {
       {"Attention", LowerAttentionOperator},
       {"AveragePool", LowerPool},
+      {"BlockedLinear", LowerBlockedLinear},
+      {"CachedAttention", LowerCachedAttention},
       {"Concat", LowerConcat},
       {"ConvInputGradient", LowerConvGradient},
       {"ConvInteger", LowerConvInteger},
@@ -48,6 +51,7 @@ Rule FindRule(std::string_view type) {
       {"ReduceSum", LowerReduceSum},
       {"Reshape", LowerReshape},
       {"Resize", LowerResize},
+      {"RotaryEmbedding", LowerRotaryEmbedding},
       {"Slice", LowerSlice},
       {"Softmax", LowerSoftmax},
       {"SpaceToDepth", LowerBlockShuffle},
@@ -131,8 +135,9 @@ absl::StatusOr<Plan> Lower(TypedStage stage, const Outline& outline, const Kerne
     if (IsConstant(lowering, value)) lowering.Define(value, lowering.Get(value));
   }
 
-  const std::vector<Pattern> attention = FindAttention(lowering, outline.softmaxes);
-  const std::vector<Fused> fused = ClaimFused(lowering, attention, outline.layers);
+  std::vector<Pattern> patterns = FindAttention(lowering, outline.softmaxes);
+  FindRotations(lowering, context, patterns);
+  const std::vector<Fused> fused = ClaimFused(lowering, patterns, outline.layers);
   for (size_t position = 0; position < graph.nodes.size(); ++position) {
     const Node& node = graph.nodes[position];
     if (const Pattern* pattern = fused[position].pattern) {

@@ -40,6 +40,16 @@ absl::Status InferAttention(const Operator& op, Inputs inputs, Outputs outputs) 
        Placeholder(dtype, shape.Scores())});
 }
 
+// The engine makes it of an attention over a cache, and checks the operands with each call.
+absl::Status InferCachedAttention(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_ASSIGN_OR_RETURN(Heads output, ParseHeads(inputs[0], op.Int("q_num_heads")));
+  if (inputs[3].defined()) {
+    OCTET_ASSIGN_OR_RETURN(const Heads value, ParseHeads(inputs[3], op.Int("kv_num_heads")));
+    output.depth = value.depth;
+  }
+  return SetOutputs(outputs, {Placeholder(DType::kFloat32, output.Stored())});
+}
+
 absl::Status InferRotaryEmbedding(const Operator& op, Inputs inputs, Outputs outputs) {
   OCTET_RETURN_IF_ERROR(RequireFloats(inputs, 3, {1, 2}));
   OCTET_ASSIGN_OR_RETURN(const Heads x, ParseHeads(inputs[0], op.Int("num_heads")));
@@ -111,6 +121,9 @@ Definitions AttentionDefinitions() {
        "is_causal:int kv_num_heads:int left_window_size:int q_num_heads:int "
        "qk_matmul_output_mode:int right_window_size:int scale:float softcap:float "
        "softmax_precision:int"},
+      // The query, a table of AttentionCall, and the new keys and values.
+      {"CachedAttention", 2, 4, 1, InferCachedAttention,
+       "call:int! kv_num_heads:int q_num_heads:int", 0, OpDefinition::kInternal},
       {"RotaryEmbedding", 3, 4, 1, InferRotaryEmbedding,
        "interleaved:int num_heads:int rotary_embedding_dim:int"},
   };
