@@ -50,6 +50,25 @@ Graph WithBranchTaken(Graph graph, Choice choice) {
   return graph;
 }
 
+// A node fails far from the cause if a caller's caches do not belong together, so that is named too.
+absl::Status WithUnequalCaches(const absl::Status& failure, const Split& split,
+                               std::span<const Tensor> inputs) {
+  const CacheRoute* first = nullptr;
+  for (const AttentionSite& site : split.sites) {
+    if (site.keys.fresh.empty()) continue;
+    if (first == nullptr) first = &site.keys;
+    for (const CacheRoute* route : {&site.keys, &site.values}) {
+      const Tensor& cache = inputs[route->input];
+      const Tensor& other = inputs[first->input];
+      if (cache.shape()[0] == other.shape()[0] && cache.shape()[2] == other.shape()[2]) continue;
+      return WithContext(failure, absl::StrCat("cache '", route->past, "' is ", Describe(cache), ", but '",
+                                               first->past, "' is ", Describe(other),
+                                               "; pass the caches that one call gave"));
+    }
+  }
+  return failure;
+}
+
 }  // namespace
 
 struct Decoder::Impl {
@@ -91,8 +110,9 @@ struct Decoder::Impl {
     if (rim != nullptr) {
       if (std::optional<Rim::Results> results = rim->Replay(inputs)) return *std::move(results);
     }
-    OCTET_ASSIGN_OR_RETURN(Rim recorded, Rim::Record(*split, inputs));
-    rim = std::make_shared<const Rim>(std::move(recorded));
+    absl::StatusOr<Rim> recorded = Rim::Record(*split, inputs);
+    if (!recorded.ok()) return WithUnequalCaches(recorded.status(), *split, inputs);
+    rim = std::make_shared<const Rim>(*std::move(recorded));
     if (environment.options.log) environment.options.log(false, "recorded the masks and positions");
     std::optional<Rim::Results> results = rim->Replay(inputs);
     if (!results) return absl::InternalError("the masks and positions came out differently twice");
