@@ -1,9 +1,6 @@
 #include "cli/command.h"
-#include "cli/quantize_flags.h"
-#include "cli/quantize_summary.h"
-#include "cli/recipe.h"
-#include "cli/shared_flags.h"
-#include "quant/api/quantize_run.h"
+#include "cli/flag_sets.h"
+#include "cli/summary.h"
 
 namespace octet::internal {
 namespace {
@@ -11,7 +8,7 @@ namespace {
 class CalibrateCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
-    flags.Text("MODEL", "FILE", "A float ONNX file", model_).required = true;
+    flags.Text("MODEL", "FILE", "A float ONNX file", model_, Flags::kRequired);
     flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx for .onnx", output_);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.data;
@@ -20,43 +17,44 @@ class CalibrateCommand final : public Command {
     AddDataFlags(flags, data_, /*required=*/false);
     flags.Text("--eval-data", "DATA",
                "Score both models on all of this (default: compare them on a little of --data)",
-               eval_path_);
+               eval_source_.path);
     AddQuantizeFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
   }
 
-  absl::Status CheckUsage() const override {
-    OCTET_REQUIRE(
-        HasSamples(data_) || !options_.statistics_files.empty() ||
-            options_.approach != Approach::kStatic,
-        "static quantization needs samples; give --data or --stats, or use --approach dynamic");
-    return absl::OkStatus();
+  void Supply(const Supplies& supplies) override {
+    UseSamples(supplies.data, data_);
+    UseSamples(supplies.eval_data, eval_source_);
   }
 
-  absl::StatusOr<Outcome> Run(const ProgressCallback& progress) override {
+  void CheckUsage() const override {
+    Require(HasSamples(data_) || !options_.statistics_files.empty() ||
+                options_.approach != Approach::kStatic,
+            "static quantization needs samples; give --data or --stats, or use --approach dynamic");
+  }
+
+  void Run(const Console& console) override {
     if (output_.empty()) output_ = DefaultOutputPath(model_, "int8");
-    options_.progress = progress;
-    const auto run = std::make_shared<QuantizeRun>(
-        data_, options_, eval_path_.empty() ? Data() : EvalData(), recipe_.evaluation);
-    OCTET_RETURN_IF_ERROR(run->WriteModel(model_, output_));
-    OCTET_RETURN_IF_ERROR(run->CheckModel());
-    Outcome outcome = Summarize({model_, output_, run->report(), run->check()});
-    outcome.afterwards = [run] { return run->WriteReport(); };
-    return outcome;
+    options_.progress = console.progress;
+    const CheckOptions check{HasSamples(eval_source_) ? EvalData() : Data(), recipe_.evaluation};
+    Must(QuantizeAndCheck(model_, data_, output_, options_, check, [&](const CheckedModel& result) {
+      console.show({FormatSummary(model_, output_, result), CalibrateJson(model_, output_, result),
+                    result.report.warnings});
+    }));
   }
 
  private:
   Data EvalData() const {
     Data data = recipe_.eval_data;
-    data.path = eval_path_;
+    UseSamples(eval_source_, data);
     ShareDataFlags(data_, recipe_, data);
     return data;
   }
 
   std::string model_;
   std::string output_;
-  std::string eval_path_;
+  Data eval_source_;
   Recipe recipe_;
   Data data_;
   QuantizeOptions options_;

@@ -1,0 +1,24 @@
+// Scores, errors and quantized models, as text.
+#ifndef OCTET_CLI_SUMMARY_H_
+#define OCTET_CLI_SUMMARY_H_
+
+#include <string>
+#include <vector>
+
+#include "octet/evaluate.h"
+#include "octet/quantize.h"
+
+namespace octet::internal {
+
+// One row per model, and one column per metric.
+std::string FormatScores(const std::vector<std::string>& paths, const Evaluation& evaluation);
+
+std::string FormatOutputErrors(const std::vector<OutputError>& outputs);
+
+// Size, speed, error, and what stayed float.
+std::string FormatSummary(const std::string& model, const std::string& output,
+                          const CheckedModel& result);
+
+}  // namespace octet::internal
+
+#endif  // OCTET_CLI_SUMMARY_H_
