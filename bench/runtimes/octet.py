@@ -1,7 +1,9 @@
 """Octet, through the C API of the library that OCTET_LIBRARY names."""
 
 import ctypes
+import math
 import os
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +35,10 @@ class Handle(ctypes.c_void_p):
 library = ctypes.CDLL(os.environ["OCTET_LIBRARY"])
 library.octet_version.restype = library.octet_error_message.restype = ctypes.c_char_p
 library.octet_outputs_get.restype = ctypes.POINTER(Tensor)
-for function in ("options_new", "model_load", "model_run", "model_run_into"):
+for function in (
+    *("options_new", "model_load", "model_run", "model_run_into"),
+    *("state_new", "state_run", "state_truncate"),
+):
     getattr(library, f"octet_{function}").restype = Handle
 
 
@@ -100,6 +105,40 @@ class Session:
         if self._fixed_shapes:
             self._buffers = describe(self._outputs)
         return self._outputs
+
+
+class Borrower:
+    """Its results lie in Octet's own memory, which is freed when none of them is left."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._run, self._handle = library.octet_model_run, session.handle
+
+    def run(self, inputs: Tensors) -> Tensors:
+        dense = {name: np.asarray(array, order="C") for name, array in inputs.items()}
+        results, count = Handle(), ctypes.c_size_t(len(dense))
+        check(self._run(self._handle, describe(dense), count, None, ctypes.byref(results)))
+        owner = Handle()
+        weakref.finalize(owner, library.octet_outputs_free, results)
+        outputs = {}
+        for tensor in library.octet_outputs_get(results, ctypes.byref(count))[: count.value]:
+            shape, dtype = tensor.shape[: tensor.rank], np.dtype(TYPES[tensor.dtype])
+            memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(tensor.data)
+            vars(memory)["owner"] = owner
+            outputs[tensor.name.decode()] = np.ndarray(shape, dtype, memory)
+        return outputs
+
+
+class State(Borrower):
+    def __init__(self, session: Session, capacity: int) -> None:
+        super().__init__(session)
+        self._run, self._handle = library.octet_state_run, Handle()
+        arguments = (ctypes.c_int64(capacity), None, ctypes.c_size_t(0), ctypes.byref(self._handle))
+        check(library.octet_state_new(session.handle, *arguments))
+        weakref.finalize(self, library.octet_state_free, self._handle)
+
+    def truncate(self, length: int) -> None:
+        check(library.octet_state_truncate(self._handle, ctypes.c_int64(length)))
 
 
 def version() -> str:

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "engine/generation/cache.h"
 #include "engine/generation/sites.h"
+#include "graph/passes/known_shapes.h"
 
 namespace octet::internal {
 namespace {
@@ -42,6 +43,24 @@ int PositionAxis(const GraphIndex& index, const Port& input, const std::string& 
     if ((*input.shape)[each] < 0) return each;
   }
   return -1;
+}
+
+// A cache's declaration, with the extents that its new positions are known to have. onnxruntime-genai
+// declares no depth for its heads.
+Port WithKnownExtents(const GraphIndex& index, const KnownShapes& shapes, Port cache,
+                      const std::string& output) {
+  const int axis = GrowingAxis(index, cache, output);
+  if (axis < 0) return cache;
+  const Node& joiner = *index.Producer(output);
+  const bool attends = joiner.Is("Attention");
+  const std::string& fresh = joiner.input(attends && joiner.outputs[1] != output ? 2 : 1);
+  Shape known = shapes.Of(index.graph(), fresh).shape.value_or(Shape());
+  if (const int64_t heads = joiner.op.Int("kv_num_heads"); attends && known.size() == 3 && heads > 0)
+    known = {known[0], heads, -1, known[2] < 0 ? -1 : known[2] / heads};
+  for (int i = 0; known.size() == cache.shape->size() && i < std::ssize(known); ++i) {
+    if (i != axis && (*cache.shape)[i] < 0) (*cache.shape)[i] = known[i];
+  }
+  return cache;
 }
 
 // The extent that the call's inputs give to a named dimension.
@@ -92,6 +111,7 @@ struct Stream::Held {
   size_t input;
   size_t output;
   Tensor initial;
+  Port first;  // What is known of the first call's value.
   int axis;
   // It holds an encoder's keys or values: the first call fills it, and later ones leave it alone.
   bool of_encoder;
@@ -121,6 +141,12 @@ absl::StatusOr<std::unique_ptr<Stream>> Stream::Create(const Session& session, i
   std::unique_ptr<Stream> stream(new Stream(session, capacity));
   const GraphIndex index(graph);
   for (const FedInput& pair : pairs) OCTET_RETURN_IF_ERROR(stream->Hold(pair, index));
+  std::optional<KnownShapes> shapes;
+  for (Held& held : stream->held_) {
+    if (held.cache == nullptr || std::ranges::count(*held.first.shape, -1) <= 2) continue;
+    if (!shapes) shapes.emplace(graph);
+    held.first = WithKnownExtents(index, *shapes, held.first, graph.outputs[held.output].name);
+  }
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Port& port = graph.inputs[i];
     if (port.name == "use_cache_branch" && port.dtype == DType::kBool && !stream->HoldsInput(i))
@@ -141,6 +167,7 @@ absl::Status Stream::Hold(const FedInput& pair, const GraphIndex& index) {
                 Describe(port));
   Held held{.input = input,
             .output = output,
+            .first = port,
             .axis = PositionAxis(index, port, pair.output),
             .of_encoder = pair.input.starts_with(kPast) &&
                           pair.input.find(".encoder.") != std::string::npos};
@@ -178,7 +205,7 @@ absl::Status Stream::Start(std::span<const Tensor> inputs) {
     OCTET_ASSIGN_OR_RETURN(Tensor first,
                            held.initial.defined()
                                ? held.initial
-                               : Zeros(graph, inputs, graph.inputs[held.input], held.axis));
+                               : Zeros(graph, inputs, held.first, held.axis));
     held.Assign(std::move(first));
   }
   return absl::OkStatus();

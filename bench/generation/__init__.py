@@ -1,0 +1,1 @@
+"""Generating text and transcribing speech, in Octet and in its peers."""
