@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+import octet_wheel
 import workspace
-from generation import agreement, files, language, speech
 
 
 def main() -> None:
@@ -20,6 +20,9 @@ def main() -> None:
     tasks.add_parser("speech", help="Whisper-tiny").add_argument("recording", type=Path)
     tasks.add_parser("agreement", help="GPT-2 and T5-small with a state and without one")
     arguments = parser.parse_args()
+
+    octet_wheel.use(arguments.octet.path.parent / octet_wheel.IN_BAZEL_BIN)
+    from generation import agreement, files, language, speech  # They import that wheel.
 
     store = files.Store(arguments.workspace.root / "generation", arguments.octet)
     if arguments.task == "fidelity":

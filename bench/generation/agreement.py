@@ -2,9 +2,10 @@
 
 import numpy as np
 
+import octet
 from generation import decoders, sequences
 from generation.files import Store
-from runtimes import octet, ort
+from runtimes import ort
 
 NEW_TOKENS = 60
 STORY = "The lighthouse keeper climbed the stairs every night, although no ship had passed for years"
@@ -15,7 +16,7 @@ def _gpt2(store: Store) -> list[list[int]]:
     texts = []
     for decoder in (
         decoders.OctetWithState(path, 2, 2 * NEW_TOKENS),
-        decoders.ByHand(path, octet.Borrower(octet.load(path, 2))),
+        decoders.ByHand(path, octet.Model(path)),
         decoders.ByHand(path, ort.load(path, 2)),
     ):
         decoder.read(0, store.tokenizer("gpt2").encode(STORY).ids)
@@ -31,16 +32,16 @@ def _t5(store: Store) -> list[list[int]]:
     folder = store.exported("t5-small")
     ids = np.array([store.tokenizer("t5-small").encode(f"translate English to German: {STORY}").ids])
     mask = np.ones_like(ids)
-    encoder = octet.load(folder / "encoder_model.onnx", 2)
+    encoder = octet.Model(folder / "encoder_model.onnx")
     (hidden,) = encoder.run({"input_ids": ids, "attention_mask": mask}).values()
     path = folder / "decoder_model_merged.onnx"
-    session = octet.load(path, 2)
+    model = octet.Model(path)
     encoded = {"encoder_hidden_states": hidden, "encoder_attention_mask": mask}
     return [
         sequences.decode(step, encoded, start=[0], end=1)
         for step in (
-            sequences.with_state(session),
-            sequences.by_hand(path, octet.Borrower(session)),
+            sequences.with_state(model),
+            sequences.by_hand(path, model),
             sequences.by_hand(path, ort.load(path, 2)),
         )
     ]

@@ -11,8 +11,9 @@ import numpy as np
 import onnx
 import onnxruntime_genai as genai
 
+import octet
 from arrays import Array, Tensors
-from runtimes import octet, ort
+from runtimes import ort
 
 
 class Decoder(Protocol):
@@ -76,17 +77,18 @@ class OnnxDecoder:
 class OctetWithState(OnnxDecoder):
     def __init__(self, path: Path, threads: int, capacity: int) -> None:
         super().__init__(path)
-        self._state = octet.State(octet.load(path, threads), capacity)
+        self._model = octet.Model(path, threads=threads)
+        self._state = self._model.new_state(capacity)
 
     def _run(self, kept: int, inputs: Tensors) -> Array:
         self._state.truncate(kept)
-        return self._state.run(inputs)["logits"]
+        return self._model.run(inputs, state=self._state)["logits"]
 
 
 class ByHand(OnnxDecoder):
     """The caller passes the caches in and out."""
 
-    def __init__(self, path: Path, session: octet.Borrower | ort.Session) -> None:
+    def __init__(self, path: Path, session: octet.Model | ort.Session) -> None:
         super().__init__(path)
         self._session = session
         self._caches = empty_caches(path)

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import log_softmax
 
+import octet
 from comparison import markdown, timing
 from generation import decoders
 from generation.decoders import Decoder
 from generation.files import WINDOW, Store
-from runtimes import octet, ort
+from runtimes import ort
 
 PROMPT = 128
 NEW_TOKENS = 32
@@ -27,7 +28,7 @@ def contestants(store: Store, texts: Path, threads: int, capacity: int) -> dict[
     ours, theirs = store.octet_int4(texts / "calib.txt"), store.genai_int4()
     return {
         OURS: decoders.OctetWithState(ours, threads, capacity),
-        BY_HAND: decoders.ByHand(ours, octet.Borrower(octet.load(ours, threads))),
+        BY_HAND: decoders.ByHand(ours, octet.Model(ours, threads=threads)),
         OURS_ON_THEIRS: decoders.OctetWithState(theirs / "model.onnx", threads, capacity),
         GENAI: decoders.Genai(theirs, threads, capacity),
         LLAMA: decoders.LlamaCpp(store.llama_q4_0(), threads, capacity, flash=False),

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+import octet
 from arrays import Array, Tensors
 from generation.decoders import carry, empty_caches
-from runtimes import octet, ort
+from runtimes import ort
 
 MOST_TOKENS = 200
 
@@ -15,18 +16,18 @@ MOST_TOKENS = 200
 type Step = Callable[[Tensors, bool], Array]
 
 
-def with_state(session: octet.Session) -> Step:
-    state = octet.State(session, 2 * MOST_TOKENS)
+def with_state(model: octet.Model) -> Step:
+    state = model.new_state(2 * MOST_TOKENS)
 
     def step(inputs: Tensors, first: bool) -> Array:
         if first:
-            state.truncate(0)
-        return state.run(inputs)["logits"]
+            state.reset()
+        return model.run(inputs, state=state)["logits"]
 
     return step
 
 
-def by_hand(path: Path, session: octet.Borrower | ort.Session) -> Step:
+def by_hand(path: Path, session: octet.Model | ort.Session) -> Step:
     caches = empty = empty_caches(path)
 
     def step(inputs: Tensors, first: bool) -> Array:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+import octet
 from arrays import Array
 from comparison import markdown, timing
 from generation import sequences
 from generation.files import Store
-from runtimes import octet, ort
+from runtimes import ort
 
 NAME = "whisper-tiny"
 PARTS = ("encoder_model", "decoder_model_merged")
@@ -50,9 +51,9 @@ def _transcriber(store: Store, files: list[Path], threads: int, *, ours: bool) -
     tokenizer = store.tokenizer(NAME)
     start = tokenizer.encode(START, add_special_tokens=False).ids
     end = tokenizer.token_to_id("<|endoftext|>")
-    encoder = octet.load(files[0], threads) if ours else ort.load(files[0], threads)
+    encoder = octet.Model(files[0], threads=threads) if ours else ort.load(files[0], threads)
     step = (
-        sequences.with_state(octet.load(files[1], threads))
+        sequences.with_state(octet.Model(files[1], threads=threads))
         if ours
         else sequences.by_hand(files[1], ort.load(files[1], threads))
     )
