@@ -68,7 +68,7 @@ class Settler {
   }
 
  private:
-  std::string Source() const { return NameOf(data_).empty() ? "the data" : NameOf(data_); }
+  std::string Source() const { return DataName(data_).empty() ? "the data" : DataName(data_); }
 
   // Also finds how many classes the model has.
   absl::StatusOr<Task> FindTask() {
@@ -266,7 +266,7 @@ absl::Status SettleLabelsAfter(const Data& calibration, const Session& model,
   }
   absl::Status alone = SettleLabels(model, metadata, data, opened, options).status();
   if (!absl::IsInvalidArgument(alone) || !HasSamples(calibration) ||
-      NameOf(calibration) == NameOf(data))
+      DataName(calibration) == DataName(data))
     return alone;
   absl::StatusOr<OpenedData> earlier = OpenData(calibration, model.graph().inputs, metadata);
   if (!earlier.ok()) return alone;

@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<Training>> Training::Create(Graph graph, const Da
                                                            int64_t batch,
                                                            const TrainOptions& options,
                                                            Callbacks callbacks) {
-  OCTET_RETURN_IF_ERROR(CheckTrainOptions(options));
+  OCTET_RETURN_IF_ERROR(CheckTraining(options));
   OCTET_RETURN_IF_ERROR(CheckShapesAreStatic(graph));
   std::unique_ptr<Training> run(new Training);
   run->options_ = options;
