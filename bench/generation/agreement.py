@@ -7,7 +7,9 @@ from generation.files import Store
 from runtimes import octet, ort
 
 NEW_TOKENS = 60
-STORY = "The lighthouse keeper climbed the stairs every night, although no ship had passed for years"
+STORY = (
+    "The lighthouse keeper climbed the stairs every night, although no ship had passed for years"
+)
 
 
 def _gpt2(store: Store) -> list[list[int]]:
@@ -29,7 +31,9 @@ def _gpt2(store: Store) -> list[list[int]]:
 
 def _t5(store: Store) -> list[list[int]]:
     folder = store.exported("t5-small")
-    ids = np.array([store.tokenizer("t5-small").encode(f"translate English to German: {STORY}").ids])
+    ids = np.array(
+        [store.tokenizer("t5-small").encode(f"translate English to German: {STORY}").ids]
+    )
     mask = np.ones_like(ids)
     encoder = octet.load(folder / "encoder_model.onnx", 2)
     (hidden,) = encoder.run({"input_ids": ids, "attention_mask": mask}).values()

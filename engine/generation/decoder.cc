@@ -31,7 +31,8 @@ std::optional<size_t> FindSwitch(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (!node.Is("If")) continue;
     const auto port = std::ranges::find(graph.inputs, node.input(0), &Port::name);
-    if (port != graph.inputs.end() && port->dtype == DType::kBool) return port - graph.inputs.begin();
+    if (port != graph.inputs.end() && port->dtype == DType::kBool)
+      return port - graph.inputs.begin();
   }
   return std::nullopt;
 }
@@ -41,7 +42,8 @@ Graph WithBranchTaken(Graph graph, Choice choice) {
   const std::string condition = context.names.Take("condition");
   graph.constants[condition] = MakeScalar(choice.value);
   for (Node& node : graph.nodes) {
-    if (node.Is("If") && node.input(0) == graph.inputs[choice.input].name) node.inputs[0] = condition;
+    if (node.Is("If") && node.input(0) == graph.inputs[choice.input].name)
+      node.inputs[0] = condition;
   }
   InlineConstantBranches(graph, context);
   RemoveIdentities(graph, context);
@@ -50,7 +52,8 @@ Graph WithBranchTaken(Graph graph, Choice choice) {
   return graph;
 }
 
-// A node fails far from the cause if a caller's caches do not belong together, so that is named too.
+// A node fails far from the cause if a caller's caches do not belong together, so that is named
+// too.
 absl::Status WithUnequalCaches(const absl::Status& failure, const Split& split,
                                std::span<const Tensor> inputs) {
   const CacheRoute* first = nullptr;
@@ -61,8 +64,8 @@ absl::Status WithUnequalCaches(const absl::Status& failure, const Split& split,
       const Tensor& cache = inputs[route->input];
       const Tensor& other = inputs[first->input];
       if (cache.shape()[0] == other.shape()[0] && cache.shape()[2] == other.shape()[2]) continue;
-      return WithContext(failure, absl::StrCat("cache '", route->past, "' is ", Describe(cache), ", but '",
-                                               first->past, "' is ", Describe(other),
+      return WithContext(failure, absl::StrCat("cache '", route->past, "' is ", Describe(cache),
+                                               ", but '", first->past, "' is ", Describe(other),
                                                "; pass the caches that one call gave"));
     }
   }
@@ -178,7 +181,8 @@ struct Decoder::Impl {
     return plan->Run(inputs, results, *environment.arenas.Take(), call.options);
   }
 
-  // Whether a stream holds only caches that the sites can keep packed, and no result is named twice.
+  // Whether a stream holds only caches that the sites can keep packed, and no result is named
+  // twice.
   bool Takes(const Call& call) const {
     if (choice && (call.inputs[choice->input].size() != 1 ||
                    (*call.inputs[choice->input].data<uint8_t>() != 0) != choice->value))

@@ -36,7 +36,8 @@ class SiteFinder {
     std::vector<AttentionSite> sites;
     for (const CacheRoute& route : routes) {
       AttentionSite site{.query = route.reader.node->input(0), .keys = route};
-      const Node* last = route.reader.node->Is("MatMul") ? MatchWrittenOut(site) : MatchOperator(site);
+      const Node* last =
+          route.reader.node->Is("MatMul") ? MatchWrittenOut(site) : MatchOperator(site);
       const auto found = values.find(last);
       if (found == values.end() || found->second == &route) continue;
       site.values = *found->second;
@@ -139,8 +140,9 @@ class SiteFinder {
     const bool plain = node.op.Float("softcap") == 0 && node.input(kAttentionKeyCounts).empty() &&
                        !node.output().empty() && joins != node.input(kAttentionPastKey).empty() &&
                        std::ranges::count_if(node.outputs, is_named) == (joins ? 3 : 1);
-    return plain && site.keys.reader.operand == (joins ? kAttentionPastKey : kAttentionKey) ? &node
-                                                                                            : nullptr;
+    return plain && site.keys.reader.operand == (joins ? kAttentionPastKey : kAttentionKey)
+               ? &node
+               : nullptr;
   }
 
   const Node* MatchWrittenOut(AttentionSite& site) const {

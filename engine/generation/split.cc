@@ -36,7 +36,8 @@ class Splitter {
     split.is_computed.resize(graph_.nodes.size());
     for (const AttentionSite& site : split.sites) {
       for (const Node* node : site.nodes) site_of_[node] = &site;
-      for (const CacheRoute* route : {&site.keys, &site.values}) split.is_cache[route->input] = true;
+      for (const CacheRoute* route : {&site.keys, &site.values})
+        split.is_cache[route->input] = true;
       Insert(parameters_.emplace_back(site.Parameters()), needed_);
     }
   }
@@ -65,7 +66,8 @@ class Splitter {
   void FindWhatGrows() {
     const KnownShapes shapes(graph_);
     Values light;  // Those that cost little without a plan.
-    for (const auto& [name, constant] : graph_.constants) shape_known_.insert(*light.insert(name).first);
+    for (const auto& [name, constant] : graph_.constants)
+      shape_known_.insert(*light.insert(name).first);
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
       const std::string& name = graph_.inputs[i].name;
       if (!split_.is_cache[i]) light.insert(name);
@@ -147,7 +149,8 @@ class Splitter {
       }
     }
     for (auto node = core.nodes.rbegin(); node != core.nodes.rend(); ++node) {
-      if (AnyIn((*node)->outputs, shaping) && !ReadsShapeOnly(**node)) Insert((*node)->inputs, shaping);
+      if (AnyIn((*node)->outputs, shaping) && !ReadsShapeOnly(**node))
+        Insert((*node)->inputs, shaping);
     }
     return DeclareInputs(read, shaping, calls);
   }
@@ -169,7 +172,8 @@ class Splitter {
     }
     for (const Node& node : graph_.nodes) {
       for (const std::string& value : node.outputs) {
-        if (read.contains(value) && grows_.contains(value)) add(std::string(*needed_.insert(value).first));
+        if (read.contains(value) && grows_.contains(value))
+          add(std::string(*needed_.insert(value).first));
       }
     }
     add(calls);
