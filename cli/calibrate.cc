@@ -9,7 +9,8 @@ class CalibrateCommand final : public Command {
  public:
   void DeclareFlags(Flags& flags) override {
     flags.Text("MODEL", "FILE", "A float ONNX file", model_, Flags::kRequired);
-    flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx or .int4.onnx for .onnx", output_);
+    flags.Text("-o,--output", "OUT", "Default: MODEL with .int8.onnx or .int4.onnx for .onnx",
+               output_);
     AddRecipeFlag(flags, recipe_, [this] {
       data_ = recipe_.data;
       options_ = recipe_.quantize;

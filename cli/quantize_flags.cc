@@ -9,7 +9,9 @@ void AddQuantizeFlags(Flags& flags, QuantizeOptions& options) {
                options.method, kRangeMethods);
   flags.Range("--percentile", "The share of values that --method percentile keeps (default 99.99)",
               options.percentile, 50, 100);
-  flags.Choice("--approach", "static (default), dynamic (needs no data), auto (per operator), or weight-only (for language models)",
+  flags.Choice("--approach",
+               "static (default), dynamic (needs no data), auto (per operator), or weight-only "
+               "(for language models)",
                options.approach, kApproaches);
   flags.Choice("--effort", "How much time may go into accuracy", options.effort, kEfforts);
   flags.Choice("--target",

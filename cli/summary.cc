@@ -61,7 +61,8 @@ std::string FormatMetric(const std::string& name, double value) {
   if (std::isnan(value)) return "n/a";
   if (name == "sqnr_db") return FormatDecibels(value);
   if (name == "cosine") return absl::StrFormat("%.6f", value);
-  for (const char* plain : {"mse", "rmse", "mae", "loss", "mcc", "pearson", "spearman", "corr", "perplexity", "kl"}) {
+  for (const char* plain :
+       {"mse", "rmse", "mae", "loss", "mcc", "pearson", "spearman", "corr", "perplexity", "kl"}) {
     if (name == plain) return absl::StrFormat("%.4g", value);
   }
   return absl::StrFormat("%.2f%%", 100 * value);

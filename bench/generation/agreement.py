@@ -8,7 +8,9 @@ from generation.files import Store
 from runtimes import ort
 
 NEW_TOKENS = 60
-STORY = "The lighthouse keeper climbed the stairs every night, although no ship had passed for years"
+STORY = (
+    "The lighthouse keeper climbed the stairs every night, although no ship had passed for years"
+)
 
 
 def _gpt2(store: Store) -> list[list[int]]:
@@ -30,7 +32,9 @@ def _gpt2(store: Store) -> list[list[int]]:
 
 def _t5(store: Store) -> list[list[int]]:
     folder = store.exported("t5-small")
-    ids = np.array([store.tokenizer("t5-small").encode(f"translate English to German: {STORY}").ids])
+    ids = np.array(
+        [store.tokenizer("t5-small").encode(f"translate English to German: {STORY}").ids]
+    )
     mask = np.ones_like(ids)
     encoder = octet.Model(folder / "encoder_model.onnx")
     (hidden,) = encoder.run({"input_ids": ids, "attention_mask": mask}).values()

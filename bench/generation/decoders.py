@@ -28,7 +28,9 @@ class Decoder(Protocol):
 
 
 def declared_inputs(path: Path) -> dict[str, onnx.TypeProto.Tensor]:
-    return {i.name: i.type.tensor_type for i in onnx.load(path, load_external_data=False).graph.input}
+    return {
+        i.name: i.type.tensor_type for i in onnx.load(path, load_external_data=False).graph.input
+    }
 
 
 def empty_caches(path: Path) -> Tensors:
@@ -57,7 +59,10 @@ class OnnxDecoder:
 
     def read(self, kept: int, tokens: Sequence[int]) -> None:
         self._length = kept + len(tokens)
-        inputs = {"input_ids": np.array([tokens]), "attention_mask": np.ones((1, self._length), int)}
+        inputs = {
+            "input_ids": np.array([tokens]),
+            "attention_mask": np.ones((1, self._length), int),
+        }
         if self._takes_positions:
             inputs["position_ids"] = np.arange(kept, self._length)[None]
         self._logits = self._run(kept, inputs)[0]

@@ -85,7 +85,9 @@ def report(store: Store, recording: Path, thread_counts: list[int], seconds: flo
     spectrograms = _spectrograms(store, recording)
     floats = [store.exported(NAME) / f"{part}.onnx" for part in PARTS]
     theirs = [store.made(f"{f.stem}.ort.onnx", partial(_quantize_with_ort, f)) for f in floats]
-    own = [store.made(f"{f.stem}.int8.onnx", partial(_quantize_with_octet, store, f)) for f in floats]
+    own = [
+        store.made(f"{f.stem}.int8.onnx", partial(_quantize_with_octet, store, f)) for f in floats
+    ]
     expected = _words(_transcriber(store, floats, 2, ours=False)(spectrograms))
     for threads in thread_counts:
         calls = {
@@ -103,4 +105,6 @@ def report(store: Store, recording: Path, thread_counts: list[int], seconds: flo
             for name, call in calls.items()
         ]
         errors = f"Errors in the float model's {len(expected)} words"
-        print("", markdown.grid([f"{threads} thread(s)", "Seconds", "Speed", errors], rows), sep="\n")
+        print(
+            "", markdown.grid([f"{threads} thread(s)", "Seconds", "Speed", errors], rows), sep="\n"
+        )

@@ -278,7 +278,8 @@ OctetError* octet_model_run_into(const OctetModel* model, const OctetTensor* inp
 OctetError* octet_state_new(const OctetModel* model, int64_t capacity, const OctetStatePair* pairs,
                             size_t pair_count, OctetState** state) {
   return api::AtCBoundary([&]() -> absl::Status {
-    OCTET_REQUIRE(model != nullptr && state != nullptr, "the model or the result is a null pointer");
+    OCTET_REQUIRE(model != nullptr && state != nullptr,
+                  "the model or the result is a null pointer");
     *state = nullptr;
     OCTET_ASSIGN_OR_RETURN(auto named, api::ReadPairs(pairs, pair_count));
     octet::Result<octet::State> made = model->model.NewState({capacity, std::move(named)});

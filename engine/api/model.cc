@@ -106,8 +106,9 @@ struct Model::Impl {
       ordered[index] = Tensor(view.dtype, view.shape, const_cast<void*>(view.data));
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
-      OCTET_REQUIRE(ordered[i].defined() || is_held(i) || (stream != nullptr && stream->IsSwitch(i)),
-                    "input '", inputs[i].name, "' is missing");
+      OCTET_REQUIRE(
+          ordered[i].defined() || is_held(i) || (stream != nullptr && stream->IsSwitch(i)),
+          "input '", inputs[i].name, "' is missing");
     }
     return ordered;
   }
@@ -161,8 +162,8 @@ Result<Model> Model::LoadFromMemory(const void* bytes, size_t size, const ModelO
     OCTET_REQUIRE(bytes != nullptr || size == 0, "the model's bytes are a null pointer");
     const std::string source = "model in memory";
     return Impl::Load(internal::WithContext(
-                           internal::ImportModel({static_cast<const char*>(bytes), size}), source),
-                       source, options);
+                          internal::ImportModel({static_cast<const char*>(bytes), size}), source),
+                      source, options);
   });
 }
 

@@ -88,7 +88,8 @@ VisibleKeys Window(const AttentionSite& site, int64_t position, int64_t keys) {
   return {left >= 0 && left < position ? std::min(position - left, last) : 0, last};
 }
 
-// Leaves out the hidden keys at both ends, unless all are hidden: then none is less so than another.
+// Leaves out the hidden keys at both ends, unless all are hidden: then none is less so than
+// another.
 VisibleKeys Narrowed(const VisibleKeys& window, const float* mask) {
   VisibleKeys seen{window.first, window.last, mask};
   while (seen.last > seen.first && mask[seen.last - 1] <= kHidden) --seen.last;
@@ -115,8 +116,9 @@ bool FindVisibleKeys(const AttentionSite& site, ValueLookup value_of, AttentionS
       // An Attention's mask may stop short of the last keys, which it then hides.
       const VisibleKeys window = Window(site, first_position + query, shape[3]);
       const int64_t row = plane * shape[2] + (shape[2] == 1 ? 0 : query);
-      setup.visible.push_back(
-          setup.mask.defined() ? Narrowed(window, setup.mask.data<float>() + row * shape[3]) : window);
+      setup.visible.push_back(setup.mask.defined()
+                                  ? Narrowed(window, setup.mask.data<float>() + row * shape[3])
+                                  : window);
     }
   }
   setup.call.visible = setup.visible.data();
@@ -145,7 +147,8 @@ std::optional<AttentionSetup> SetUpAttention(const AttentionSite& site, ValueLoo
   const Operator& op = site.last().op;
   const bool written_out = !site.last().Is("Attention");
   const Tensor& query = value_of(site.query);
-  AttentionSetup setup{.keys = value_of(site.keys.whole()), .values = value_of(site.values.whole())};
+  AttentionSetup setup{.keys = value_of(site.keys.whole()),
+                       .values = value_of(site.values.whole())};
   const Shape& keys = setup.keys.shape();
   const Shape& values = setup.values.shape();
   if (query.dtype() != DType::kFloat32 || (written_out && query.rank() != 4) || query.size() == 0 ||

@@ -59,8 +59,9 @@ absl::StatusOr<float*> Cache::Packed(const CacheLayout& layout, bool grows) {
     void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          "a cache needs ", bytes >> 20, " MiB, which the system refuses; choose a smaller capacity"));
+      return absl::ResourceExhaustedError(
+          absl::StrCat("a cache needs ", bytes >> 20,
+                       " MiB, which the system refuses; choose a smaller capacity"));
     }
     if (pages_ != nullptr) munmap(pages_, bytes_);
     pages_ = static_cast<float*>(pages);

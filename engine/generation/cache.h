@@ -14,8 +14,9 @@ namespace octet::internal {
 // It is held as its last user wanted it: as a tensor, or packed for attention with room to grow.
 class Cache {
  public:
-  // Positions count along `axis`.
-  Cache(int axis, int64_t capacity) : axis_(axis), capacity_(capacity) {}
+  // Positions count along `axis`. `feeder` is the graph output that gives its next contents.
+  Cache(int axis, int64_t capacity, size_t feeder)
+      : axis_(axis), capacity_(capacity), feeder_(feeder) {}
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
   ~Cache();
@@ -25,6 +26,8 @@ class Cache {
 
   // Without data if it is packed.
   const Tensor& type() const { return tensor_; }
+  int axis() const { return axis_; }
+  size_t feeder() const { return feeder_; }
   int64_t length() const { return tensor_.shape()[axis_]; }
 
   absl::Status CheckRoom(const Tensor& grown) const;
@@ -35,11 +38,11 @@ class Cache {
   // For a float32 cache of rank 4 whose positions count along axis 2. There is room for the
   // capacity if it `grows`, and otherwise for its length.
   absl::StatusOr<float*> Packed(const CacheLayout& layout, bool grows);
-  bool CanPack() const { return axis_ == 2; }
 
  private:
   int axis_;
   int64_t capacity_;
+  size_t feeder_;
   Tensor tensor_;
   std::optional<CacheLayout> layout_;  // If it is packed.
   float* pages_ = nullptr;             // Kept from one stream to the next.

@@ -31,7 +31,8 @@ std::optional<size_t> FindSwitch(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (!node.Is("If")) continue;
     const auto port = std::ranges::find(graph.inputs, node.input(0), &Port::name);
-    if (port != graph.inputs.end() && port->dtype == DType::kBool) return port - graph.inputs.begin();
+    if (port != graph.inputs.end() && port->dtype == DType::kBool)
+      return port - graph.inputs.begin();
   }
   return std::nullopt;
 }
@@ -41,7 +42,8 @@ Graph WithBranchTaken(Graph graph, Choice choice) {
   const std::string condition = context.names.Take("condition");
   graph.constants[condition] = MakeScalar(choice.value);
   for (Node& node : graph.nodes) {
-    if (node.Is("If") && node.input(0) == graph.inputs[choice.input].name) node.inputs[0] = condition;
+    if (node.Is("If") && node.input(0) == graph.inputs[choice.input].name)
+      node.inputs[0] = condition;
   }
   InlineConstantBranches(graph, context);
   RemoveIdentities(graph, context);
@@ -50,7 +52,15 @@ Graph WithBranchTaken(Graph graph, Choice choice) {
   return graph;
 }
 
-// A node fails far from the cause if a caller's caches do not belong together, so that is named too.
+void WarnOfCopies(const SessionOptions& options) {
+  if (!options.log) return;
+  options.log(true,
+              "the attention over its caches has no kernel in this form or on this CPU, so each "
+              "call is planned anew and copies them");
+}
+
+// A node fails far from the cause if a caller's caches do not belong together, so that is named
+// too.
 absl::Status WithUnequalCaches(const absl::Status& failure, const Split& split,
                                std::span<const Tensor> inputs) {
   const CacheRoute* first = nullptr;
@@ -61,8 +71,8 @@ absl::Status WithUnequalCaches(const absl::Status& failure, const Split& split,
       const Tensor& cache = inputs[route->input];
       const Tensor& other = inputs[first->input];
       if (cache.shape()[0] == other.shape()[0] && cache.shape()[2] == other.shape()[2]) continue;
-      return WithContext(failure, absl::StrCat("cache '", route->past, "' is ", Describe(cache), ", but '",
-                                               first->past, "' is ", Describe(other),
+      return WithContext(failure, absl::StrCat("cache '", route->past, "' is ", Describe(cache),
+                                               ", but '", first->past, "' is ", Describe(other),
                                                "; pass the caches that one call gave"));
     }
   }
@@ -82,7 +92,7 @@ struct Decoder::Impl {
         plans(split->core, shared),
         rims(std::max(shared.options.max_cached_plans, 1)) {
     const std::vector<Port>& outputs = split->graph.outputs;
-    for (size_t i = outputs.size(); i-- > 0;) output_of[outputs[i].name] = i;
+    for (size_t i = 0; i < outputs.size(); ++i) output_of[outputs[i].name] = i;
   }
 
   // One run's arguments and results.
@@ -178,16 +188,23 @@ struct Decoder::Impl {
     return plan->Run(inputs, results, *environment.arenas.Take(), call.options);
   }
 
-  // Whether a stream holds only caches that the sites can keep packed, and no result is named twice.
-  bool Takes(const Call& call) const {
-    if (choice && (call.inputs[choice->input].size() != 1 ||
-                   (*call.inputs[choice->input].data<uint8_t>() != 0) != choice->value))
-      return false;
-    for (size_t i = 0; i < call.caches.size(); ++i) {
-      if (call.caches[i] != nullptr && !(split->is_cache[i] && call.caches[i]->CanPack()))
-        return false;
+  bool IsChosen(const Call& call) const {
+    return !choice || (call.inputs[choice->input].size() == 1 &&
+                       (*call.inputs[choice->input].data<uint8_t>() != 0) == choice->value);
+  }
+
+  // Whether each of a stream's caches belongs to a site, and is fed by what that site makes of it.
+  bool CanKeepInPlace(const Call& call) const {
+    size_t kept = 0;
+    for (const AttentionSite& site : split->sites) {
+      for (const CacheRoute* route : {&site.keys, &site.values}) {
+        const Cache* const cache = call.CacheOf(*route);
+        if (cache != nullptr && cache->axis() == 2 &&
+            (route->present.empty() || output_of.at(route->present) == cache->feeder()))
+          ++kept;
+      }
     }
-    return output_of.size() == call.outputs.size();
+    return kept + std::ranges::count(call.caches, nullptr) == call.caches.size();
   }
 
   const std::unique_ptr<const Graph> branch;  // Null if the graph is the session's.
@@ -209,10 +226,11 @@ std::vector<std::unique_ptr<const Decoder>> Decoder::Find(const Graph& graph,
                                                           Environment& environment) {
   std::vector<std::unique_ptr<const Decoder>> decoders;
   const SessionOptions& options = environment.options;
-  if (options.reference || !options.taps.empty() || TransformerLoopsOf(options.isa) == nullptr ||
-      std::ranges::count_if(graph.inputs, MayBeCache) < 2)
-    return decoders;
+  if (options.reference || !options.taps.empty()) return decoders;
   const auto add = [&](std::optional<Choice> choice) {
+    if (std::ranges::none_of(graph.inputs, MayBeCache) ||
+        TransformerLoopsOf(options.isa) == nullptr)
+      return;
     auto branch = choice ? std::make_unique<const Graph>(WithBranchTaken(graph, *choice)) : nullptr;
     if (auto split = Split::Of(choice ? *branch : graph)) {
       decoders.emplace_back(new Decoder(
@@ -225,6 +243,8 @@ std::vector<std::unique_ptr<const Decoder>> Decoder::Find(const Graph& graph,
   } else {
     add(std::nullopt);
   }
+  const auto is_past = [](const Port& port) { return port.name.starts_with("past_key_values."); };
+  if (decoders.empty() && std::ranges::any_of(graph.inputs, is_past)) WarnOfCopies(options);
   return decoders;
 }
 
@@ -232,13 +252,16 @@ absl::StatusOr<std::optional<std::vector<Tensor>>> Decoder::Run(
     std::span<const Tensor> inputs, const RunOptions& options,
     std::span<Cache* const> caches) const {
   Impl::Call call{inputs, options, caches, std::vector<Tensor>(impl_->split->graph.outputs.size())};
-  if (!impl_->Takes(call)) return std::nullopt;
+  if (!impl_->IsChosen(call)) return std::nullopt;
   OCTET_RETURN_IF_ERROR(options.CheckCancel());
   const auto start = std::chrono::steady_clock::now();
   std::shared_ptr<const Rim> rim;
   OCTET_ASSIGN_OR_RETURN(Rim::Results results, impl_->RunRim(inputs, rim));
-  if (!std::ranges::all_of(results.setups, [](const auto& setup) { return setup.has_value(); }))
+  if (!std::ranges::all_of(results.setups, [](const auto& setup) { return setup.has_value(); }) ||
+      !impl_->CanKeepInPlace(call)) {
+    WarnOfCopies(impl_->environment.options);
     return std::nullopt;
+  }
   const ArenaPool::Lease workspace = impl_->workspaces.Take();
   OCTET_ASSIGN_OR_RETURN(std::vector<AttentionCall> table,
                          impl_->BindSites(call, *rim, results, *workspace));

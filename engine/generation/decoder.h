@@ -21,7 +21,8 @@ class Decoder {
   ~Decoder();
 
   // As Session::Run, on checked inputs; `caches` may be empty. An output is in its target if that
-  // fits. Returns nothing, and changes no cache's contents, if the call is not one for this decoder.
+  // fits. Returns nothing, and changes no cache's contents, if the call is not one for this
+  // decoder.
   absl::StatusOr<std::optional<std::vector<Tensor>>> Run(std::span<const Tensor> inputs,
                                                          const RunOptions& options,
                                                          std::span<Cache* const> caches) const;

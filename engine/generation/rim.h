@@ -56,11 +56,13 @@ class Rim {
 
   // By slot: none, then the graph's inputs, then others. Undefined for those that vary.
   std::vector<Tensor> fixed_;
-  std::vector<std::pair<size_t, size_t>> twins_;  // Caches that share a slot, as they had one shape.
+  std::vector<std::pair<size_t, size_t>>
+      twins_;  // Caches that share a slot, as they had one shape.
   std::vector<Step> steps_;
   Slots core_inputs_;
   std::vector<Tensor> core_types_;  // With data for a static input.
-  std::vector<std::pair<int, int>> settled_;  // A site's result, and the type that the core expects.
+  std::vector<std::pair<int, int>>
+      settled_;  // A site's result, and the type that the core expects.
   std::vector<Site> sites_;
   std::vector<size_t> setup_of_;
   size_t input_count_ = 0;

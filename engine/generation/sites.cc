@@ -36,7 +36,8 @@ class SiteFinder {
     std::vector<AttentionSite> sites;
     for (const CacheRoute& route : routes) {
       AttentionSite site{.query = route.reader.node->input(0), .keys = route};
-      const Node* last = route.reader.node->Is("MatMul") ? MatchWrittenOut(site) : MatchOperator(site);
+      const Node* last =
+          route.reader.node->Is("MatMul") ? MatchWrittenOut(site) : MatchOperator(site);
       const auto found = values.find(last);
       if (found == values.end() || found->second == &route) continue;
       site.values = *found->second;
@@ -98,7 +99,8 @@ class SiteFinder {
     CacheRoute route{.input = input, .past = port.name};
     std::vector<const Node*> readers = Readers(port.name);
     const auto copy = std::ranges::find_if(readers, [&](const Node* reader) {
-      return reader->Is("Identity") && index_.Consumers(reader->output()).empty();
+      return reader->Is("Identity") && index_.IsPinned(reader->output()) &&
+             index_.Consumers(reader->output()).empty();
     });
     if (copy != readers.end()) {
       route.joiner = *copy;
@@ -139,8 +141,9 @@ class SiteFinder {
     const bool plain = node.op.Float("softcap") == 0 && node.input(kAttentionKeyCounts).empty() &&
                        !node.output().empty() && joins != node.input(kAttentionPastKey).empty() &&
                        std::ranges::count_if(node.outputs, is_named) == (joins ? 3 : 1);
-    return plain && site.keys.reader.operand == (joins ? kAttentionPastKey : kAttentionKey) ? &node
-                                                                                            : nullptr;
+    return plain && site.keys.reader.operand == (joins ? kAttentionPastKey : kAttentionKey)
+               ? &node
+               : nullptr;
   }
 
   const Node* MatchWrittenOut(AttentionSite& site) const {
@@ -155,8 +158,8 @@ class SiteFinder {
         Scalar(hop->node->input(3 - hop->operand)).value_or(0) <= kHighestSwallowingFill)
       take();
     while (hop && hop->node->Is("Add")) take();
-    if (!hop || !hop->node->Is("Softmax") || (hop->node->op.Int("axis", -1) + 4) % 4 != 3)
-      return nullptr;
+    if (!hop || !hop->node->Is("Softmax")) return nullptr;
+    if (const int64_t axis = hop->node->op.Int("axis", -1); axis != -1 && axis != 3) return nullptr;
     const std::string& weights = hop->node->output();
     take();
     const std::vector<const Node*> readers = Readers(weights);

@@ -36,7 +36,8 @@ class Splitter {
     split.is_computed.resize(graph_.nodes.size());
     for (const AttentionSite& site : split.sites) {
       for (const Node* node : site.nodes) site_of_[node] = &site;
-      for (const CacheRoute* route : {&site.keys, &site.values}) split.is_cache[route->input] = true;
+      for (const CacheRoute* route : {&site.keys, &site.values})
+        split.is_cache[route->input] = true;
       Insert(parameters_.emplace_back(site.Parameters()), needed_);
     }
   }
@@ -65,7 +66,8 @@ class Splitter {
   void FindWhatGrows() {
     const KnownShapes shapes(graph_);
     Values light;  // Those that cost little without a plan.
-    for (const auto& [name, constant] : graph_.constants) shape_known_.insert(*light.insert(name).first);
+    for (const auto& [name, constant] : graph_.constants)
+      shape_known_.insert(*light.insert(name).first);
     for (size_t i = 0; i < graph_.inputs.size(); ++i) {
       const std::string& name = graph_.inputs[i].name;
       if (!split_.is_cache[i]) light.insert(name);
@@ -113,12 +115,15 @@ class Splitter {
   bool MakeCore() {
     StageSource& core = split_.core;
     const std::string calls = NamePool(graph_).Take("attention calls");
+    Values outputs;
     Values read;
     Values shaping;  // Those whose data decides a shape.
     for (const Port& port : graph_.outputs) {
       const Node* producer = index_.Producer(port.name);
+      if (!outputs.insert(port.name).second) return false;
       if (site_of_.contains(producer) && grows_.contains(port.name)) continue;
-      if (read.insert(port.name).second) core.outputs.push_back(port.name);
+      read.insert(port.name);
+      core.outputs.push_back(port.name);
     }
     for (size_t i = graph_.nodes.size(); i-- > 0;) {
       const Node* node = &graph_.nodes[i];
@@ -147,7 +152,8 @@ class Splitter {
       }
     }
     for (auto node = core.nodes.rbegin(); node != core.nodes.rend(); ++node) {
-      if (AnyIn((*node)->outputs, shaping) && !ReadsShapeOnly(**node)) Insert((*node)->inputs, shaping);
+      if (AnyIn((*node)->outputs, shaping) && !ReadsShapeOnly(**node))
+        Insert((*node)->inputs, shaping);
     }
     return DeclareInputs(read, shaping, calls);
   }
@@ -169,7 +175,8 @@ class Splitter {
     }
     for (const Node& node : graph_.nodes) {
       for (const std::string& value : node.outputs) {
-        if (read.contains(value) && grows_.contains(value)) add(std::string(*needed_.insert(value).first));
+        if (read.contains(value) && grows_.contains(value))
+          add(std::string(*needed_.insert(value).first));
       }
     }
     add(calls);

@@ -81,7 +81,9 @@ absl::StatusOr<Tensor> Zeros(const Graph& graph, std::span<const Tensor> inputs,
 }
 
 bool Fits(const Port& port, const Tensor& value) {
-  const auto fits = [](int64_t declared, int64_t extent) { return declared < 0 || declared == extent; };
+  const auto fits = [](int64_t declared, int64_t extent) {
+    return declared < 0 || declared == extent;
+  };
   return value.dtype() == port.dtype &&
          (!port.shape || std::ranges::equal(*port.shape, value.shape(), fits));
 }
@@ -142,9 +144,9 @@ absl::Status Stream::Hold(const FedInput& pair, const GraphIndex& index) {
   Held held{.input = input,
             .output = output,
             .axis = PositionAxis(index, port, pair.output),
-            .of_encoder = pair.input.starts_with(kPast) &&
-                          pair.input.find(".encoder.") != std::string::npos};
-  if (held.axis >= 0) held.cache = std::make_unique<Cache>(held.axis, capacity_);
+            .of_encoder =
+                pair.input.starts_with(kPast) && pair.input.find(".encoder.") != std::string::npos};
+  if (held.axis >= 0) held.cache = std::make_unique<Cache>(held.axis, capacity_, output);
   if (pair.initial.defined()) {
     OCTET_REQUIRE(Fits(port, pair.initial), "the initial value of input '", pair.input, "' is ",
                   Describe(pair.initial), ", but the model takes ", Describe(port));
@@ -213,7 +215,8 @@ absl::Status Stream::Keep(std::vector<Tensor>& outputs) {
 absl::StatusOr<std::vector<Tensor>> Stream::Run(std::vector<Tensor> inputs, RunOptions options) {
   const size_t given = holds_output_.size() - held_.size();
   OCTET_REQUIRE(options.outputs.empty() || options.outputs.size() == given,
-                "with this state the model gives ", given, " outputs, not ", options.outputs.size());
+                "with this state the model gives ", given, " outputs, not ",
+                options.outputs.size());
   std::vector<Tensor> targets(options.outputs.empty() ? 0 : holds_output_.size());
   for (size_t i = 0, next = 0; i < targets.size(); ++i) {
     if (!holds_output_[i]) targets[i] = options.outputs[next++];

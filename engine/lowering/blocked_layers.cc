@@ -68,7 +68,8 @@ bool LowerBlockedLinear(Lowering& lowering, const Node& node) {
         (sibling->op.Int("round_input") != 0) != spec.round_input || nodes.size() == kMostSiblings)
       continue;
     const std::optional<BlockedMatrix> other = WeightsOf(lowering, *sibling);
-    if (!other || other->bits != first->bits || other->group_size() != first->group_size()) continue;
+    if (!other || other->bits != first->bits || other->group_size() != first->group_size())
+      continue;
     nodes.push_back(sibling);
     spec.layers.push_back(*other);
   }

@@ -34,9 +34,9 @@ bool LowerCachedAttention(Lowering& lowering, const Node& node) {
   const View call = lowering.Get(node.input(1)).Sliced(0, node.op.Int("call"), 1);
   const Heads heads = heads_of(node.output(), "q_num_heads");
   const View output = builder.Allocate(Format::Dense(DType::kFloat32, heads.Split(), {0, 2, 1, 3}));
-  builder.AddStep(
-      MakeCachedAttention({query.format, key.format, value.format, output.format}, builder.context()),
-      {query, key, value, call}, {output});
+  builder.AddStep(MakeCachedAttention({query.format, key.format, value.format, output.format},
+                                      builder.context()),
+                  {query, key, value, call}, {output});
   lowering.Define(node.output(), InStoredForm(output, heads));
   return true;
 }

@@ -1,8 +1,9 @@
 // Rotary position embeddings, as an operator and as exporters write them out.
+#include "kernels/transformer/rotary.h"
+
 #include "engine/lowering/transformer.h"
 #include "graph/ops/attention.h"
 #include "graph/ops/slice.h"
-#include "kernels/transformer/rotary.h"
 #include "kernels/transformer/targets.h"
 
 namespace octet::internal {
@@ -116,9 +117,9 @@ bool LowerRotaryEmbedding(Lowering& lowering, const Node& node) {
   };
   const View positions =
       ids.defined() ? lowering.Get(node.input(3)).BroadcastTo({heads.batch, heads.length}) : View();
-  const View output = AddRotary(lowering.builder(), HeadsOf(lowering, node.input(0), heads),
-                                angles(node.input(1)), angles(node.input(2)), positions, pairs,
-                                node.op.Int("interleaved") != 0);
+  const View output =
+      AddRotary(lowering.builder(), HeadsOf(lowering, node.input(0), heads), angles(node.input(1)),
+                angles(node.input(2)), positions, pairs, node.op.Int("interleaved") != 0);
   lowering.Define(node.output(), InStoredForm(output, heads));
   return true;
 }

@@ -1,7 +1,7 @@
 """Chats with a language model. A state holds the conversation, so each turn reads only what is new.
 
 optimum-cli export onnx --model HuggingFaceTB/SmolLM2-135M-Instruct smollm2
-octet calibrate smollm2/model.onnx --approach weight-only -o smollm2/model.int4.onnx
+octet calibrate smollm2/model.onnx --approach weight-only --weight-bits 4
 python chat.py smollm2/model.int4.onnx
 """
 

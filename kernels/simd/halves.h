@@ -21,7 +21,7 @@ OCTET_INLINE Floats LoadHalves(const uint8_t* from) {
   Floats values;
   asm("vcvtph2ps %1, %0"
       : "=v"(values)
-      : "m"(*reinterpret_cast<const uint8_t(*)[2 * kLanes]>(from)));
+      : "m"(*reinterpret_cast<const uint8_t (*)[2 * kLanes]>(from)));
   return values;
 }
 #endif

@@ -98,15 +98,16 @@ class BlockedLinear : public Kernel {
     const auto* const bias = static_cast<const float*>(args.inputs[1 + 2 * index]);
     const auto* const residual = static_cast<const float*>(args.inputs[2 + 2 * index]);
     auto* const scratch = reinterpret_cast<uint8_t*>(args.scratch);
-    products_.multiply({.layout = &layer.weights->layout,
-                        .inputs = scratch,
-                        .rows = rows,
-                        .weights = panels.data<uint8_t>() + panel * panels.shape()[1],
-                        .scratch = scratch + prepared_bytes_ + thread * unpacked_bytes_,
-                        .width = std::min(loops_.panel, layer.width - column),
-                        .bias = bias != nullptr ? bias + column : nullptr,
-                        .residual = {residual != nullptr ? residual + offset : nullptr, layer.width},
-                        .to = {static_cast<float*>(args.outputs[index]) + offset, layer.width}});
+    products_.multiply(
+        {.layout = &layer.weights->layout,
+         .inputs = scratch,
+         .rows = rows,
+         .weights = panels.data<uint8_t>() + panel * panels.shape()[1],
+         .scratch = scratch + prepared_bytes_ + thread * unpacked_bytes_,
+         .width = std::min(loops_.panel, layer.width - column),
+         .bias = bias != nullptr ? bias + column : nullptr,
+         .residual = {residual != nullptr ? residual + offset : nullptr, layer.width},
+         .to = {static_cast<float*>(args.outputs[index]) + offset, layer.width}});
   }
 
   const TransformerLoops& loops_;

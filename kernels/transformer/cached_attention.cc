@@ -272,8 +272,8 @@ class CachedAttention : public Kernel {
         float* const totals = Get(job, rows, totals_);
         float* const parts = Get(job, rows, parts_);
         for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-          if (chunk > 0 &&
-              NeededKeys(Get<VisibleKeys>(job, rows, visible_), rows.count, chunk * kChunkKeys) == 0)
+          if (chunk > 0 && NeededKeys(Get<VisibleKeys>(job, rows, visible_), rows.count,
+                                      chunk * kChunkKeys) == 0)
             continue;
           const int64_t next = job.keys.ChunkOffset(std::min(chunk + 1, chunks - 1), rows.plane);
           AttendChunk(job, rows, chunk, next, chunk == 0 ? totals : parts);

@@ -161,8 +161,9 @@ absl::Status RefuseIfQuantized(const Graph& graph) {
   ForEachGraph(graph, [&found](const Graph& each) {
     for (const Node& node : each.nodes) {
       const std::string& type = node.op.type;
-      if (found == nullptr && (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
-                               type.ends_with("Integer") || type == "DynamicLinear" || type.starts_with("Blocked")))
+      if (found == nullptr &&
+          (type.ends_with("uantizeLinear") || type.starts_with("QLinear") ||
+           type.ends_with("Integer") || type == "DynamicLinear" || type.starts_with("Blocked")))
         found = &node;
     }
   });

@@ -126,7 +126,7 @@ void Store(const Panel& panel, const WeightMatrix& matrix, WeightGrid& grid,
 }  // namespace
 
 Feedback PrepareFeedback(const Triangle& products, int64_t first, const InputMoments& moments,
-                 std::span<const float> gains, bool with_inverse) {
+                         std::span<const float> gains, bool with_inverse) {
   const int64_t size = products.size();
   const auto gain = [&](int64_t i) { return gains.empty() ? 1.0 : gains[first + i]; };
   std::vector<double> energies(size);
@@ -184,7 +184,8 @@ std::vector<int8_t> RoundWithFeedback(const WeightMatrix& matrix, const InputMom
   const int64_t block_size = moments.blocks.front().size();
   ParallelFor(blocks.size(), 5.0 * block_size * block_size, [&](int64_t begin, int64_t end, int) {
     for (int64_t b = begin; b < end; ++b)
-      blocks[b] = PrepareFeedback(moments.blocks[b], b * block_size, moments, column_gains, fit_scales);
+      blocks[b] =
+          PrepareFeedback(moments.blocks[b], b * block_size, moments, column_gains, fit_scales);
   });
   const bool is_pruned = IsPruned(matrix.values);
   std::vector<int8_t> levels(matrix.values.size());

@@ -68,7 +68,8 @@ Comparison::Comparison(const Graph& reference)
   const std::vector<Selection> selections = SelectionsOf(reference);
   for (size_t i = 0; i < selections.size(); ++i) {
     const Port& port = reference.outputs[i];
-    outputs_.push_back({port.name, IsFloat(port.dtype), selections[i], IsCacheOutput(reference, port)});
+    outputs_.push_back(
+        {port.name, IsFloat(port.dtype), selections[i], IsCacheOutput(reference, port)});
   }
 }
 

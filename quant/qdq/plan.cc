@@ -127,7 +127,8 @@ void KeepUnprofitableLayersFloat(const FloatModel& model, QuantPlan& plan) {
 
 absl::Status CheckWeightOnly(const QuantSettings& settings) {
   const auto check_bits = [](int bits) {
-    OCTET_REQUIRE(bits == 4 || bits == 8, "--approach weight-only takes weights of 4 or 8 bits, not ", bits);
+    OCTET_REQUIRE(bits == 4 || bits == 8,
+                  "--approach weight-only takes weights of 4 or 8 bits, not ", bits);
     return absl::OkStatus();
   };
   OCTET_RETURN_IF_ERROR(check_bits(settings.weight_bits));
@@ -163,9 +164,10 @@ void Override(const TensorSettings& settings, TensorPlan& plan) {
 
 absl::Status CheckSettings(const QuantSettings& settings) {
   if (settings.approach == Approach::kWeightOnly) return CheckWeightOnly(settings);
-  OCTET_REQUIRE(settings.group_size == QuantSettings().group_size &&
-                    std::ranges::count(settings.rules, Precision::kWeightOnly, &NodeRule::precision) == 0,
-                "a group size and the precision weight-only need --approach weight-only");
+  OCTET_REQUIRE(
+      settings.group_size == QuantSettings().group_size &&
+          std::ranges::count(settings.rules, Precision::kWeightOnly, &NodeRule::precision) == 0,
+      "a group size and the precision weight-only need --approach weight-only");
   OCTET_RETURN_IF_ERROR(CheckBits(settings.weight_bits, "weight"));
   OCTET_RETURN_IF_ERROR(CheckBits(settings.activation_bits, "activation"));
   OCTET_REQUIRE(settings.percentile > 50 && settings.percentile <= 100,

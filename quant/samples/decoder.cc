@@ -94,7 +94,8 @@ absl::Status CompleteDecoderCall(std::span<const Port> inputs, std::vector<Tenso
     const Port& input = inputs[i];
     if (tensors[i].defined()) continue;
     if (IsCache(input)) {
-      OCTET_REQUIRE(past == 0, "has no array for input '", input.name, "'; give all caches or none");
+      OCTET_REQUIRE(past == 0, "has no array for input '", input.name,
+                    "'; give all caches or none");
       Shape shape = *input.shape;
       shape[LengthAxis(input)] = 0;
       std::ranges::replace(shape, -1, tokens[0]);

@@ -35,8 +35,8 @@ struct Grid {
 
 // What the ends of a group's range are multiplied by. With 8 bits, clipping gains nothing.
 constexpr std::pair<float, float> kShrinkings[] = {
-    {1, 1},         {0.95F, 0.95F}, {0.9F, 0.9F}, {0.85F, 0.85F}, {0.8F, 0.8F}, {1, 0.9F},
-    {0.9F, 1},      {1, 0.8F},      {0.8F, 1},    {0.95F, 0.85F}, {0.85F, 0.95F}, {1.04F, 1.04F}};
+    {1, 1},    {0.95F, 0.95F}, {0.9F, 0.9F}, {0.85F, 0.85F}, {0.8F, 0.8F},   {1, 0.9F},
+    {0.9F, 1}, {1, 0.8F},      {0.8F, 1},    {0.95F, 0.85F}, {0.85F, 0.95F}, {1.04F, 1.04F}};
 
 bool SuitsHalfScales(const FloatMatrix& weights, int bits) {
   float peak = 0;
@@ -95,8 +95,8 @@ class PanelRounder {
     for (int64_t r = 0; r < kPanelLanes; ++r) {
       const float below = -least[r] * shrinking.first;
       const float above = most[r] * shrinking.second;
-      float scale = job_.format.symmetric ? std::max(below, above) / (middle - 1)
-                                          : below / top + above / top;
+      float scale =
+          job_.format.symmetric ? std::max(below, above) / (middle - 1) : below / top + above / top;
       scale = job_.half_scales ? ToHalf(scale) : std::max(scale, std::numeric_limits<float>::min());
       grid.scale[r] = scale;
       grid.inverse[r] = 1 / scale;

@@ -43,8 +43,7 @@ struct Matrix {
     GroupFormat format{4, group_size, true};
     for (const Choice* reader : readers) format.bits = std::max(format.bits, reader->bits);
     for (const Choice* reader : readers) {
-      format.symmetric &=
-          reader->scheme ? reader->scheme == Scheme::kSymmetric : format.bits == 8;
+      format.symmetric &= reader->scheme ? reader->scheme == Scheme::kSymmetric : format.bits == 8;
     }
     return format;
   }
@@ -189,8 +188,8 @@ class WeightQuantizer {
     int64_t count = 0;
     const auto take = [&](const Batch& call, const Sample&) {
       if (tokens_left <= 0) return absl::CancelledError();
-      const bool text = !call.inputs.empty() && call.inputs[0].rank() == 2 &&
-                        !IsFloat(call.inputs[0].dtype());
+      const bool text =
+          !call.inputs.empty() && call.inputs[0].rank() == 2 && !IsFloat(call.inputs[0].dtype());
       tokens_left -= text ? call.inputs[0].size() : kTokensOfOtherSamples;
       ++count;
       return absl::OkStatus();
@@ -223,7 +222,8 @@ class WeightQuantizer {
     }
     report.int8_mac_share = all > 0 ? quantized / all : 0;
     if (matrices_.empty())
-      report.warnings.emplace_back("no layer was quantized, so the model computes in float as before");
+      report.warnings.emplace_back(
+          "no layer was quantized, so the model computes in float as before");
     return report;
   }
 
@@ -247,7 +247,8 @@ class WeightQuantizer {
       const std::string bias = node.input(2);
       node.inputs = {node.input(gathers ? 1 : 0)};
       node.inputs.insert(node.inputs.end(), stored.begin(), stored.end());
-      node.op = gathers ? Operator("BlockedGather") : Operator("BlockedLinear", {{"round_input", 1}});
+      node.op =
+          gathers ? Operator("BlockedGather") : Operator("BlockedLinear", {{"round_input", 1}});
       node.op.Set("bits", matrix.bits).Set("depth", matrix.depth);
       const std::string output = node.output();
       if (!bias.empty()) node.outputs = {names.Take(node.name + "/product")};

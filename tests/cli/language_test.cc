@@ -80,8 +80,8 @@ TEST_F(Language, TokenIdsStandForAFirstCall) {
 }
 
 TEST_F(Language, TheSummaryAndEvalSpeakOfTokensAndNotOfCaches) {
-  const Finished calibrate = Ok(
-      "calibrate lm.onnx --approach weight-only --weight-bits 4 --data ids.npz --report r.html");
+  const Finished calibrate =
+      Ok("calibrate lm.onnx --approach weight-only --weight-bits 4 --data ids.npz --report r.html");
   EXPECT_THAT(calibrate.out, AllOf(HasSubstr("lm.int4.onnx"), HasSubstr("KL divergence"),
                                    HasSubstr("top-1 agreement"), Not(HasSubstr("present")),
                                    HasSubstr("4 bits in 1 and 8 bits in 2")));
@@ -94,7 +94,8 @@ TEST_F(Language, TheSummaryAndEvalSpeakOfTokensAndNotOfCaches) {
   const std::vector<double> rounded = LogShares("lm.int4.onnx");
   double divergence = 0;
   double surprise = 0;
-  for (size_t i = 0; i < exact.size(); ++i) divergence += std::exp(exact[i]) * (exact[i] - rounded[i]);
+  for (size_t i = 0; i < exact.size(); ++i)
+    divergence += std::exp(exact[i]) * (exact[i] - rounded[i]);
   for (int64_t i = 0; i < ids_.size(); ++i) {
     if (i % kTokens > 0) surprise -= exact[(i - 1) * kWords + ids_.data<int64_t>()[i]];
   }

@@ -78,10 +78,11 @@ absl::StatusOr<QuantizedModel> QuantizeRun::Quantize(Graph graph, const Quantize
   if (weight_only()) {
     // Nothing later needs the float weights, which may be large.
     calibration_.model = std::make_unique<FloatModel>(Graph(), Statistics());
-    return WithContext(QuantizeWeightsAsAsked(std::move(graph), opened_.dataset.get(), options), path);
+    return WithContext(QuantizeWeightsAsAsked(std::move(graph), opened_.dataset.get(), options),
+                       path);
   }
-  OCTET_ASSIGN_OR_RETURN(calibration_,
-                         WithContext(CalibrateAsAsked(graph, opened_.dataset.get(), options), path));
+  OCTET_ASSIGN_OR_RETURN(
+      calibration_, WithContext(CalibrateAsAsked(graph, opened_.dataset.get(), options), path));
   OCTET_RETURN_IF_ERROR(RepeatTuning(options, calibration_));
   return WithContext(FinishModel(calibration_, options), path);
 }

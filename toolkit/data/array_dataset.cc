@@ -142,8 +142,8 @@ absl::StatusOr<std::unique_ptr<Dataset>> Make(std::span<const Port> all_inputs,
   }
   OCTET_ASSIGN_OR_RETURN(const int64_t batch_size, ChooseBatchSize(cut.fixed_batch, options));
   if (options.samples > 0) cut.samples = std::min(cut.samples, options.samples);
-  return std::make_unique<ArrayDataset>(all_inputs, inputs, std::move(matched), std::move(cut), batch_size,
-                                        source);
+  return std::make_unique<ArrayDataset>(all_inputs, inputs, std::move(matched), std::move(cut),
+                                        batch_size, source);
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ int64_t TableRows(const GraphIndex& index, const std::string& value) {
     if (!blocked && (!node->Is("Gather") || node->input(1) != value || node->op.Int("axis") != 0))
       continue;
     const Node* dequantize = index.Producer(node->input(0), "DequantizeLinear");
-    const Tensor* table = index.graph().Constant((dequantize ? dequantize : node)->input(blocked ? 1 : 0));
+    const Tensor* table =
+        index.graph().Constant((dequantize ? dequantize : node)->input(blocked ? 1 : 0));
     if (table && table->rank() > 0)
       rows = rows == 0 ? table->shape()[0] : std::min(rows, table->shape()[0]);
   }
@@ -99,7 +100,8 @@ absl::StatusOr<std::vector<Tensor>> RandomInputs(const Graph& graph,
   std::mt19937 random;
   std::vector<Tensor> tensors;
   for (const Port& port : graph.inputs) {
-    if (!given.contains(port.name) && !has_cache_shapes && FollowsFromTokenIds(graph.inputs, port)) {
+    if (!given.contains(port.name) && !has_cache_shapes &&
+        FollowsFromTokenIds(graph.inputs, port)) {
       tensors.emplace_back();
       continue;
     }

@@ -73,7 +73,8 @@ int64_t SamplesToCheck(const QuantizeReport& report, int64_t times) {
   return std::clamp(kMultiplyAdds / multiply_adds / times, kLeastSamples, kMostSamples);
 }
 
-std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& blame, std::string_view kind) {
+std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& blame,
+                                    std::string_view kind) {
   if (!check.evaluation) return {};
   std::vector<std::string> warnings = check.evaluation->warnings;
   const Verdict verdict = check.verdict;

@@ -23,7 +23,8 @@ int64_t SamplesToCheck(const QuantizeReport& report, int64_t times = 1);
 
 // Those of the evaluation, and one for each fault of accuracy or speed. `blame` says which layers
 // are at fault, if any are.
-std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& blame, std::string_view kind = "int8");
+std::vector<std::string> WarningsOf(const ModelCheck& check, const std::string& blame,
+                                    std::string_view kind = "int8");
 
 // Whether the evaluation data holds more than what calibration saw.
 bool HasUnseenSamples(const Data& eval_data, int64_t eval_samples, const Data& calibration_data,

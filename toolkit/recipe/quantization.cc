@@ -18,7 +18,8 @@ constexpr Named<Approach> kApproachNames[] = {{"post_training_static_quant", App
                                               {"static", Approach::kStatic},
                                               {"dynamic", Approach::kDynamic},
                                               {"auto", Approach::kAuto},
- {"weight-only", Approach::kWeightOnly}, {"weight_only", Approach::kWeightOnly}};
+                                              {"weight-only", Approach::kWeightOnly},
+                                              {"weight_only", Approach::kWeightOnly}};
 
 template <typename Enum, size_t kSize>
 Tree Word(const Named<Enum> (&table)[kSize], std::optional<std::type_identity_t<Enum>> value) {

@@ -88,9 +88,10 @@ void Attend(const ChunkAttention& chunk) {
   }
   for (int64_t column = 0; column < chunk.value_depth; column += kPanel) {
     const float* const values = chunk.values + column * kChunkKeys;
-    MultiplyPanel<kRows>({scores[0], kChunkKeys}, values, chunk.key_count,
-                         cold && column < chunk.depth ? chunk.upcoming + column * kChunkKeys : values,
-                         {softmaxes.data + column, softmaxes.row_stride});
+    MultiplyPanel<kRows>(
+        {scores[0], kChunkKeys}, values, chunk.key_count,
+        cold && column < chunk.depth ? chunk.upcoming + column * kChunkKeys : values,
+        {softmaxes.data + column, softmaxes.row_stride});
   }
 }
 
@@ -100,7 +101,8 @@ void MergeSoftmaxes(float* total, const float* part, int64_t rows, int64_t depth
     Floats factors[] = {Splat(total[depth] - top), Splat(part[depth] - top)};
     ExpOfSmall(factors);
     for (int64_t i = 0; i < depth; i += kLanes)
-      StoreFloats(total + i, LoadFloats(total + i) * factors[0] + LoadFloats(part + i) * factors[1]);
+      StoreFloats(total + i,
+                  LoadFloats(total + i) * factors[0] + LoadFloats(part + i) * factors[1]);
     total[depth] = top;
     total[depth + 1] = total[depth + 1] * factors[0][0] + part[depth + 1] * factors[1][0];
   }

@@ -83,7 +83,8 @@ OCTET_INLINE void SumBlock(const uint8_t* inputs, const uint8_t* weights, Ints (
     Ints levels[2];
     OCTET_UNROLL
     for (int v = 0; v < 2; ++v) {
-      levels[v] = LoadInts(weights + (step / (kWeights == kNibbles ? 2 : 1) * 2 + v) * kVectorBytes);
+      levels[v] =
+          LoadInts(weights + (step / (kWeights == kNibbles ? 2 : 1) * 2 + v) * kVectorBytes);
       if constexpr (kWeights == kNibbles) levels[v] = HalfOfBytes(levels[v], step % 2);
     }
     OCTET_UNROLL

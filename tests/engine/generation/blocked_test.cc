@@ -19,11 +19,12 @@ Tensors RunOnAllTargets(const Graph& graph, const Tensors& inputs, const std::st
   int threads = 0;
   for (const Isa isa : RunnableTargets()) {
     std::vector<StepProfile> profile;
-    const Tensors outputs = Must(Must(Session::Create(graph, {.threads = 1 + threads++ % 3, .isa = isa}))
-                                     ->Run(inputs, {.profile = &profile}));
+    const Tensors outputs =
+        Must(Must(Session::Create(graph, {.threads = 1 + threads++ % 3, .isa = isa}))
+                 ->Run(inputs, {.profile = &profile}));
     std::erase_if(profile, [](const StepProfile& step) { return step.op == "Output"; });
-    EXPECT_THAT(profile, testing::ElementsAre(testing::Field(&StepProfile::kernel,
-                                                             absl::StrCat(Name(isa), ":", variant))));
+    EXPECT_THAT(profile, testing::ElementsAre(testing::Field(
+                             &StepProfile::kernel, absl::StrCat(Name(isa), ":", variant))));
     if (first.empty()) first = outputs;
     EXPECT_TRUE(std::ranges::equal(outputs, first, Identical)) << Name(isa);
   }
@@ -57,7 +58,8 @@ Graph MakeLayers(std::mt19937& random, const Layers& layers, int64_t width, int 
                                        lowest_level, 255, DType::kUint8);
     Tensor scales = RandomTensor(random, {rows, groups}, -0.004, 0.004);
     if (first) scales = Cast(Cast(scales, DType::kFloat16), DType::kFloat32);
-    std::vector<std::string> inputs = {"x", builder.Constant("w", levels), builder.Constant("s", scales)};
+    std::vector<std::string> inputs = {"x", builder.Constant("w", levels),
+                                       builder.Constant("s", scales)};
     if (first) {
       inputs.push_back(builder.Constant(
           "z", RandomTensor(random, {rows, groups}, 0, (1 << layers.bits) - 1, DType::kUint8)));
@@ -77,7 +79,8 @@ Tensor Rounded(const Tensor& input, const Layers& layers) {
   Tensor rounded = Clone(input);
   for (int64_t row = 0; row < input.size(); row += layers.depth) {
     for (int64_t first = 0, count = 0; first < layers.depth; first += count) {
-      count = std::min({int64_t{32}, layers.group_size - first % layers.group_size, layers.depth - first});
+      count = std::min(
+          {int64_t{32}, layers.group_size - first % layers.group_size, layers.depth - first});
       const std::span<float> block = rounded.values<float>().subspan(row + first, count);
       float top = 0;
       for (const float value : block) top = std::max(top, std::abs(value));
@@ -97,7 +100,8 @@ TEST(BlockedLayers, OfOddShapesMatchTheirDefinition) {
     const int64_t width = draw({1, 7, 16, 33, 64});
     SCOPED_TRACE(absl::StrCat("trial ", trial));
     const Graph graph = MakeLayers(random, layers, width);
-    Tensors inputs = {RandomTensor(random, {1, rows, layers.depth}), RandomTensor(random, {1, rows, width})};
+    Tensors inputs = {RandomTensor(random, {1, rows, layers.depth}),
+                      RandomTensor(random, {1, rows, width})};
     const Tensors actual = RunOnAllTargets(
         graph, inputs, absl::StrCat("blocked", layers.bits, layers.round_input ? "" : "_float"));
     if (layers.round_input) inputs[0] = Rounded(inputs[0], layers);
@@ -137,13 +141,15 @@ TEST(RotaryEmbedding, TakesEveryFormOfTheOperator) {
            "g (float[2,3,5,22] x, float[2,5,11] c, float[2,5,11] s) => (float[] y) "
            "{ y = RotaryEmbedding(x, c, s) }",
            "g (float[2,5,66] x, float[4,9] c, float[4,9] s, int64[1,5] p) => (float[] y) "
-           "{ y = RotaryEmbedding<num_heads = 3, rotary_embedding_dim = 18, interleaved = 1>(x, c, s, p) }",
+           "{ y = RotaryEmbedding<num_heads = 3, rotary_embedding_dim = 18, interleaved = 1>(x, c, "
+           "s, p) }",
        }) {
     const Graph graph = ParseGraph(text, 23);
     Tensors inputs;
     for (const Port& port : graph.inputs)
       inputs.push_back(RandomTensor(random, *port.shape, 0, 3, port.dtype));
-    EXPECT_TRUE(AllClose(RunOnAllTargets(graph, inputs, "rotary")[0], RunReference(graph, inputs)[0]));
+    EXPECT_TRUE(
+        AllClose(RunOnAllTargets(graph, inputs, "rotary")[0], RunReference(graph, inputs)[0]));
     if (inputs.size() < 4) continue;
     inputs[3].data<int64_t>()[2] = 4;
     EXPECT_THAT(Must(Session::Create(graph))->Run(inputs), FailsWith("position 4 is outside"));

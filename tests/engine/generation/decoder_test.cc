@@ -31,12 +31,13 @@ std::vector<Tensors> Calls(int64_t batch, const Shape& lengths, int64_t padding)
   int64_t total = 0;
   for (const int64_t length : lengths) {
     Tensor positions(DType::kInt64, {batch, length});
-    for (int64_t i = 0; i < positions.size(); ++i) positions.data<int64_t>()[i] = total + i % length;
+    for (int64_t i = 0; i < positions.size(); ++i)
+      positions.data<int64_t>()[i] = total + i % length;
     total += length;
     Tensor mask = RandomTensor(random, {batch, total}, 1, 1, DType::kInt64);
     std::fill_n(mask.data<int64_t>() + (batch - 1) * total, std::min(padding, total), 0);
-    calls.push_back(
-        {RandomTensor(random, {batch, length}, 0, kVocabulary - 1, DType::kInt64), mask, positions});
+    calls.push_back({RandomTensor(random, {batch, length}, 0, kVocabulary - 1, DType::kInt64), mask,
+                     positions});
   }
   return calls;
 }
@@ -47,14 +48,15 @@ struct Outcome {
   std::set<std::string> kernels;
 };
 
-Outcome Generate(const Graph& graph, const SessionOptions& options, const std::vector<Tensors>& calls,
-                 bool by_hand) {
+Outcome Generate(const Graph& graph, const SessionOptions& options,
+                 const std::vector<Tensors>& calls, bool by_hand) {
   const auto session = Must(Session::Create(graph, options));
   const auto stream = Must(Stream::Create(*session, 300, {}));
   Shape empty = *graph.inputs.back().shape;
   empty[0] = calls[0][0].shape()[0];
   empty[2] = 0;
-  Outcome outcome{.caches = Tensors(2 * kDecoderLayers, by_hand ? Tensor(DType::kFloat32, empty) : Tensor())};
+  Outcome outcome{
+      .caches = Tensors(2 * kDecoderLayers, by_hand ? Tensor(DType::kFloat32, empty) : Tensor())};
   std::vector<StepProfile> profile;
   for (Tensors inputs : calls) {
     inputs.insert(inputs.end(), outcome.caches.begin(), outcome.caches.end());
@@ -106,7 +108,8 @@ TEST_F(Decoders, OfEveryFormGiveTheSameBitsOnEveryTargetWithAStateOrWithout) {
     ExpectClose(by_hand.caches, expected.caches);
     int threads = 0;
     for (const Isa isa : RunnableTargets()) {
-      const Outcome held = Generate(graph, {.threads = 1 + threads++ % 2 * 2, .isa = isa}, calls, false);
+      const Outcome held =
+          Generate(graph, {.threads = 1 + threads++ % 2 * 2, .isa = isa}, calls, false);
       EXPECT_TRUE(std::ranges::equal(held.logits, by_hand.logits, Identical)) << Name(isa);
       EXPECT_THAT(held.kernels, Contains(absl::StrCat(Name(isa), ":cached_attention")));
       EXPECT_THAT(held.kernels, Contains(absl::StrCat(Name(isa), ":rotary")));

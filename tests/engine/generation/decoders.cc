@@ -81,8 +81,9 @@ std::string DecoderText(const DecoderForm& form) {
   std::mt19937 random(1);
   const auto weights = [&](const std::string& name, const Shape& shape, double bound) {
     const auto append = [](std::string* text, float value) { *text += std::to_string(value); };
-    return absl::StrCat(", float[", absl::StrJoin(shape, ","), "] ", name, " = {",
-                        absl::StrJoin(ToFloats(RandomTensor(random, shape, -bound, bound)), ",", append), "}");
+    return absl::StrCat(
+        ", float[", absl::StrJoin(shape, ","), "] ", name, " = {",
+        absl::StrJoin(ToFloats(RandomTensor(random, shape, -bound, bound)), ",", append), "}");
   };
   constexpr int kWidth = 6;
   const int cache_width = form.cache_heads * form.depth;
@@ -102,8 +103,10 @@ std::string DecoderText(const DecoderForm& form) {
   std::string nodes = kStart;
   for (int layer = 0; layer < kDecoderLayers; ++layer) {
     for (const char* part : {"key", "value"}) {
-      absl::StrAppend(&inputs, ", float[B,CACHE_HEADS,P,DEPTH] \"past_key_values.", layer, ".", part, "\"");
-      absl::StrAppend(&outputs, ", float[B,CACHE_HEADS,T,DEPTH] \"present.", layer, ".", part, "\"");
+      absl::StrAppend(&inputs, ", float[B,CACHE_HEADS,P,DEPTH] \"past_key_values.", layer, ".",
+                      part, "\"");
+      absl::StrAppend(&outputs, ", float[B,CACHE_HEADS,T,DEPTH] \"present.", layer, ".", part,
+                      "\"");
     }
     const std::string suffix = absl::StrCat("_", layer);
     constants += weights("wq" + suffix, {kWidth, form.group * cache_width}, 0.6);
@@ -111,7 +114,8 @@ std::string DecoderText(const DecoderForm& form) {
     constants += weights("wv" + suffix, {kWidth, cache_width}, 0.6);
     constants += weights("wo" + suffix, {form.group * cache_width, kWidth}, 0.2);
     nodes += absl::StrReplaceAll(
-        absl::StrCat(kProjections, LayerText(form.kind), " z_L = MatMul(y_L, wo_L) x_NEXT = Add(x_L, z_L)"),
+        absl::StrCat(kProjections, LayerText(form.kind),
+                     " z_L = MatMul(y_L, wo_L) x_NEXT = Add(x_L, z_L)"),
         {{"_L", suffix}, {"LAYER", absl::StrCat(layer)}, {"NEXT", absl::StrCat(layer + 1)}});
   }
   return absl::StrReplaceAll(

@@ -53,7 +53,8 @@ std::vector<Model> BothKinds() {
   return {Load(text), Load(absl::StrReplaceAll(text, {{"IsNaN(p_0)", "Less(p_0, nothing)"}}))};
 }
 
-constexpr const char* kRunningSum = R"(g (float[B,2] x, float[1,?,2] h) => (float[B,2] y, float[1,B,2] next)
+constexpr const char* kRunningSum =
+    R"(g (float[B,2] x, float[1,?,2] h) => (float[B,2] y, float[1,B,2] next)
     <int64[1] zero = {0}> { next = Add(h, x) y = Squeeze(next, zero) })";
 
 TEST(States, AreIndependentAndCanBeCutBackAndReset) {
@@ -91,6 +92,15 @@ TEST(States, AreLeftAsTheyWereByACallThatFails) {
   }
 }
 
+TEST(States, FeedCachesAsTheyAreTold) {
+  // Crossed, the keys become the values, which they cannot do in place.
+  const Model model = Load(DecoderText({}));
+  State state = Value(model.NewState({.pairs = {{"past_key_values.0.key", "present.0.value"},
+                                                {"past_key_values.0.value", "present.0.key"}}}));
+  Value(Feed(model, state, {1, 2}));
+  EXPECT_FALSE(AllClose(Value(Feed(model, state, {3}))[0], After(model, {1, 2}, 3)));
+}
+
 TEST(States, ServeThreadsAtOnce) {
   const Model model = Load(DecoderText({}));
   std::vector<std::jthread> threads;
@@ -98,7 +108,8 @@ TEST(States, ServeThreadsAtOnce) {
     threads.emplace_back([&, id] {
       State state = Value(model.NewState());
       for (int token = 0; token < 30; ++token) Value(Feed(model, state, {id}));
-      EXPECT_TRUE(AllClose(Value(Feed(model, state, {0}))[0], After(model, Shape(30, id), 0), 1e-4));
+      EXPECT_TRUE(
+          AllClose(Value(Feed(model, state, {0}))[0], After(model, Shape(30, id), 0), 1e-4));
     });
   }
 }
@@ -106,7 +117,9 @@ TEST(States, ServeThreadsAtOnce) {
 TEST(States, HoldThePairsThatTheCallerNames) {
   const Model model = Load(kRunningSum);
   const Tensor x = MakeTensor<float>({2, 2}, {1, 2, 3, 4});
-  const auto run = [&](State& state) { return ToFloats(Value(model.Run({{"x", x}}, {.state = &state}))[0]); };
+  const auto run = [&](State& state) {
+    return ToFloats(Value(model.Run({{"x", x}}, {.state = &state}))[0]);
+  };
   State state = Value(model.NewState({.pairs = {{"h", "next"}}}));
   run(state);
   EXPECT_THAT(run(state), ElementsAre(2, 4, 6, 8));
@@ -115,15 +128,20 @@ TEST(States, HoldThePairsThatTheCallerNames) {
   State seeded = Value(model.NewState({.pairs = {{"h", "next", x.Reshaped({1, 2, 2})}}}));
   EXPECT_THAT(run(seeded), ElementsAre(2, 4, 6, 8));
 
-  const auto refusal = [&](const StateOptions& options) { return model.NewState(options).error().message; };
+  const auto refusal = [&](const StateOptions& options) {
+    return model.NewState(options).error().message;
+  };
   EXPECT_THAT(refusal({}), HasSubstr("name the inputs that a state should hold"));
   EXPECT_THAT(refusal({0, {{"h", "next"}}}), HasSubstr("the capacity is 0"));
   EXPECT_THAT(refusal({.pairs = {{"c", "next"}}}), HasSubstr("no input 'c'; its inputs are: x, h"));
   EXPECT_THAT(refusal({.pairs = {{"h", "next"}, {"h", "y"}}}), HasSubstr("in two pairs"));
-  EXPECT_THAT(refusal({.pairs = {{"h", "next", x}}}), HasSubstr("is float32[2,2], but the model takes"));
+  EXPECT_THAT(refusal({.pairs = {{"h", "next", x}}}),
+              HasSubstr("is float32[2,2], but the model takes"));
   State crossed = Value(model.NewState({.pairs = {{"h", "y"}}}));
-  EXPECT_THAT(model.Run({{"x", x}}, {.state = &crossed}).error().message, HasSubstr("cannot feed input 'h'"));
-  EXPECT_THAT(model.Run({{"x", x}, {"h", x}}, {.state = &state}).error().message, HasSubstr("held by the state"));
+  EXPECT_THAT(model.Run({{"x", x}}, {.state = &crossed}).error().message,
+              HasSubstr("cannot feed input 'h'"));
+  EXPECT_THAT(model.Run({{"x", x}, {"h", x}}, {.state = &state}).error().message,
+              HasSubstr("held by the state"));
   EXPECT_THAT(Load(kRunningSum).Run({{"x", x}}, {.state = &state}).error().message,
               HasSubstr("not made by this model"));
 }

@@ -13,7 +13,8 @@ namespace {
 // The logarithm of the sum of the exponentials.
 double LogSum(const float* scores, int64_t count) {
   const float largest = ExtremeOf<LargerValue>(scores, count);
-  return largest + std::log(SumTerms(count, [=](int64_t i) { return BranchlessExp(scores[i] - largest); }));
+  return largest +
+         std::log(SumTerms(count, [=](int64_t i) { return BranchlessExp(scores[i] - largest); }));
 }
 
 // For each of [samples, tokens]. A mask that also covers a cache ends with the new tokens.
