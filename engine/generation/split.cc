@@ -115,12 +115,15 @@ class Splitter {
   bool MakeCore() {
     StageSource& core = split_.core;
     const std::string calls = NamePool(graph_).Take("attention calls");
+    Values outputs;
     Values read;
     Values shaping;  // Those whose data decides a shape.
     for (const Port& port : graph_.outputs) {
       const Node* producer = index_.Producer(port.name);
+      if (!outputs.insert(port.name).second) return false;
       if (site_of_.contains(producer) && grows_.contains(port.name)) continue;
-      if (read.insert(port.name).second) core.outputs.push_back(port.name);
+      read.insert(port.name);
+      core.outputs.push_back(port.name);
     }
     for (size_t i = graph_.nodes.size(); i-- > 0;) {
       const Node* node = &graph_.nodes[i];

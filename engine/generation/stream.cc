@@ -146,7 +146,7 @@ absl::Status Stream::Hold(const FedInput& pair, const GraphIndex& index) {
             .axis = PositionAxis(index, port, pair.output),
             .of_encoder =
                 pair.input.starts_with(kPast) && pair.input.find(".encoder.") != std::string::npos};
-  if (held.axis >= 0) held.cache = std::make_unique<Cache>(held.axis, capacity_);
+  if (held.axis >= 0) held.cache = std::make_unique<Cache>(held.axis, capacity_, output);
   if (pair.initial.defined()) {
     OCTET_REQUIRE(Fits(port, pair.initial), "the initial value of input '", pair.input, "' is ",
                   Describe(pair.initial), ", but the model takes ", Describe(port));

@@ -92,6 +92,15 @@ TEST(States, AreLeftAsTheyWereByACallThatFails) {
   }
 }
 
+TEST(States, FeedCachesAsTheyAreTold) {
+  // Crossed, the keys become the values, which they cannot do in place.
+  const Model model = Load(DecoderText({}));
+  State state = Value(model.NewState({.pairs = {{"past_key_values.0.key", "present.0.value"},
+                                                {"past_key_values.0.value", "present.0.key"}}}));
+  Value(Feed(model, state, {1, 2}));
+  EXPECT_FALSE(AllClose(Value(Feed(model, state, {3}))[0], After(model, {1, 2}, 3)));
+}
+
 TEST(States, ServeThreadsAtOnce) {
   const Model model = Load(DecoderText({}));
   std::vector<std::jthread> threads;
