@@ -11,7 +11,7 @@ class Released : public Cli {
  protected:
   Released() {
     for (const auto& file : std::filesystem::directory_iterator("tests/cli/released/v1"))
-      folder_.Write(file.path().filename(), Must(ReadFile(file.path())));
+      folder_.Write(file.path().filename().string(), Must(ReadFile(file.path())));
   }
 };
 
@@ -19,7 +19,7 @@ TEST_F(Released, AModelRunsWithItsRecordOfPreprocessing) {
   Ok("run colours.int8.onnx --data green.png -o scores.npz");
   const std::vector<float> expected = ToFloats(Load("green_scores.npz")["scores"]);
   EXPECT_THAT(ToFloats(Load("scores.npz")["scores"]),
-              Pointwise(testing::FloatNear(1e-3), expected));
+              testing::Pointwise(testing::FloatNear(1e-3), expected));
 }
 
 TEST_F(Released, AModelGivesItsRecipe) {
