@@ -58,12 +58,13 @@ class Quantize(_Running, total=False):
     eval_data: Data
     method: Literal["auto", "minmax", "percentile", "entropy", "kl", "mse"]
     percentile: float
-    approach: Literal["static", "dynamic", "auto"]
+    approach: Literal["static", "dynamic", "auto", "weight-only"]
     effort: Literal["fast", "default", "best"]
     target: Literal["portable", "vnni", "tensorrt"]
     format: Literal["qdq", "qoperator"]
     types: Literal["u8s8", "s8s8", "u8u8"]
     weight_bits: int
+    group_size: int
     activation_bits: int
     keep_float: _Names
     report: Path
