@@ -1,5 +1,7 @@
 """Turns what the toolkit's functions take as data into what the native module takes."""
 
+from __future__ import annotations
+
 import itertools
 import operator
 import os

@@ -1,5 +1,7 @@
 """Runs one command of the `octet` program in this process, with keywords for its flags."""
 
+from __future__ import annotations
+
 import difflib
 import json
 import warnings

@@ -1,5 +1,7 @@
 """What the hooks of `octet.train` are given."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from enum import Enum
 from typing import TypeAlias
