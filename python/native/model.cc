@@ -1,6 +1,7 @@
 // Loading and running models.
 #include "octet/model.h"
 
+#include "absl/strings/str_cat.h"
 #include "octet/state.h"
 #include "python/native/arrays.h"
 #include "python/native/functions.h"
@@ -136,6 +137,19 @@ void RunUntilInterrupted(const Model& model, const std::vector<Input>& inputs,
   }
 }
 
+// `taken` has the arrays that the run reads, and those that it writes so far.
+void RefuseOverlap(const std::string& name, const Tensor& target, const std::vector<Input>& taken) {
+  const auto begin = reinterpret_cast<uintptr_t>(target.data());
+  for (const auto& [other_name, view] : taken) {
+    const auto other = reinterpret_cast<uintptr_t>(view.data);
+    const size_t bytes = Tensor(view.dtype, view.shape, nullptr).bytes();
+    if (std::max(begin, other) >= std::min(begin + target.bytes(), other + bytes)) continue;
+    Raise({ErrorCode::kInvalidInput,
+           absl::StrCat("the array for output '", name, "' shares memory with '", other_name,
+                        "'; give it one of its own")});
+  }
+}
+
 // `targets` is None, or has an array or None for each output.
 Object Run(const Object& handle, const Object& arrays, const Object& targets,
            const Object& state_handle, const Object& cancel) {
@@ -149,8 +163,13 @@ Object Run(const Object& handle, const Object& arrays, const Object& targets,
   std::vector<Object> results =
       targets.is_none() ? std::vector(declared.size(), targets) : targets.Items();
   std::vector<Tensor> outputs(results.size());
+  std::vector<Input> taken = targets.is_none() ? std::vector<Input>() : inputs;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].is_none()) outputs[i] = views.Write(declared.at(i).name, results[i]);
+    if (results[i].is_none()) continue;
+    const std::string& name = declared.at(i).name;
+    outputs[i] = views.Write(name, results[i]);
+    RefuseOverlap(name, outputs[i], taken);
+    taken.push_back({name, outputs[i]});
   }
   RunUntilInterrupted(model, inputs, outputs, state ? state->get() : nullptr,
                       cancel.is_none() ? nullptr : &ValueOf<CancelRequest>(cancel));

@@ -25,21 +25,16 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
 
 
-def _numeric(values: Mapping[str, Any]) -> dict[str, Array]:
-    """Leaves out texts, such as the file names that a loader gives beside its arrays."""
-    arrays = {name: as_array(name, value) for name, value in values.items()}
-    return {name: array for name, array in arrays.items() if array.dtype.kind not in "OSTU"}
-
-
 def _arrays_of(call: Any) -> dict[str, Array]:
-    """Positions are named as by `numpy.savez`."""
-    if isinstance(call, Mapping):
-        return _numeric(call)
-    if not isinstance(call, tuple | list):
-        return _numeric({"arr_0": call})
-    if len(call) == 2 and isinstance(call[0], Mapping):
-        return _numeric({**call[0], "labels": call[1]})
-    return _numeric({f"arr_{position}": value for position, value in enumerate(call)})
+    if not isinstance(call, Mapping):
+        items = call if isinstance(call, tuple | list) else [call]
+        if len(items) == 2 and isinstance(items[0], Mapping):
+            return _arrays_of({**items[0], "labels": items[1]})
+        # Positions are named as by numpy.savez.
+        return {f"arr_{i}": as_array(f"arr_{i}", value) for i, value in enumerate(items)}
+    arrays = {name: as_array(name, value) for name, value in call.items()}
+    # A loader may give texts, such as file names, beside its arrays.
+    return {key: x for key, x in arrays.items() if key == "labels" or x.dtype.kind not in "OSTU"}
 
 
 def prepare(

@@ -35,6 +35,10 @@ def _paths(models: Sequence[Any]) -> list[Any]:
     raise TypeError("give the path of at least one ONNX file")
 
 
+def _is_onnx_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and os.fspath(value).lower().endswith(".onnx")
+
+
 def _scoring(metric: Callable[[Model], Any]) -> Callable[[Model], Mapping[str, float]]:
     def score(model: Model) -> Mapping[str, float]:
         result = metric(model)
@@ -69,10 +73,10 @@ def evaluate(
     """Scores models, and compares later ones with the first, as `octet eval` does.
 
     Args:
-        models: ONNX files, or a list of them. Without `data=`, the last of several is the data.
+        models: ONNX files, or a list of them. The data may follow them, without its keyword.
         data: As for `quantize`. The labels are the array "labels", or a tuple's last item.
     """
-    if data is None and len(models) > 1:
+    if data is None and len(models) > 1 and not _is_onnx_path(models[-1]):
         models, data = models[:-1], models[-1]
     given = {"model": _paths(models), "data": data, **options}
     return _job.run("evaluate", "eval", reports.Evaluation, given)
@@ -92,7 +96,7 @@ def benchmark(
     texts: object = shape
     if isinstance(shape, Mapping):
         texts = [f"{name}={'x'.join(map(str, extents))}" for name, extents in shape.items()]
-    elif shape and not isinstance(shape[0], str):
+    elif shape is not None and not any(isinstance(extent, str) for extent in shape):
         texts = "x".join(map(str, shape))
     given = {"model": _paths(models), "shape": texts, **options}
     return _job.run("benchmark", "bench", reports.BenchmarkReport, given)

@@ -1,5 +1,6 @@
 """Makes compiled files self-contained, so that they need only the system's C library."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -46,6 +47,7 @@ class Bundler:
                 output_of(self._strip, "--strip-unneeded", file)
                 output_of(self._patchelf, "--rename-dynamic-symbols", renames.name, file)
                 self._link_to_copies(file, folder)
+                _rename_versions(file)
         for file in copies:
             output_of(self._patchelf, "--set-soname", file.name, file)
         return originals
@@ -74,6 +76,15 @@ class Bundler:
         rows = [row for row in map(str.split, table.splitlines()) if len(row) == 3]
         # Those of type A name symbol versions.
         return sorted({name.partition("@")[0] for _, kind, name in rows if kind != "A"})
+
+
+def _rename_versions(file: Path) -> None:
+    """Those of the private libstdc++, which auditwheel would take for demands on the system's.
+
+    The names keep their lengths. The loader compares the stored hashes only with each other.
+    """
+    data = re.sub(rb"\0GLIBCXX_(?=\d)", b"\0OCTETXX_", file.read_bytes())
+    file.write_bytes(re.sub(rb"\0CXXABI_(?=\d)", b"\0OCTABI_", data))
 
 
 def _private(library: str) -> str:

@@ -115,6 +115,7 @@ def test_writes_into_given_arrays() -> None:
         ({"y": np.broadcast_to(y, y.shape)}, "read-only"),
         ({"y": np.zeros(5, np.float32)}, r"\[5\]"),
         ({"z": y}, "no output 'z'"),
+        ({"y": ONES}, "shares memory with 'x'"),
     ]:
         with pytest.raises(octet.InvalidInputError, match=message):
             model.run({"x": ONES}, out=out)

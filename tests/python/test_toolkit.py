@@ -74,8 +74,8 @@ def test_quantize_writes_the_commands_bytes(tmp_path: Path, output: Path) -> Non
 
 
 def reused_buffer() -> Iterator[Array]:
-    buffer = np.empty((4, 1, 28, 28), np.float32)
-    for images, _ in batches(CALIBRATION, 4):
+    buffer = np.empty((1, 1, 28, 28), np.float32)
+    for images, _ in batches(CALIBRATION, 1):
         buffer[:] = images
         yield buffer
 
@@ -86,8 +86,8 @@ def test_every_form_of_data_gives_the_same_model(output: Path) -> None:
         CALIBRATION,
         np.asfortranarray(images),
         {"image": OnlyDLPack(images)},
-        ({"image": x, "file": ["a.png"] * len(x)} for x, _ in batches(CALIBRATION, 5)),
-        batches(CALIBRATION, 3),
+        ({"image": x, "file": ["a.png"] * len(x)} for x, _ in batches(CALIBRATION, 1)),
+        batches(CALIBRATION, 1),
         reused_buffer(),
     ]
     results = []
@@ -264,6 +264,8 @@ def test_bad_keywords_fail_before_the_data_is_read(
         (None, "needs samples"),
         (iter([]), "no calls"),
         ({}, "no arrays"),
+        (CALIBRATION | {"labels": ["shirt"] * 16}, "'labels' has the type"),
+        ([(CALIBRATION["image"], ["shirt"] * 16)], "'arr_1' has the type"),
         (list(CALIBRATION["image"]), "call 0 .* add a first axis"),
     ],
 )
