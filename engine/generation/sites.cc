@@ -99,7 +99,8 @@ class SiteFinder {
     CacheRoute route{.input = input, .past = port.name};
     std::vector<const Node*> readers = Readers(port.name);
     const auto copy = std::ranges::find_if(readers, [&](const Node* reader) {
-      return reader->Is("Identity") && index_.Consumers(reader->output()).empty();
+      return reader->Is("Identity") && index_.IsPinned(reader->output()) &&
+             index_.Consumers(reader->output()).empty();
     });
     if (copy != readers.end()) {
       route.joiner = *copy;
@@ -157,8 +158,8 @@ class SiteFinder {
         Scalar(hop->node->input(3 - hop->operand)).value_or(0) <= kHighestSwallowingFill)
       take();
     while (hop && hop->node->Is("Add")) take();
-    if (!hop || !hop->node->Is("Softmax") || (hop->node->op.Int("axis", -1) + 4) % 4 != 3)
-      return nullptr;
+    if (!hop || !hop->node->Is("Softmax")) return nullptr;
+    if (const int64_t axis = hop->node->op.Int("axis", -1); axis != -1 && axis != 3) return nullptr;
     const std::string& weights = hop->node->output();
     take();
     const std::vector<const Node*> readers = Readers(weights);
