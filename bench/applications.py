@@ -204,7 +204,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="keeps the int8 models")
     parser.add_argument("--applications", nargs="+", choices=APPLICATIONS, default=APPLICATIONS)
     args = parser.parse_args()
-    sentences = re.findall(r"(?<=\. )[A-Z][A-Za-z ,]{50,120} ?\.", args.text.read_text())
+    sentences = re.findall(r"(?<=\. )[A-Z][A-Za-z0-9 ,']{40,160} ?\.", args.text.read_text())
     needed = (CALIBRATION_JOBS + TIMED_JOBS) * SENTENCES
     if len(sentences) < needed:
         parser.error(f"{args.text} has {len(sentences)} plain sentences, and {needed} are needed")

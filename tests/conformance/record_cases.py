@@ -235,7 +235,7 @@ def transformers() -> Iterator[Case]:
     yield "embedding", f"{ids}, {tables.format('float')}, {padded}", nodes
     nodes = f"y, y2 = {call}<epsilon = 0.1>(i, , W, T, , G, B, , j)"
     yield "embedding_at_positions", f"{ids}, {tables.format('float')}", nodes
-    nodes = """s = Constant<value_float = 0.01>() y, y2 = com.microsoft.QEmbedLayerNormalization(
+    nodes = f"""s = Constant<value_float = 0.01>() y, y2 = com.microsoft.QEmbedLayerNormalization(
         i, j, W, T, S, G, B, m, P, s, P2, s, s, Z, Z2, Z, Z2, Z)"""
     operands = f"{ids}, {tables.format('uint8')}, {padded}, float P, float P2, uint8 Z, uint8 Z2"
     yield "embedding_quantized", operands, nodes
