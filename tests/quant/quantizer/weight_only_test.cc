@@ -27,8 +27,9 @@ TEST(GroupRounding, StaysNearWeightsOfAnyShapeAndSize) {
     EXPECT_GT(sqnr, format.bits == 4 ? 18 : 40) << trial;
     EXPECT_NEAR(rounded.sqnr_db, sqnr, 0.01);
     const Tensor& scales = rounded.matrix.scales;
-    if (gain == 1)
+    if (gain == 1) {
       EXPECT_TRUE(Identical(Cast(Cast(scales, DType::kFloat16), DType::kFloat32), scales));
+    }
   }
 }
 
