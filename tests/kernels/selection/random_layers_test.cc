@@ -220,7 +220,8 @@ TEST(RandomLayers, AreExactInInt8OnOneDnn) {
 TEST(RandomLayers, AreRightInFloatByDefault) { CheckLayers(false, true); }
 
 TEST(RandomLayers, AreRightInFloatOnOneDnn) {
-  EXPECT_GT(OneDnnShare(CheckLayers(true, true)), 0.9);
+  // oneDNN has only reference code for some transposed layers, and for most layers without AVX2.
+  EXPECT_GT(OneDnnShare(CheckLayers(true, true)), DetectIsa() == Isa::kBaseline ? 0.1 : 0.75);
 }
 
 }  // namespace
