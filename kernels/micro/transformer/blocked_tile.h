@@ -13,14 +13,16 @@ OCTET_SIMD_BEGIN
 inline constexpr int kBlockVectors = kBlockDepth / kLanes;
 
 // Far enough ahead to cover the memory's latency at its full speed.
-inline constexpr int64_t kWeightsAhead = 3072;
+inline constexpr int64_t kWeightsAhead = 2560;
 
-// Fetches as much as a block and its share of a header take.
+// Fetches as much as a block and its share of a header take, into the first-level cache.
 template <int kBits>
 OCTET_INLINE void PrefetchBlock(const uint8_t* block) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(block) + kWeightsAhead;
   OCTET_UNROLL
   for (int line = 0; line < kPanel * (4 * kBits + 4) / 64; ++line)
-    Prefetch(block, kWeightsAhead + 64 * line);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights.
+    __builtin_prefetch(reinterpret_cast<const char*>(address + 64 * line));
 }
 
 OCTET_INLINE Floats LoadScales(const BlockedLayout& layout, const uint8_t* header, int vector) {

@@ -101,7 +101,9 @@ OCTET_INLINE void SumBlock(const uint8_t* inputs, const uint8_t* weights, Ints (
           AddByteProducts(sum, levels[v], four);
 #else
           if constexpr (InWords(kBits)) {
-            const Ints words = As<Ints>(As<WrappingInts>(levels[v]) >> (8 * half)) & 0x00ff00ff;
+            using UnsignedWords = uint16_t __attribute__((vector_size(kVectorBytes)));
+            const auto both = As<UnsignedWords>(levels[v]);
+            const Ints words = As<Ints>(half == 0 ? both & 255 : both >> 8);
             const Ints pairs = MultiplyWords(words, four);
             sum = step + half == 0 ? pairs : sum + pairs;
           } else {
