@@ -100,7 +100,7 @@ class ByHand(OnnxDecoder):
 
     def _run(self, kept: int, inputs: Tensors) -> Array:
         past = {name: np.ascontiguousarray(c[:, :, :kept]) for name, c in self._caches.items()}
-        outputs = self._session.run(inputs | past)
+        outputs = self._session.run({**inputs, **past})
         self._caches = carry(outputs, past)
         return outputs["logits"]
 
