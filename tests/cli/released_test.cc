@@ -1,4 +1,5 @@
 // The files in released/v1 were written by commit 09b42fc; its README gives the commands.
+#include "absl/strings/str_split.h"
 #include "tests/cli/cli_test.h"
 
 namespace octet::internal {
@@ -38,11 +39,13 @@ TEST_F(Released, StatisticsGiveAnAccurateModel) {
 }
 
 TEST_F(Released, ATuningStateIsResumed) {
+  const std::vector<std::string> measured = absl::StrSplit(Bytes("colours.tuning"), '\n');
   const Finished tuned = Octet(
       "tune colours.onnx --data colours.npz --max-drop -50% --max-trials 1 --strategy basic "
       "--threads 1 --state colours.tuning -o again.onnx");
   EXPECT_EQ(tuned.exit_code, 3);
   EXPECT_THAT(tuned.err, Not(HasSubstr("started anew")));
+  for (const std::string& line : measured) EXPECT_THAT(Bytes("colours.tuning"), HasSubstr(line));
 }
 
 TEST_F(Released, ACheckpointIsResumed) {
