@@ -44,6 +44,7 @@ struct Session::State {
       if (outputs) return *std::move(outputs);
     }
     std::vector<Tensor> dense;
+    dense.reserve(caches.size());
     for (size_t i = 0; i < caches.size(); ++i)
       dense.push_back(caches[i] != nullptr ? caches[i]->Dense() : inputs[i]);
     OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,

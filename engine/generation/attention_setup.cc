@@ -68,6 +68,7 @@ absl::StatusOr<Tensor> AdditiveMask(const AttentionSite& site, ValueLookup value
   for (const Hop& hop : site.scores) {
     if (!hop.node->Is("Where") && !hop.node->Is("Add")) continue;
     std::vector<Tensor> operands;
+    operands.reserve(hop.node->inputs.size());
     for (const std::string& input : hop.node->inputs) operands.push_back(value_of(input));
     if (hop.node->Is("Add") && !sum.defined()) {
       sum = operands[1 - hop.operand];
