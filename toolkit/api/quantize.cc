@@ -69,6 +69,9 @@ absl::Status QuantizeRun::OpenEvalData(const Graph& graph) {
   Data first_sample = eval_data_;
   first_sample.samples = 1;
   OCTET_RETURN_IF_ERROR(job_.Open(first_sample, graph).status());
+  // A decoder's own metrics suit any data that it takes, and a trial would hold its weights thrice.
+  if (is_decoder_ && evaluation_.metrics.empty() && evaluation_.output.empty())
+    return absl::OkStatus();
   return EvaluateFiles({job_.model_path(), job_.model_path()}, first_sample, evaluation_, data_)
       .status();
 }
