@@ -20,6 +20,12 @@ namespace {
 
 bool IsBlocked(const Node& node) { return node.Is("BlockedLinear") || node.Is("BlockedGather"); }
 
+std::string AddGroupOfEachColumn(Conversion& c, const BlockedMatrix& matrix) {
+  Shape groups(matrix.depth);
+  for (int64_t i = 0; i < matrix.depth; ++i) groups[i] = i / matrix.group_size();
+  return c.AddInts(groups);
+}
+
 class BlockedExporter {
  public:
   BlockedExporter(const KnownShapes& shapes, NamePool& names) : shapes_(shapes), names_(names) {}
@@ -37,7 +43,7 @@ class BlockedExporter {
       }
     });
     if (!any) return absl::OkStatus();
-    if (all_round) graph.metadata[kRoundInputKey] = "1";
+    graph.metadata[kRoundInputKey] = all_round ? "1" : "0";
     const Graph original = graph;  // It keeps the addresses in use that identify the matrices.
     return EditEachGraph(graph, [&](Graph& each) { return ExportGraph(each); });
   }
@@ -84,10 +90,24 @@ class BlockedExporter {
                                      const BlockedMatrix& matrix, int depth_axis) {
     std::string offsets = c.Add("Mul", {c.node.input(2), c.node.input(3)});
     if (depth_axis == 0) offsets = c.Add("Transpose", {offsets});
-    Shape groups(matrix.depth);
-    for (int64_t i = 0; i < matrix.depth; ++i) groups[i] = i / matrix.group_size();
-    return c.Add(
-        "Sub", {weights, c.Add({"Gather", {{"axis", depth_axis}}}, {offsets, c.AddInts(groups)})});
+    const std::string groups = AddGroupOfEachColumn(c, matrix);
+    return c.Add("Sub", {weights, c.Add({"Gather", {{"axis", depth_axis}}}, {offsets, groups})});
+  }
+
+  // OpenVINO takes no blocked DequantizeLinear of a dynamic shape, so this is arithmetic.
+  static void GatherAndScale(Conversion& c, const std::vector<std::string>& tables,
+                             const BlockedMatrix& matrix, int depth_axis) {
+    const std::string groups = AddGroupOfEachColumn(c, matrix);
+    const auto entries = [&](const std::string& table) {
+      return c.Add(CastTo(DType::kFloat32),
+                   {c.Add({"Gather", {{"axis", 1 - depth_axis}}}, {table, c.node.input(0)})});
+    };
+    const auto spread = [&](const std::string& table) {
+      return c.Add({"Gather", {{"axis", -depth_axis}}}, {entries(table), groups});
+    };
+    std::string levels = entries(tables[0]);
+    if (tables.size() > 2) levels = c.Add("Sub", {levels, spread(tables[2])});
+    c.Become("Mul", {levels, spread(tables[1])});
   }
 
   absl::Status Export(Conversion& c) {
@@ -103,25 +123,21 @@ class BlockedExporter {
                                (depth_axis == 1 || rank >= 0);
 
     std::vector<std::string> operands = Store(c, matrix, depth_axis);
-    const bool halves = c.Constant(operands[1])->dtype() == DType::kFloat16;
-    for (std::string& value : operands) {
-      if (gathers_first) value = c.Add({"Gather", {{"axis", 1 - depth_axis}}}, {value, operand});
-    }
-    if (halves) operands[1] = c.Add(CastTo(DType::kFloat32), {operands[1]});
-    const Operator dequantize(
-        "DequantizeLinear",
-        {{"axis", gathers_first ? -depth_axis : depth_axis}, {"block_size", matrix.group_size()}});
-    if (gathers_first && depth_axis == 1) {
-      c.Become(dequantize, operands);
+    if (gathers_first) {
+      GatherAndScale(c, operands, matrix, depth_axis);
+      Shape order(std::max(rank, 0) + 1);
+      std::iota(order.begin(), order.end() - 1, 1);
+      if (depth_axis == 0)
+        c.Become({"Transpose", {{"perm", order}}}, {c.Add(c.node.op, c.node.inputs)});
       return absl::OkStatus();
     }
-    std::string weights = c.Add(dequantize, operands);
+    if (c.Constant(operands[1])->dtype() == DType::kFloat16)
+      operands[1] = c.Add(CastTo(DType::kFloat32), {operands[1]});
+    std::string weights =
+        c.Add({"DequantizeLinear", {{"axis", depth_axis}, {"block_size", matrix.group_size()}}},
+              operands);
     if (fractional) weights = SubtractOffsets(c, weights, matrix, depth_axis);
-    if (gathers_first) {
-      Shape order(rank + 1);
-      std::iota(order.begin(), order.end() - 1, 1);
-      c.Become({"Transpose", {{"perm", order}}}, {weights});
-    } else if (c.node.Is("BlockedLinear")) {
+    if (c.node.Is("BlockedLinear")) {
       c.Become("MatMul", {operand, weights});
     } else {
       c.Become("Gather", {depth_axis == 0 ? c.Add("Transpose", {weights}) : weights, operand});

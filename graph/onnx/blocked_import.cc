@@ -64,7 +64,7 @@ class BlockedImporter {
     if (vendor) return ConvertGatherBlockQuantized(c);
     if (c.node.Is("MatMul") || c.node.Is("Gemm")) ConvertProduct(c);
     if (c.node.Is("Gather")) ConvertGather(c);
-    if (c.node.Is("DequantizeLinear")) ConvertGatheredLevels(c, c.node, 1);
+    if (c.node.Is("Mul")) ConvertGatheredLevels(c, c.node, 1);
     if (c.node.Is("Transpose")) ConvertGatheredColumns(c);
     return absl::OkStatus();
   }
@@ -117,9 +117,11 @@ class BlockedImporter {
     const int64_t output = dequantize.Int("output_dtype");
     if (output != 0 && !IsFloat(static_cast<DType>(output))) return nullptr;
     const int64_t axis = dequantize.Int("axis", 1);
+    // Blocks that are longer than a row all mean the same.
+    const int64_t depth = stored->levels.rank() == 2 ? stored->levels.shape()[depth_axis] : 0;
+    const int64_t size = std::min(dequantize.Int("block_size"), depth);
     BlockedMatrix& slot =
-        Slot(*stored, absl::StrCat(axis < 0 ? axis + 2 : axis, " ", dequantize.Int("block_size"),
-                                   " ", depth_axis));
+        Slot(*stored, absl::StrCat(axis < 0 ? axis + 2 : axis, " ", size, " ", depth_axis));
     if (!slot.levels.defined())
       slot = PackDequantized(dequantize, *stored, depth_axis).value_or(BlockedMatrix());
     return slot.levels.defined() ? &slot : nullptr;
@@ -195,35 +197,63 @@ class BlockedImporter {
       Become(c, "BlockedGather", c.node.input(1), *matrix);
   }
 
-  // Export gathers the levels, scales and zero points of an 8-bit table, and dequantizes those.
-  void ConvertGatheredLevels(Conversion& c, const Node& dequantize, int depth_axis) {
-    const Node* first = Producer(dequantize.input(0), "Gather");
-    if (first == nullptr || dequantize.op.Int("axis", 1) != -depth_axis ||
-        dequantize.inputs.size() > 3)
-      return;
-    std::string tables[3];
-    for (size_t i = 0; i < dequantize.inputs.size(); ++i) {
-      const Node* gather = Producer(BeforeCast(dequantize.inputs[i]), "Gather");
-      if (gather == nullptr || gather->op.Int("axis") != 1 - depth_axis ||
-          gather->input(1) != first->input(1))
-        return;
-      tables[i] = gather->input(0);
+  // The table that `value` is gathered from and cast, if that is by `indices`; otherwise "".
+  std::string GatheredTable(const std::string& value, const std::string& indices,
+                            int depth_axis) const {
+    const Node* gather = Producer(BeforeCast(value), "Gather");
+    const bool suits = gather != nullptr && BeforeCast(value) != value &&
+                       gather->op.Int("axis") == 1 - depth_axis && gather->input(1) == indices;
+    return suits ? gather->input(0) : "";
+  }
+
+  // The size of the groups if `groups` holds the group of each of `depth` columns; otherwise 0.
+  int64_t GroupSizeOf(const std::string& groups, int64_t depth) const {
+    const Tensor* numbers = graph_.Constant(groups);
+    if (numbers == nullptr || numbers->dtype() != DType::kInt64 || numbers->shape() != Shape{depth})
+      return 0;
+    const int64_t size = std::ranges::count(numbers->values<int64_t>(), 0);
+    for (int64_t i = 0; i < depth && size > 0; ++i) {
+      if (numbers->data<int64_t>()[i] != i / size) return 0;
     }
-    const auto stored = StoredOperands(tables[0], tables[1], tables[2]);
-    if (dequantize.op.Int("block_size") <= 0 || !stored || stored->scales.rank() != 2) return;
-    if (const BlockedMatrix* matrix = Pack(dequantize.op, stored, depth_axis))
-      Become(c, "BlockedGather", first->input(1), *matrix);
+    return size;
+  }
+
+  // `product` may end export's (levels - zero points) * scales on the entries of an 8-bit table.
+  void ConvertGatheredLevels(Conversion& c, const Node& product, int depth_axis) {
+    const Node* difference = Producer(product.input(0), "Sub");
+    const std::string& levels = (difference != nullptr ? *difference : product).input(0);
+    const Node* first = Producer(BeforeCast(levels), "Gather");
+    const Node* scales = Producer(product.input(1), "Gather");
+    if (first == nullptr || scales == nullptr) return;
+    const std::string& indices = first->input(1);
+    const auto spread_table = [&](const std::string& value) {
+      const Node* spread = Producer(value, "Gather");
+      const bool suits = spread != nullptr && spread->op.Int("axis") == -depth_axis &&
+                         spread->input(1) == scales->input(1);
+      return suits ? GatheredTable(spread->input(0), indices, depth_axis) : "";
+    };
+    const std::string zero_points = difference != nullptr ? spread_table(difference->input(1)) : "";
+    const auto stored = StoredOperands(GatheredTable(levels, indices, depth_axis),
+                                       spread_table(product.input(1)), zero_points);
+    if (!stored || stored->levels.rank() != 2 || stored->scales.rank() != 2 ||
+        stored->scales.shape()[1 - depth_axis] != stored->levels.shape()[1 - depth_axis] ||
+        (difference != nullptr && zero_points.empty()))
+      return;
+    const int64_t size = GroupSizeOf(scales->input(1), stored->levels.shape()[depth_axis]);
+    const Operator dequantize("DequantizeLinear", {{"axis", depth_axis}, {"block_size", size}});
+    if (const BlockedMatrix* matrix = size > 0 ? Pack(dequantize, stored, depth_axis) : nullptr)
+      Become(c, "BlockedGather", indices, *matrix);
   }
 
   // A table that a product reads too has its entries in columns, so their axis then moves last.
   void ConvertGatheredColumns(Conversion& c) {
-    const Node* dequantize = Producer(c.node.input(0), "DequantizeLinear");
+    const Node* product = Producer(c.node.input(0), "Mul");
     const Shape order = c.node.op.Ints("perm");
-    if (dequantize == nullptr || order.empty()) return;
+    if (product == nullptr || order.empty()) return;
     for (size_t i = 0; i < order.size(); ++i) {
       if (order[i] != static_cast<int64_t>((i + 1) % order.size())) return;
     }
-    ConvertGatheredLevels(c, *dequantize, 0);
+    ConvertGatheredLevels(c, *product, 0);
   }
 
   absl::StatusOr<BlockedMatrix> PackVendor(
@@ -340,7 +370,7 @@ bool IsBlockedVendorOperator(std::string_view type) {
 
 absl::Status ImportBlockedWeights(Graph& graph, NamePool& names) {
   const auto mark = graph.metadata.extract(kRoundInputKey);
-  if (!MayHaveBlockedWeights(graph)) return absl::OkStatus();
+  if (mark.empty() && !MayHaveBlockedWeights(graph)) return absl::OkStatus();
   const bool round_input = !mark.empty() && mark.mapped() == "1";
   PackedMatrices packed;
   OCTET_RETURN_IF_ERROR(EditEachGraph(

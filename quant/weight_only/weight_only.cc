@@ -93,7 +93,10 @@ class WeightQuantizer {
       : model_(std::move(graph), {}), settings_(settings), workspace_(workspace) {}
 
   absl::Status Choose() {
-    for (const Layer* layer : model_.layers()) {
+    FindSmallTiedTables();
+    std::vector<const Layer*> layers = model_.layers();
+    for (const Layer& table : small_tables_) layers.push_back(&table);
+    for (const Layer* layer : layers) {
       choices_.push_back({.layer = layer,
                           .reason = ObstacleOf(*layer),
                           .bits = layer->kind == Layer::kEmbedding ? 8 : settings_.weight_bits});
@@ -163,6 +166,27 @@ class WeightQuantizer {
   }
 
  private:
+  // A table that is too small to count as a layer is still stored once if a layer is tied to it.
+  void FindSmallTiedTables() {
+    for (const Scope& scope : model_.scopes()) {
+      for (const Node& node : scope.graph().nodes) {
+        const Tensor* table = node.Is("Gather") ? scope.graph().Constant(node.input(0)) : nullptr;
+        if (table == nullptr || table->rank() != 2 || table->dtype() != DType::kFloat32 ||
+            node.op.Int("axis") != 0 ||
+            std::ranges::count(scope.layers, node.name, &Layer::name) > 0)
+          continue;
+        const auto is_tied = [&](const Layer& layer) {
+          return layer.kind == Layer::kLinear && ObstacleOf(layer).empty() &&
+                 table->shape() == Shape{layer.output_channels(), layer.input_channels()} &&
+                 HashOf(WeightsOf(layer)) == HashOf({*table});
+        };
+        if (std::ranges::any_of(scope.layers, is_tied))
+          small_tables_.push_back(
+              {Layer::kEmbedding, &scope.graph(), {.nodes = {&node}}, "", *table});
+      }
+    }
+  }
+
   absl::Status Apply(const NodeRule& rule) {
     std::vector<const Node*> nodes;
     if (!rule.match.empty()) {
@@ -261,6 +285,7 @@ class WeightQuantizer {
   const FloatModel model_;
   const QuantSettings& settings_;
   const Workspace& workspace_;
+  std::vector<Layer> small_tables_;
   std::vector<Choice> choices_;
   std::vector<Matrix> matrices_;
   int64_t samples_ = 0;

@@ -27,8 +27,9 @@ class Language : public Cli {
               float[B,2,P,32] past_key, float[B,2,P,32] past_value, float[512,64] words,
               float[32,64] places, float[64,64] mix)
            => (float[B,T,512] logits, float[B,2,A,32] present_key, float[B,2,A,32] present_value)
-           <int64[2] axes = {1, 2}> {
-        w = Gather(words, input_ids) p = Gather(places, position_ids) x = Add(w, p)
+           <int64[2] axes = {1, 2}, int64 period = {32}> {
+        i = Mod(position_ids, period)
+        w = Gather(words, input_ids) p = Gather(places, i) x = Add(w, p)
         shown = Cast<to = 9>(attention_mask) mask = Unsqueeze(shown, axes)
         q = MatMul(x, mix)
         a, present_key, present_value = Attention<q_num_heads = 2, kv_num_heads = 2, is_causal = 1>(

@@ -6,6 +6,7 @@
 #include "engine/simplify.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
+#include "graph/passes/renaming.h"
 #include "tests/support/onnx_text.h"
 #include "toolkit/data/array_dataset.h"
 
@@ -25,6 +26,8 @@ Graph ModelFromText(const std::string& text, const std::map<std::string, Tensor>
                                                                : Gaussian(++seed, shape, {gain}, 0);
   }
   std::erase_if(graph.inputs, [](const Port& port) { return port.name != "x"; });
+  NamePool names(graph);
+  for (Node& node : graph.nodes) CopyCapturedConstants(graph, node, names);
   Must(Simplify(graph));
   return graph;
 }
