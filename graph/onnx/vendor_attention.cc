@@ -154,7 +154,11 @@ absl::StatusOr<std::string> ScoreOffsets(Site& c, const std::string& mask, const
       c.Add("Where", {c.Add("Unsqueeze", {shown, c.AddInts(rank == 3 ? Shape{1} : Shape{1, 2})}),
                       c.AddConstant(MakeScalar(0.0F)),
                       c.AddConstant(MakeScalar(c.node.op.Float("mask_filter_value", -10000)))});
-  return bias.empty() ? offsets : c.Add("Add", {offsets, bias});
+  if (!bias.empty()) return c.Add("Add", {offsets, bias});
+  // Once exported, ONNX Runtime wants a row for each query.
+  const std::string rows =
+      c.Add({"Concat", {{"axis", 0}}}, {c.AddExtent(operands.query, 1), c.AddInts({1})});
+  return rank == 3 ? offsets : c.Add("Expand", {offsets, rows});
 }
 
 // Attention and QAttention after their projection. Their caches stack keys and values.
