@@ -131,7 +131,8 @@ def blocked() -> Iterator[Case]:
     for bits in (4, 8):
         nodes = f"""{const("flat", [5, 4 * bits])} t = Reshape(W, flat)
             y2 = com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = 16>(t, i, S)
-            y = com.microsoft.MatMulNBits<K = 32, N = 5, bits = {bits}, block_size = 16>(y2, W, S)"""
+            y = com.microsoft.MatMulNBits<K = 32, N = 5, bits = {bits}, block_size = 16>(
+                y2, W, S)"""
         yield f"blocked_tied_{bits}", f"int64[N,2] i, uint8[5,2,{2 * bits}] W, float[5,2] S", nodes
     down = "w = DequantizeLinear<axis = 0, block_size = 16>"
     across = "w = DequantizeLinear<axis = 1, block_size = 16>"
@@ -235,7 +236,7 @@ def transformers() -> Iterator[Case]:
     yield "embedding", f"{ids}, {tables.format('float')}, {padded}", nodes
     nodes = f"y, y2 = {call}<epsilon = 0.1>(i, , W, T, , G, B, , j)"
     yield "embedding_at_positions", f"{ids}, {tables.format('float')}", nodes
-    nodes = f"""s = Constant<value_float = 0.01>() y, y2 = com.microsoft.QEmbedLayerNormalization(
+    nodes = """s = Constant<value_float = 0.01>() y, y2 = com.microsoft.QEmbedLayerNormalization(
         i, j, W, T, S, G, B, m, P, s, P2, s, s, Z, Z2, Z, Z2, Z)"""
     operands = f"{ids}, {tables.format('uint8')}, {padded}, float P, float P2, uint8 Z, uint8 Z2"
     yield "embedding_quantized", operands, nodes
