@@ -3,6 +3,7 @@
 
 #include "engine/session.h"
 #include "engine/simplify.h"
+#include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
 #include "tests/support/graphs.h"
 #include "tests/support/simplified.h"
@@ -42,7 +43,11 @@ TEST(RecordedCases, MatchAsImportedSimplifiedAndExported) {
     ExpectRecordedOutputs(*recorded, graph, true);
     Must(Simplify(graph));
     ExpectRecordedOutputs(*recorded, graph, false);
-    ExpectRecordedOutputs(*recorded, ExportAndImport(graph), false);
+    // The tests' release of ONNX's checker is older than Attention's windows.
+    const bool has_window = entry.path().stem() == "group_query_window";
+    ExpectRecordedOutputs(
+        *recorded,
+        has_window ? Must(ImportModel(Must(ExportModel(graph)))) : ExportAndImport(graph), false);
     ++count;
   }
   EXPECT_GE(count, 100);

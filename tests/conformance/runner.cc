@@ -10,6 +10,7 @@
 #include "engine/simplify.h"
 #include "graph/base/files.h"
 #include "graph/onnx/import.h"
+#include "graph/passes/renaming.h"
 #include "tests/support/tensors.h"
 
 namespace octet::internal {
@@ -43,6 +44,8 @@ absl::StatusOr<std::vector<Tensor>> Compute(const ConformanceCase& test, RunMode
     graph.inputs.pop_back();
     inputs.pop_back();
   }
+  NamePool names(graph);
+  for (Node& node : graph.nodes) CopyCapturedConstants(graph, node, names);
   if (mode != RunMode::kReference) OCTET_RETURN_IF_ERROR(Simplify(graph));
   OCTET_ASSIGN_OR_RETURN(
       const auto session,
