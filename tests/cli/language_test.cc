@@ -89,7 +89,7 @@ TEST_F(Language, TheSummaryAndEvalSpeakOfTokensAndNotOfCaches) {
   EXPECT_THAT(Bytes("r.html"), HasSubstr("weight-only"));
   Must(CheckWithOnnx(Bytes("lm.int4.onnx")));
   EXPECT_LT(Bytes("lm.int4.onnx").size(), kWords * 64 * 3 / 2) << "the table is stored once";
-  EXPECT_THAT(Ok("inspect lm.int4.onnx").out, HasSubstr("4 bits in groups of 32"));
+  EXPECT_THAT(Ok("inspect lm.int4.onnx").out, HasSubstr("uint4: "));
 
   const std::vector<double> exact = LogShares("lm.onnx");
   const std::vector<double> rounded = LogShares("lm.int4.onnx");

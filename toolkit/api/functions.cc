@@ -1,5 +1,6 @@
 // The public functions that only pass their arguments on.
 #include "engine/api/boundary.h"
+#include "graph/onnx/nibbles.h"
 #include "graph/passes/precision.h"
 #include "octet/recipe.h"
 #include "toolkit/api/file_job.h"
@@ -38,7 +39,9 @@ int64_t ModelBytes(const std::string& model_path) {
   return bytes ? *bytes : 0;
 }
 
-std::string_view DTypeName(DType dtype) { return internal::Name(dtype); }
+std::string_view DTypeName(DType dtype) {
+  return dtype == internal::kUint4 ? "uint4" : internal::Name(dtype);
+}
 
 Result<Recipe> LoadRecipe(const std::string& path) {
   return AtBoundary([&] { return internal::ReadRecipe(path); });

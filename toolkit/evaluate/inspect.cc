@@ -6,6 +6,7 @@
 #include "graph/base/files.h"
 #include "graph/ir/index.h"
 #include "graph/onnx/import.h"
+#include "graph/onnx/nibbles.h"
 #include "graph/ops/blocked.h"
 #include "kernels/portable/evaluate.h"
 #include "toolkit/evaluate/evaluate.h"
@@ -87,9 +88,7 @@ WeightInfo MeasureBlocked(const Node& node, const BlockedMatrix& matrix) {
   for (int64_t row = 0; row < matrix.rows(); ++row)
     matrix.DequantizeRow(row, values.data<float>() + row * matrix.depth);
   WeightInfo info = Measure({}, node, {&values, nullptr, node.input(1)});
-  info.dtype = DType::kUint8;
-  info.operation = absl::StrCat(node.Is("BlockedGather") ? "Gather" : "MatMul", " (", matrix.bits,
-                                " bits in groups of ", matrix.group_size(), ")");
+  info.dtype = matrix.bits == 4 ? kUint4 : DType::kUint8;
   return info;
 }
 
