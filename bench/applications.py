@@ -99,9 +99,19 @@ APPLICATIONS = {
 programs: list[Program] = []
 
 
-def start(name: str, models: list[Path], on_octet: bool) -> None:
+def start(name: str, models: list[Path], threads: int, on_octet: bool) -> None:
     if on_octet:
         octet.ort.install()
+    import onnxruntime
+
+    plain = onnxruntime.InferenceSession.__init__
+
+    # Not every application has a setting for it.
+    def with_threads(self: object, path: str, sess_options: Any, providers: object) -> None:  # noqa: ANN401
+        sess_options.intra_op_num_threads = threads
+        plain(self, path, sess_options, providers)
+
+    onnxruntime.InferenceSession.__init__ = with_threads
     programs.append(APPLICATIONS[name].start(models))
 
 
@@ -128,7 +138,7 @@ def quantize_with_octet(name: str, models: list[Path], jobs: list[Job], folder: 
             return super().run(names, feed, options)
 
     octet.ort.InferenceSession = Recording  # type: ignore[assignment, misc]
-    start(name, models, on_octet=True)
+    start(name, models, threads=0, on_octet=True)
     for job in jobs:
         work(job)
     for index, model in enumerate(models):
@@ -162,7 +172,7 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def race(name: str, calibration: list[Job], jobs: list[Job], folder: Path) -> None:
+def race(name: str, calibration: list[Job], jobs: list[Job], folder: Path, threads: int) -> None:
     floats = APPLICATIONS[name].models()
     ours = [folder / f"{name}.{index}.onnx" for index in range(len(floats))]
     theirs = [path.with_suffix(".ort.onnx") for path in ours]
@@ -182,7 +192,7 @@ def race(name: str, calibration: list[Job], jobs: list[Job], folder: Path) -> No
     with ExitStack() as stack:
         processes = {who: stack.enter_context(new_process()) for who in contestants}
         for who, process in processes.items():
-            process.submit(start, name, contestants[who], who.startswith("octet")).result()
+            process.submit(start, name, contestants[who], threads, who.startswith("octet")).result()
             list(process.map(work, calibration[:2]))
         rng = random.Random(0)
         for job in jobs:
@@ -203,6 +213,7 @@ def main() -> None:
     parser.add_argument("text", type=Path, help="English prose")
     parser.add_argument("folder", type=Path, help="keeps the int8 models")
     parser.add_argument("--applications", nargs="+", choices=APPLICATIONS, default=APPLICATIONS)
+    parser.add_argument("--threads", type=int, default=1, help="default: 1")
     args = parser.parse_args()
     sentences = re.findall(r"(?<=\. )[A-Z][A-Za-z0-9 ,']{40,160} ?\.", args.text.read_text())
     needed = (CALIBRATION_JOBS + TIMED_JOBS) * SENTENCES
@@ -211,7 +222,7 @@ def main() -> None:
     jobs = [sentences[first : first + SENTENCES] for first in range(0, needed, SENTENCES)]
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in args.applications:
-        race(name, jobs[:CALIBRATION_JOBS], jobs[CALIBRATION_JOBS:], args.folder)
+        race(name, jobs[:CALIBRATION_JOBS], jobs[CALIBRATION_JOBS:], args.folder, args.threads)
 
 
 if __name__ == "__main__":
