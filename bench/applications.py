@@ -200,7 +200,8 @@ def race(name: str, calibration: list[Job], jobs: list[Job], folder: Path, threa
                 result, seconds = processes[who].submit(work, job).result()
                 results[who].append(result)
                 times[who].turns.append([seconds])
-    fastest = min((who for who in times if who.startswith("ort")), key=lambda w: times[w].median)
+    peers = [who for who in times if who.startswith("ort")]
+    fastest = max(peers, key=lambda who: timing.speed_up(times, who, over="ort-fp32").middle)
     print(f"{name}: speed against {fastest}, results against ort-fp32")
     for who in contestants:
         ratio = timing.speed_up(times, who, over=fastest)
