@@ -1,4 +1,5 @@
 // The files in released/v1 were written by commit 09b42fc; its README gives the commands.
+#include "absl/strings/str_split.h"
 #include "tests/cli/cli_test.h"
 
 namespace octet::internal {
@@ -11,7 +12,7 @@ class Released : public Cli {
  protected:
   Released() {
     for (const auto& file : std::filesystem::directory_iterator("tests/cli/released/v1"))
-      folder_.Write(file.path().filename(), Must(ReadFile(file.path())));
+      folder_.Write(file.path().filename().string(), Must(ReadFile(file.path())));
   }
 };
 
@@ -19,7 +20,7 @@ TEST_F(Released, AModelRunsWithItsRecordOfPreprocessing) {
   Ok("run colours.int8.onnx --data green.png -o scores.npz");
   const std::vector<float> expected = ToFloats(Load("green_scores.npz")["scores"]);
   EXPECT_THAT(ToFloats(Load("scores.npz")["scores"]),
-              Pointwise(testing::FloatNear(1e-3), expected));
+              testing::Pointwise(testing::FloatNear(1e-3), expected));
 }
 
 TEST_F(Released, AModelGivesItsRecipe) {
@@ -38,11 +39,13 @@ TEST_F(Released, StatisticsGiveAnAccurateModel) {
 }
 
 TEST_F(Released, ATuningStateIsResumed) {
+  const std::vector<std::string> measured = absl::StrSplit(Bytes("colours.tuning"), '\n');
   const Finished tuned = Octet(
       "tune colours.onnx --data colours.npz --max-drop -50% --max-trials 1 --strategy basic "
       "--threads 1 --state colours.tuning -o again.onnx");
   EXPECT_EQ(tuned.exit_code, 3);
   EXPECT_THAT(tuned.err, Not(HasSubstr("started anew")));
+  for (const std::string& line : measured) EXPECT_THAT(Bytes("colours.tuning"), HasSubstr(line));
 }
 
 TEST_F(Released, ACheckpointIsResumed) {
