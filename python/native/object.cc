@@ -16,6 +16,11 @@ auto SleepIfShuttingDown(const Work& work) {
   }
 }
 
+Object Decode(std::string_view text, const char* on_error) {
+  return Object::Take(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), on_error));
+}
+
 template <typename Number>
 Number Checked(Number number) {
   if (number == -1 && PyErr_Occurred() != nullptr) throw PythonError();
@@ -66,14 +71,10 @@ Object Import(const char* module, const char* name) {
   return Object::Take(PyImport_ImportModule(module)).Attribute(name);
 }
 
-Object ToPython(std::string_view text) {
-  return Object::Take(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
-}
+Object ToPython(std::string_view text) { return Decode(text, "surrogateescape"); }
 
 void Raise(PyObject* type, std::string_view message) {
-  const Object text =
-      Object::Take(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
-  PyErr_SetObject(type, text.get());
+  PyErr_SetObject(type, Decode(message, "backslashreplace").get());
   throw PythonError();
 }
 
