@@ -26,7 +26,7 @@ TEST_F(Released, AModelRunsWithItsRecordOfPreprocessing) {
 TEST_F(Released, AModelGivesItsRecipe) {
   Ok("calibrate colours.onnx --recipe colours.int8.onnx --data green.png -o again.onnx");
   const std::string recipe = Ok("inspect again.onnx --show-recipe").out;
-  EXPECT_THAT(recipe, AllOf(HasSubstr("method: minmax"), HasSubstr("divide 127.5")));
+  EXPECT_THAT(recipe, AllOf(HasSubstr("method: minmax"), HasSubstr("subtract 0.5")));
   EXPECT_EQ(recipe, Ok("inspect colours.int8.onnx --show-recipe").out);
 }
 
