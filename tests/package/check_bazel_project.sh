@@ -29,7 +29,8 @@ octet_dependencies()
 END
 cd "$work/project"
 echo 'cc_binary(name = "classify", srcs = ["classify.cc"], copts = ["-std=c++20"], deps = ["@octet//:inference"])' >BUILD.bazel
-answer=$(bazel run --noenable_bzlmod --override_repository=rules_java_builtin="$octet/third_party/rules_java" \
-  classify -- "$octet/examples/fashion_mnist/model.onnx")
+offline=(--noenable_bzlmod --override_repository=rules_java_builtin="$octet/third_party/rules_java")
+bazel build --nobuild "${offline[@]}" @octet//:toolkit
+answer=$(bazel run "${offline[@]}" classify -- "$octet/examples/fashion_mnist/model.onnx")
 [[ $answer == "class 1" ]] || fail "expected 'class 1', got '$answer'"
 echo "ok: a Bazel project builds and runs against Octet's git URL"
