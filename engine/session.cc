@@ -5,6 +5,7 @@
 #include "engine/environment.h"
 #include "engine/generation/cache.h"
 #include "engine/generation/decoder.h"
+#include "engine/ports.h"
 #include "engine/program.h"
 #include "graph/ir/verifier.h"
 #include "kernels/parallel.h"
@@ -15,12 +16,8 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 absl::Status CheckInput(const Port& port, const Tensor& input, bool is_cache) {
-  bool fits =
-      input.dtype() == port.dtype && (!port.shape || port.shape->size() == input.shape().size());
-  for (int axis = 0; fits && port.shape && axis < input.rank(); ++axis)
-    fits = (*port.shape)[axis] < 0 || (*port.shape)[axis] == input.shape()[axis];
-  OCTET_REQUIRE(fits, "input '", port.name, "' is ", Describe(input), ", but the model takes ",
-                Describe(port));
+  OCTET_REQUIRE(Fits(port, input), "input '", port.name, "' is ", Describe(input),
+                ", but the model takes ", Describe(port));
   OCTET_RETURN_IF_ERROR(CheckShape(input.dtype(), input.shape()));
   OCTET_REQUIRE(is_cache || HasData(input) || input.size() == 0, "input '", port.name,
                 "' is a null pointer");

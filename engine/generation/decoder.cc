@@ -228,20 +228,19 @@ std::vector<std::unique_ptr<const Decoder>> Decoder::Find(const Graph& graph,
   const SessionOptions& options = environment.options;
   if (options.reference || !options.taps.empty()) return decoders;
   const auto add = [&](std::optional<Choice> choice) {
-    if (std::ranges::none_of(graph.inputs, MayBeCache) ||
-        TransformerLoopsOf(options.isa) == nullptr)
-      return;
     auto branch = choice ? std::make_unique<const Graph>(WithBranchTaken(graph, *choice)) : nullptr;
     if (auto split = Split::Of(choice ? *branch : graph)) {
       decoders.emplace_back(new Decoder(
           std::make_unique<Impl>(std::move(branch), std::move(split), choice, environment)));
     }
   };
-  if (const std::optional<size_t> input = FindSwitch(graph)) {
-    add(Choice{*input, true});
-    add(Choice{*input, false});
-  } else {
-    add(std::nullopt);
+  if (std::ranges::any_of(graph.inputs, MayBeCache) && TransformerLoopsOf(options.isa) != nullptr) {
+    if (const std::optional<size_t> input = FindSwitch(graph)) {
+      add(Choice{*input, true});
+      add(Choice{*input, false});
+    } else {
+      add(std::nullopt);
+    }
   }
   const auto is_past = [](const Port& port) { return port.name.starts_with("past_key_values."); };
   if (decoders.empty() && std::ranges::any_of(graph.inputs, is_past)) WarnOfCopies(options);

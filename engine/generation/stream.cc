@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "engine/generation/cache.h"
 #include "engine/generation/sites.h"
+#include "engine/ports.h"
 
 namespace octet::internal {
 namespace {
@@ -78,14 +79,6 @@ absl::StatusOr<Tensor> Zeros(const Graph& graph, std::span<const Tensor> inputs,
   }
   OCTET_RETURN_IF_ERROR(CheckShape(port.dtype, shape));
   return Tensor(port.dtype, shape);
-}
-
-bool Fits(const Port& port, const Tensor& value) {
-  const auto fits = [](int64_t declared, int64_t extent) {
-    return declared < 0 || declared == extent;
-  };
-  return value.dtype() == port.dtype &&
-         (!port.shape || std::ranges::equal(*port.shape, value.shape(), fits));
 }
 
 }  // namespace

@@ -154,7 +154,7 @@ class BlockedImporter {
     }
   }
 
-  // The node now reads `operand` and the matrix, and no longer its old inputs.
+  // Replaces the node's inputs by `operand` and the matrix.
   void Become(Conversion& c, Operator op, const std::string& operand, const BlockedMatrix& matrix) {
     std::vector<std::string> inputs = {operand};
     ++reads_[operand];

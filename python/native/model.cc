@@ -65,7 +65,7 @@ Object WarmUp(const Object& handle, const Object& named_shapes) {
   return Object::None();
 }
 
-// A run releases the GIL, which then no longer keeps other threads from its state.
+// A run releases the GIL, so a flag must keep other threads from its state.
 struct GuardedState {
   State state;
   bool in_use = false;

@@ -8,6 +8,7 @@
 #include "toolkit/evaluate/evaluate.h"
 #include "toolkit/evaluate/random_inputs.h"
 #include "toolkit/evaluate/timing.h"
+#include "toolkit/quantize/quantizer.h"
 #include "toolkit/report/quantize_page.h"
 
 namespace octet::internal {
@@ -39,10 +40,7 @@ absl::Status WriteReport(const std::string& path, const ReportSubject& subject) 
   OCTET_ASSIGN_OR_RETURN(findings.times.in_float, ProfileByNode(models[0], batch.inputs, seconds));
   OCTET_ASSIGN_OR_RETURN(findings.times.quantized, ProfileByNode(models[1], batch.inputs, seconds));
   findings.report.warnings = job.WithoutFolders(subject.layers.warnings);
-  for (LayerReport& layer : findings.report.layers) {
-    const auto found = subject.calibration.layer_sqnr_db.find(layer.name);
-    if (found != subject.calibration.layer_sqnr_db.end()) layer.output_sqnr_db = found->second;
-  }
+  AddOutputSqnr(subject.calibration, findings.report.layers);
   return WriteFile(path, QuantizePage(findings));
 }
 

@@ -66,6 +66,13 @@ absl::StatusOr<QuantizedModel> QuantizeWeightsAsAsked(Graph graph, const Dataset
   return result;
 }
 
+void AddOutputSqnr(const Calibration& calibration, std::vector<LayerReport>& layers) {
+  for (LayerReport& layer : layers) {
+    const auto found = calibration.layer_sqnr_db.find(layer.name);
+    if (found != calibration.layer_sqnr_db.end()) layer.output_sqnr_db = found->second;
+  }
+}
+
 absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
                                            const QuantizeOptions& options) {
   const FloatModel& model = *calibration.model;
@@ -73,11 +80,7 @@ absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
   OCTET_ASSIGN_OR_RETURN(
       QuantizedModel result,
       ModelBuilder(model, calibration.moments, options.threads).BuildWithReport(plan));
-  for (LayerReport& layer : result.report.layers) {
-    if (const auto found = calibration.layer_sqnr_db.find(layer.name);
-        found != calibration.layer_sqnr_db.end())
-      layer.output_sqnr_db = found->second;
-  }
+  AddOutputSqnr(calibration, result.report.layers);
   if (std::ranges::none_of(plan.layers, [](const auto& entry) { return entry.second.is_int8(); }))
     result.report.warnings.emplace_back(
         "no layer was quantized, so the model computes in float as before");

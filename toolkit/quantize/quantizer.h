@@ -20,6 +20,9 @@ absl::StatusOr<Calibration> CalibrateAsAsked(const Graph& graph, const Dataset* 
 absl::StatusOr<QuantizedModel> QuantizeWeightsAsAsked(Graph graph, const Dataset* data,
                                                       const QuantizeOptions& options);
 
+// Of the layers that have been tried alone so far.
+void AddOutputSqnr(const Calibration& calibration, std::vector<LayerReport>& layers);
+
 // Builds the calibration's plan in the format asked for, and adds the metadata.
 absl::StatusOr<QuantizedModel> FinishModel(const Calibration& calibration,
                                            const QuantizeOptions& options);
