@@ -5,11 +5,11 @@
 
 #include "engine/api/boundary.h"
 #include "quant/samples/decoder.h"
+#include "toolkit/api/approach.h"
 #include "toolkit/api/file_job.h"
 #include "toolkit/api/report.h"
 #include "toolkit/evaluate/evaluate.h"
 #include "toolkit/evaluate/verdict.h"
-#include "toolkit/quantize/blame.h"
 #include "toolkit/quantize/quantizer.h"
 #include "toolkit/quantize/stopwatch.h"
 #include "toolkit/recipe/record.h"
@@ -43,10 +43,7 @@ class QuantizeRun {
   CheckedModel result() const { return {report_, check_}; }
 
  private:
-  bool weight_only() const { return options_.approach == Approach::kWeightOnly; }
   absl::Status OpenEvalData(const Graph& graph);
-  absl::StatusOr<QuantizedModel> Quantize(Graph graph, const QuantizeOptions& options);
-  absl::StatusOr<std::vector<Sensitivity>> MeasureLayers(double seconds, double least_share);
   absl::StatusOr<std::string> Blame();
 
   const Stopwatch watch_;
@@ -56,7 +53,7 @@ class QuantizeRun {
   EvaluateOptions evaluation_;
   FileJob job_;
   OpenedData opened_;
-  Calibration calibration_;
+  std::unique_ptr<Quantizer> quantizer_;
   QuantizeReport report_;
   Data check_data_;
   ModelCheck check_;
@@ -76,20 +73,6 @@ absl::Status QuantizeRun::OpenEvalData(const Graph& graph) {
       .status();
 }
 
-absl::StatusOr<QuantizedModel> QuantizeRun::Quantize(Graph graph, const QuantizeOptions& options) {
-  const std::string& path = job_.model_path();
-  if (weight_only()) {
-    // Nothing later needs the float weights, which may be large.
-    calibration_.model = std::make_unique<FloatModel>(Graph(), Statistics());
-    return WithContext(QuantizeWeightsAsAsked(std::move(graph), opened_.dataset.get(), options),
-                       path);
-  }
-  OCTET_ASSIGN_OR_RETURN(
-      calibration_, WithContext(CalibrateAsAsked(graph, opened_.dataset.get(), options), path));
-  OCTET_RETURN_IF_ERROR(RepeatTuning(options, calibration_));
-  return WithContext(FinishModel(calibration_, options), path);
-}
-
 absl::Status QuantizeRun::WriteModel(const std::string& model_path,
                                      const std::string& output_path) {
   QuantizeOptions options = options_;
@@ -107,9 +90,13 @@ absl::Status QuantizeRun::WriteModel(const std::string& model_path,
     OCTET_ASSIGN_OR_RETURN(opened_, job_.Open(data_, graph));
   }
   OCTET_RETURN_IF_ERROR(OpenEvalData(graph));
-  OCTET_ASSIGN_OR_RETURN(QuantizedModel model, Quantize(std::move(graph), options));
+  quantizer_ = Quantizer::For(std::move(options));
+  OCTET_ASSIGN_OR_RETURN(
+      QuantizedModel model,
+      WithContext(quantizer_->Quantize(std::move(graph), opened_.dataset.get()), model_path));
   job_.Record(opened_);
-  job_.Record(kRecipeKey, ToYaml(RecordRecipe(options_, data_, opened_, calibration_)));
+  job_.Record(kRecipeKey,
+              ToYaml(RecordRecipe(options_, data_, opened_, quantizer_->calibration())));
   OCTET_RETURN_IF_ERROR(job_.Write(std::move(model.graph)));
   report_ = std::move(model.report);
   warnings.insert(warnings.end(), opened_.notes.begin(), opened_.notes.end());
@@ -119,7 +106,6 @@ absl::Status QuantizeRun::WriteModel(const std::string& model_path,
 
 absl::Status QuantizeRun::CheckModel() {
   constexpr double kTimingSeconds = 0.3;
-  constexpr int64_t kUsualTokens = 128;
   EvaluateOptions options = evaluation_;
   options.timing_seconds = kTimingSeconds;
   const int64_t seen = opened_.dataset ? opened_.dataset->sample_count() : 0;
@@ -128,10 +114,8 @@ absl::Status QuantizeRun::CheckModel() {
     options.metrics = {"sqnr_db"};
     if (is_decoder_) options.metrics = {"kl", "agreement"};
     check_data_ = data_;
-    // A weight-only report counts the work for one token, not for a sample.
-    const int64_t tokens = weight_only() ? kUsualTokens : 1;
-    check_data_.samples =
-        std::min(SamplesToCheck(report_, tokens), data_.samples > 0 ? data_.samples : INT64_MAX);
+    check_data_.samples = std::min(quantizer_->SamplesToCheck(report_),
+                                   data_.samples > 0 ? data_.samples : INT64_MAX);
   }
   Result<Evaluation> evaluation = AtBoundary([&] {
     return EvaluateFiles({job_.model_path(), job_.output_path()}, check_data_, options, data_);
@@ -149,38 +133,20 @@ absl::Status QuantizeRun::CheckModel() {
                                 : CheckedOn::kCalibrationSamples;
   check_ = MakeCheck(*std::move(evaluation), samples, DataName(check_data_));
   OCTET_ASSIGN_OR_RETURN(const std::string blame, Blame());
-  for (std::string& warning : WarningsOf(check_, blame, weight_only() ? "weight-only" : "int8")) {
+  for (std::string& warning : WarningsOf(check_, blame, quantizer_->kind())) {
     if (std::ranges::count(report_.warnings, warning) == 0)
       report_.warnings.push_back(std::move(warning));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Sensitivity>> QuantizeRun::MeasureLayers(double seconds,
-                                                                    double least_share) {
-  constexpr int64_t kMostSamples = 4;
-  const Graph& graph = calibration_.model->graph();
-  Data few = check_data_;
-  few.samples = std::clamp<int64_t>(report_.samples / kMostSamples, 1, kMostSamples);
-  OCTET_ASSIGN_OR_RETURN(const OpenedData opened, OpenData(few, graph.inputs, graph.metadata));
-  return MeasureLayerErrors(calibration_, *opened.dataset, seconds, least_share,
-                            {options_.threads, options_.progress});
-}
-
 absl::StatusOr<std::string> QuantizeRun::Blame() {
   constexpr double kLeastSeconds = 5;
   constexpr double kMostSeconds = 60;
-  constexpr double kLeastShare = 0.05;
   const Verdict verdict = check_.verdict;
   if (verdict != Verdict::kInaccurate && verdict != Verdict::kLengthsDiffer) return "";
-  if (weight_only()) return "try --weight-bits 8, a smaller --group-size, or more --data";
-  if (std::string blame = BlameForLengths(calibration_);
-      verdict == Verdict::kLengthsDiffer && !blame.empty())
-    return blame;
-  OCTET_ASSIGN_OR_RETURN(
-      const std::vector<Sensitivity> layers,
-      MeasureLayers(std::clamp(working_seconds_ / 2, kLeastSeconds, kMostSeconds), kLeastShare));
-  return BlameForError(layers);
+  return quantizer_->Blame(verdict, check_data_,
+                           std::clamp(working_seconds_ / 2, kLeastSeconds, kMostSeconds));
 }
 
 absl::Status QuantizeRun::WriteReport() {
@@ -188,12 +154,12 @@ absl::Status QuantizeRun::WriteReport() {
   // The rest of the time is for the profiles and the page.
   constexpr double kShareForLayers = 0.5;
   constexpr double kMostSeconds = 60;
-  if (check_.samples != CheckedOn::kRandomInputs && !weight_only()) {
-    OCTET_RETURN_IF_ERROR(
-        MeasureLayers(std::min(kShareForLayers * working_seconds_, kMostSeconds), 0).status());
+  if (check_.samples != CheckedOn::kRandomInputs) {
+    OCTET_RETURN_IF_ERROR(quantizer_->MeasureLayers(
+        check_data_, std::min(kShareForLayers * working_seconds_, kMostSeconds)));
   }
   return internal::WriteReport(options_.report_path, {.job = job_,
-                                                      .calibration = calibration_,
+                                                      .calibration = quantizer_->calibration(),
                                                       .layers = report_,
                                                       .check = check_,
                                                       .data = opened_.dataset.get(),

@@ -30,7 +30,6 @@ absl::Status WriteReport(const std::string& path, const ReportSubject& subject) 
   QuantizeFindings findings{.file_name = std::filesystem::path(job.output_path()).filename(),
                             .report = subject.layers,
                             .check = subject.check,
-                            .model = *subject.calibration.model,
                             .tuning = subject.tuning,
                             .float_bytes = BytesOfModel(job.model_path()),
                             .bytes = BytesOfModel(job.output_path()),
@@ -40,7 +39,10 @@ absl::Status WriteReport(const std::string& path, const ReportSubject& subject) 
   OCTET_ASSIGN_OR_RETURN(findings.times.in_float, ProfileByNode(models[0], batch.inputs, seconds));
   OCTET_ASSIGN_OR_RETURN(findings.times.quantized, ProfileByNode(models[1], batch.inputs, seconds));
   findings.report.warnings = job.WithoutFolders(subject.layers.warnings);
-  AddOutputSqnr(subject.calibration, findings.report.layers);
+  if (subject.calibration != nullptr) {
+    findings.model = subject.calibration->model.get();
+    AddOutputSqnr(*subject.calibration, findings.report.layers);
+  }
   return WriteFile(path, QuantizePage(findings));
 }
 

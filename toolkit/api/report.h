@@ -11,8 +11,8 @@
 namespace octet::internal {
 
 struct ReportSubject {
-  const FileJob& job;  // It has written the model.
-  const Calibration& calibration;
+  const FileJob& job;              // It has written the model.
+  const Calibration* calibration;  // Null if only the weights are quantized.
   const QuantizeReport& layers;
   const ModelCheck& check;
   const Dataset* data = nullptr;  // Without it, random inputs are profiled.

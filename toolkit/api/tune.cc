@@ -83,7 +83,7 @@ class TuningRun : public Keeper {
         std::move(evaluation),
         ScoresUnseenSamples() ? CheckedOn::kUnseenSamples : CheckedOn::kCalibrationSamples, "");
     return WriteReport(options_.quantize.report_path, {.job = job_,
-                                                       .calibration = *kept_,
+                                                       .calibration = kept_.get(),
                                                        .layers = report_.model,
                                                        .check = check,
                                                        .data = eval_.dataset.get(),
@@ -194,7 +194,7 @@ class TuningRun : public Keeper {
     last_ = std::make_shared<Calibration>(std::move(calibration));
     untuned_ = {last_->plan, last_->layer_sqnr_db};
     settings.rules = callers_rules_;
-    recipe_ = RecordRecipe(settings, source.data, source.opened, *last_);
+    recipe_ = RecordRecipe(settings, source.data, source.opened, last_.get());
     // An unscored model is better than none, but may be worse than any other.
     return report_.best < 0 && !had_output_ ? Keep(last_->plan) : absl::OkStatus();
   }

@@ -76,10 +76,10 @@ absl::Status Repeat(const Tree& entry, const Layer& layer, const LayerPlan& allo
 }  // namespace
 
 Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened,
-                  const Calibration& calibration) {
+                  const Calibration* calibration) {
   Tree section = WriteQuantization(options);
-  const int64_t samples =
-      opened.dataset ? opened.dataset->sample_count() : calibration.model->statistics().samples;
+  int64_t samples = calibration != nullptr ? calibration->model->statistics().samples : 0;
+  if (opened.dataset) samples = opened.dataset->sample_count();
   if (samples > 0)
     section.At("calibration").Set("sampling_size", Tree::Number(static_cast<double>(samples)));
   if (opened.dataset) {

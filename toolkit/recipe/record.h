@@ -16,9 +16,9 @@ inline constexpr char kRecipeKey[] = "octet.recipe";
 // The value of `recipe_version`.
 inline constexpr int kRecipeVersion = 1;
 
-// `options` are as the caller gave them, before ExpandRecipeRules.
+// `options` are as the caller gave them, before ExpandRecipeRules. `calibration` may be null.
 Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened,
-                  const Calibration& calibration);
+                  const Calibration* calibration);
 
 // quantization.tuned: by layer, what tuning changed after calibration.
 Key TunedKey();

@@ -123,7 +123,7 @@ std::string QuantizePage(const QuantizeFindings& findings) {
   if (findings.tuning != nullptr) AddTrials(*findings.tuning, page);
   AddLayers(layers, findings.times, page);
   AddFloatLayers(layers, page);
-  AddHistograms(layers, findings.model, page);
+  if (findings.model != nullptr) AddHistograms(layers, *findings.model, page);
   return page.Html();
 }
 

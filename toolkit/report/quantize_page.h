@@ -13,7 +13,7 @@ struct QuantizeFindings {
   std::string file_name;
   QuantizeReport report;
   const ModelCheck& check;             // With an evaluation.
-  const FloatModel& model;             // For its histograms.
+  const FloatModel* model = nullptr;   // For its histograms, if it has any.
   const TuneReport* tuning = nullptr;  // If the model was tuned.
   int64_t float_bytes = 0;
   int64_t bytes = 0;
