@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "kernels/threads/team.h"
+#include "kernels/threads/crew.h"
 
 namespace octet::internal {
 namespace {
@@ -21,19 +21,19 @@ constexpr unsigned kDefaultFloatControl = 0x1f80;
 struct ThreadState {
   int threads = 1;
   int scopes = 0;
-  bool sharing = false;  // Its team is busy with a loop.
-  Team* team = nullptr;  // From the first loop that wants one, until the outermost scope ends.
+  bool sharing = false;  // Its crew is busy with a loop.
+  Crew* crew = nullptr;  // From the first loop that wants one, until the outermost scope ends.
 };
 // With this model, dlopen reserves all of the library's thread-local variables. Otherwise glibc
 // allocates them at each thread's first use, and ends the process if memory has run out.
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadState current;
 
-Team& CurrentTeam() {
+Crew& CurrentCrew() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-    if (current.team != nullptr) current.team->ForgetWorkers();
+    if (current.crew != nullptr) current.crew->ForgetWorkers();
   });
-  if (current.team == nullptr) current.team = new Team;
-  return *current.team;
+  if (current.crew == nullptr) current.crew = new Crew;
+  return *current.crew;
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ ThreadScope::ThreadScope(int threads)
 
 ThreadScope::~ThreadScope() {
   current.threads = outer_threads_;
-  if (--current.scopes == 0) delete std::exchange(current.team, nullptr);
+  if (--current.scopes == 0) delete std::exchange(current.crew, nullptr);
   _mm_setcsr(host_float_control_);
 }
 
@@ -59,7 +59,7 @@ void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) {
   const int wanted =
       static_cast<int>(std::min(nanoseconds / kNanosecondsToHandOver,
                                 static_cast<double>(std::min<int64_t>(threads, count))));
-  if (wanted <= 1 || current.sharing || CurrentTeam().Gather(wanted, nanoseconds) == 1)
+  if (wanted <= 1 || current.sharing || CurrentCrew().Gather(wanted, nanoseconds) == 1)
     return body(0, count, 0);
   current.threads = 1;
   current.sharing = true;
@@ -67,7 +67,7 @@ void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) {
     current.threads = threads;
     current.sharing = false;
   };
-  current.team->Run(count, nanoseconds, body);
+  current.crew->Run(count, nanoseconds, body);
 }
 
 }  // namespace octet::internal

@@ -7,8 +7,8 @@
 
 namespace octet::internal {
 
-// A worker that loses its CPU in the middle of a chunk holds up its whole team for a time slice,
-// which is longer than most layers. A team is faster without such a worker.
+// A worker that loses its CPU in the middle of a chunk holds up its whole crew for a time slice,
+// which is longer than most layers. A crew is faster without such a worker.
 class ContentionWatch {
  public:
   using Duration = std::chrono::nanoseconds;

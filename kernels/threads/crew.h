@@ -1,6 +1,6 @@
 // Shares loops between a caller and the workers that it has hired.
-#ifndef OCTET_KERNELS_THREADS_TEAM_H_
-#define OCTET_KERNELS_THREADS_TEAM_H_
+#ifndef OCTET_KERNELS_THREADS_CREW_H_
+#define OCTET_KERNELS_THREADS_CREW_H_
 
 #include <cstdint>
 #include <vector>
@@ -15,12 +15,12 @@ using LoopBody = absl::FunctionRef<void(int64_t begin, int64_t end, int thread)>
 // Thread i of n starts on the i-th n-th of a loop, where it finds what it wrote in the loop before.
 // The caller waits for the work and not for the threads: it does the share of a worker that is
 // late. While the threads differ in speed, shares are cut in three and the fast ones steal.
-class Team {
+class Crew {
  public:
-  Team() = default;
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-  ~Team();
+  Crew() = default;
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
 
   // Chooses up to `wanted` threads for a loop of about so many nanoseconds, and returns their
   // number. The caller is one of them.
@@ -35,9 +35,9 @@ class Team {
  private:
   std::vector<Worker*> hired_;
   std::vector<Worker*> gathered_;
-  bool refused_ = false;  // The system gives no more threads; the next team asks again.
+  bool refused_ = false;  // The system gives no more threads; the next crew asks again.
 };
 
 }  // namespace octet::internal
 
-#endif  // OCTET_KERNELS_THREADS_TEAM_H_
+#endif  // OCTET_KERNELS_THREADS_CREW_H_

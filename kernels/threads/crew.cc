@@ -1,4 +1,4 @@
-#include "kernels/threads/team.h"
+#include "kernels/threads/crew.h"
 
 #include <algorithm>
 #include <array>
@@ -91,12 +91,12 @@ void LearnSpeeds(std::span<const Share> shares) {
 
 }  // namespace
 
-Team::~Team() {
-  // In reverse, so that the next team gets them in the same order.
+Crew::~Crew() {
+  // In reverse, so that the next crew gets them in the same order.
   for (auto worker = hired_.rbegin(); worker != hired_.rend(); ++worker) (*worker)->Release();
 }
 
-int Team::Gather(int wanted, double nanoseconds) {
+int Crew::Gather(int wanted, double nanoseconds) {
   const size_t helpers = wanted - 1;
   hired_.reserve(helpers);
   while (hired_.size() < helpers && !refused_) {
@@ -114,7 +114,7 @@ int Team::Gather(int wanted, double nanoseconds) {
   return static_cast<int>(gathered_.size()) + 1;
 }
 
-void Team::Run(int64_t count, double nanoseconds, LoopBody body) {
+void Crew::Run(int64_t count, double nanoseconds, LoopBody body) {
   const int parts = static_cast<int>(gathered_.size()) + 1;
   const double share = nanoseconds / parts;
   const bool timed = share >= kNanosecondsToTime && count >= kChunks * parts;
