@@ -1,7 +1,7 @@
 workspace(name = "octet")
 
 load("//third_party:conda.bzl", "octet_dependencies")
-load("//third_party:onnx_cases.bzl", "onnx_cases")
+load("//third_party:prefix.bzl", "environment_prefix")
 load("//third_party:python.bzl", "python_environment")
 
 # Stands in for a built-in repository that would be downloaded; so does third_party/rules_java.
@@ -12,7 +12,14 @@ local_repository(
 
 octet_dependencies()
 
-onnx_cases(name = "onnx_cases")
+[environment_prefix(
+    name = name,
+    file = "//tools:%s.environment.yml" % name,
+) for name in [
+    "conformance",
+    "mpich",
+    "openmpi",
+]]
 
 python_environment(
     name = "python",

@@ -22,6 +22,7 @@ class CalibrateCommand final : public Command {
     AddQuantizeFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
+    AddDistributedFlag(flags, options_.distributed);
   }
 
   void Supply(const Supplies& supplies) override {

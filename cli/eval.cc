@@ -21,6 +21,7 @@ class EvalCommand final : public Command {
     AddMetricFlags(flags, options_);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
+    AddDistributedFlag(flags, options_.distributed);
   }
 
   void Supply(const Supplies& supplies) override { UseSamples(supplies.data, data_); }

@@ -20,6 +20,7 @@ void AddRecipeFlag(Flags& flags, Recipe& recipe, std::function<void()> use);
 void ShareDataFlags(const Data& data, const Recipe& recipe, Data& eval_data);
 
 void AddThreadsFlag(Flags& flags, int& threads);
+void AddDistributedFlag(Flags& flags, bool& distributed);
 void AddBackendFlag(Flags& flags, Backend& backend);
 
 // --data, --samples, --batch, --labels, and --preprocess with its options.

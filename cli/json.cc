@@ -125,6 +125,21 @@ Value ScoresOf(const std::vector<std::string>& paths, const Evaluation& evaluati
   return models;
 }
 
+// `time_key` is for the written model's time.
+void AddCheck(const std::string& model, const std::string& output, const ModelCheck& check,
+              const char* time_key, Value& json) {
+  if (const auto& evaluation = check.evaluation) {
+    json.update({{"outputs", ListOf(evaluation->models[1].outputs)},
+                 {"compared_on", check.data_name.empty() ? Value() : Value(check.data_name)},
+                 {"verdict", NameIn(kVerdicts, check.verdict)},
+                 {"compared_samples", evaluation->samples},
+                 {"float_ms", evaluation->models[0].timing.median_ms},
+                 {time_key, evaluation->models[1].timing.median_ms},
+                 {"speedup", check.speedup},
+                 {"models", ScoresOf({model, output}, *evaluation)}});
+  }
+}
+
 }  // namespace
 
 std::string Dump(const Json& json, const std::vector<std::string>& warnings) {
@@ -166,16 +181,7 @@ Json CalibrateJson(const std::string& model, const std::string& output,
                 {"int8_mac_share", report.int8_mac_share},
                 {"outputs", Value::array()},
                 {"layers", ListOf(report.layers)}};
-  if (const auto& evaluation = check.evaluation) {
-    json.update({{"outputs", ListOf(evaluation->models[1].outputs)},
-                 {"compared_on", check.data_name.empty() ? Value() : Value(check.data_name)},
-                 {"verdict", NameIn(kVerdicts, check.verdict)},
-                 {"compared_samples", evaluation->samples},
-                 {"float_ms", evaluation->models[0].timing.median_ms},
-                 {"int8_ms", evaluation->models[1].timing.median_ms},
-                 {"speedup", check.speedup},
-                 {"models", ScoresOf({model, output}, *evaluation)}});
-  }
+  AddCheck(model, output, check, "int8_ms", json);
   return Share(std::move(json));
 }
 
@@ -225,7 +231,13 @@ Json TrainJson(const std::string& model, const std::string& output, const TrainR
                 {"epochs", ListOf(report.epochs)},
                 {"kept_epoch", report.kept_epoch},
                 {"metrics", report.kept_metrics},
-                {"median_step_ms", report.median_step_ms}};
+                {"median_step_ms", report.median_step_ms},
+                {"bytes", ModelBytes(output)},
+                {"float_bytes", ModelBytes(model)}};
+  AddCheck(model, output, report.check, "trained_ms", json);
+  if (report.removed_mac_share) json["removed_mac_share"] = *report.removed_mac_share;
+  if (report.bytes_summed_per_step > 0)
+    json["bytes_summed_per_step"] = report.bytes_summed_per_step;
   if (sparsity) json["sparsity"] = *sparsity;
   return Share(std::move(json));
 }

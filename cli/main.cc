@@ -12,6 +12,7 @@
 #include "cli/command_line.h"
 #include "cli/format.h"
 #include "cli/progress.h"
+#include "octet/distributed.h"
 
 namespace octet::internal {
 namespace {
@@ -19,6 +20,7 @@ namespace {
 constexpr unsigned kSecondsToCleanUp = 2;
 
 volatile std::sig_atomic_t stop_signal = 0;
+bool is_silent = false;  // The ranks of a job have one outcome, which the first prints.
 
 void DieOfStopSignal(int) {
   std::signal(stop_signal, SIG_DFL);
@@ -48,11 +50,12 @@ void HandleSignals() {
 }
 
 ExitCode Fail(ExitCode code, std::string_view message) {
-  absl::FPrintF(stderr, "error: %s\n", Printable(message));
+  if (!is_silent) absl::FPrintF(stderr, "error: %s\n", Printable(message));
   return code;
 }
 
 ExitCode Print(const std::string& text, ExitCode code) {
+  if (is_silent) return code;
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
     return code;
   // A reader such as `head` has seen what it wanted.
@@ -66,7 +69,7 @@ ExitCode Execute(const CommandLine& line) {
   std::optional<ProgressDisplay> display(std::in_place);
   ExitCode code = ExitCode::kDone;
   const auto progress = [&](std::string_view stage, int64_t done, int64_t total) {
-    display->Show(stage, done, total);
+    if (!is_silent) display->Show(stage, done, total);
     return stop_signal == 0;
   };
   const auto show = [&](Outcome outcome) {
@@ -76,12 +79,31 @@ ExitCode Execute(const CommandLine& line) {
     code =
         Print(line.as_json ? Dump(outcome.json, outcome.warnings) + "\n" : Printable(outcome.text),
               outcome.exit_code);
+    if (is_silent) return;
     for (const std::string& warning : outcome.warnings)
       absl::FPrintF(stderr, "warning: %s\n", Printable(warning));
   };
   line.command->Run({progress, show});
   DieIfStopped();
   return code;
+}
+
+// A rank joins its job first, so that a mistake in the flags is told once too.
+CommandLine Parse(const std::vector<std::string>& words) {
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  if (!has("--distributed") || has("--help") || has("-h")) return ParseCommandLine(words);
+  is_silent = Must(JoinJob()).index > 0;
+  CommandLine line;
+  Result<void> parsed;
+  ExitCode code = ExitCode::kFailed;
+  try {
+    line = ParseCommandLine(words);
+  } catch (const Failure& failure) {
+    parsed = Error{failure.code, failure.what()};
+    code = failure.exit_code;
+  }
+  if (const Result<void> all = ShareOutcome(parsed); !all) throw Failure(all.error(), code);
+  return line;
 }
 
 ExitCode Main(int argc, const char* const* argv) {
@@ -94,8 +116,7 @@ ExitCode Main(int argc, const char* const* argv) {
         absl::StrCat(folder, ": cannot enter BUILD_WORKING_DIRECTORY: ", std::strerror(errno)));
   }
   try {
-    return Execute(
-        ParseCommandLine(std::vector<std::string>(argv + std::min(argc, 1), argv + argc)));
+    return Execute(Parse(std::vector<std::string>(argv + std::min(argc, 1), argv + argc)));
   } catch (const Failure& failure) {
     DieIfStopped();
     return Fail(failure.exit_code, failure.what());

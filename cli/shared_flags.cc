@@ -62,6 +62,11 @@ void AddThreadsFlag(Flags& flags, int& threads) {
               1024);
 }
 
+void AddDistributedFlag(Flags& flags, bool& distributed) {
+  flags.Switch("--distributed", "Share the work with the other ranks that mpirun has started",
+               distributed);
+}
+
 void AddBackendFlag(Flags& flags, Backend& backend) {
   flags.Choice<Backend>("--backend",
                         "What runs the layers: the fastest kernel (default), or oneDNN", backend,

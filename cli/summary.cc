@@ -99,44 +99,48 @@ std::string FormatOutputErrors(const std::vector<OutputError>& outputs) {
   return FormatTable("lrrl", rows);
 }
 
-std::string FormatSummary(const std::string& model, const std::string& output,
-                          const CheckedModel& result) {
+std::string FormatCheck(const std::string& model, const std::string& output,
+                        std::vector<std::vector<std::string>> rows, const ModelCheck& check,
+                        std::string_view seen_samples) {
   const int64_t before = ModelBytes(model);
   const int64_t after = ModelBytes(output);
-  const std::vector<LayerReport>& layers = result.report.layers;
-  std::vector<std::vector<std::string>> rows = {
-      {"size", absl::StrFormat("%s -> %s (%s)", FormatBytes(before), FormatBytes(after),
-                               FormatPercent(static_cast<double>(after) / before))},
-      RowOfLayers(result.report)};
-  std::string errors;
-  if (const auto& evaluation = result.check.evaluation) {
-    const Timing& timing = evaluation->models[1].timing;
-    rows.push_back(
-        {"speed", absl::StrFormat("%s -> %s a call (speed-up %.2fx)",
-                                  FormatMilliseconds(evaluation->models[0].timing.median_ms),
-                                  FormatMilliseconds(timing.median_ms), result.check.speedup)});
-    errors = absl::StrCat("\nError against the float model, on ",
-                          result.check.samples == CheckedOn::kRandomInputs
-                              ? "random inputs"
-                              : absl::StrCat(evaluation->samples, " samples of ",
-                                             FormatDataName(result.check.data_name)),
-                          "\n", FormatOutputErrors(evaluation->models[1].outputs));
-    // Without scores of the float model there is no table, and these are a decoder's.
-    for (const auto& [name, value] : evaluation->models[1].metrics) {
-      if (!evaluation->models[0].metrics.empty()) break;
-      if (name == "kl") absl::StrAppend(&errors, "KL divergence ", FormatMetric(name, value), "\n");
-      if (name == "agreement" && evaluation->models[1].metrics[0].first == "kl")
-        absl::StrAppend(&errors, "top-1 agreement ", FormatMetric(name, value), "\n");
-    }
-    if (result.check.verdict == Verdict::kCloseOnCalibrationSamples)
-      errors +=
-          "These are calibration samples. To check the accuracy, give others as --eval-data.\n";
-    if (!evaluation->models[0].metrics.empty()) {
-      absl::StrAppend(&errors, "\n", FormatScores({model, output}, *evaluation));
-    }
+  rows.insert(rows.begin(),
+              {"size", absl::StrFormat("%s -> %s (%s)", FormatBytes(before), FormatBytes(after),
+                                       FormatPercent(static_cast<double>(after) / before))});
+  const auto& evaluation = check.evaluation;
+  if (!evaluation) return FormatTable("ll", rows);
+  const std::vector<ModelScore>& scores = evaluation->models;
+  rows.push_back(
+      {"speed", absl::StrFormat("%s -> %s a call (speed-up %.2fx)",
+                                FormatMilliseconds(scores[0].timing.median_ms),
+                                FormatMilliseconds(scores[1].timing.median_ms), check.speedup)});
+  std::string text = absl::StrCat(
+      FormatTable("ll", rows), "\nError against the float model, on ",
+      check.samples == CheckedOn::kRandomInputs
+          ? "random inputs"
+          : absl::StrCat(evaluation->samples, " samples of ", FormatDataName(check.data_name)),
+      "\n", FormatOutputErrors(scores[1].outputs));
+  // Without scores of the float model there is no table, and these are a decoder's.
+  for (const auto& [name, value] : scores[1].metrics) {
+    if (!scores[0].metrics.empty()) break;
+    if (name == "kl") absl::StrAppend(&text, "KL divergence ", FormatMetric(name, value), "\n");
+    if (name == "agreement" && scores[1].metrics[0].first == "kl")
+      absl::StrAppend(&text, "top-1 agreement ", FormatMetric(name, value), "\n");
   }
-  return absl::StrCat("Wrote ", output, "\n", FormatTable("ll", rows), errors,
-                      FormatFloatLayers(layers));
+  if (check.verdict == Verdict::kCloseOnCalibrationSamples)
+    absl::StrAppend(&text, "These are ", seen_samples,
+                    " samples. To check the accuracy, give others as --eval-data.\n");
+  if (!scores[0].metrics.empty())
+    absl::StrAppend(&text, "\n", FormatScores({model, output}, *evaluation));
+  return text;
+}
+
+std::string FormatSummary(const std::string& model, const std::string& output,
+                          const CheckedModel& result) {
+  return absl::StrCat(
+      "Wrote ", output, "\n",
+      FormatCheck(model, output, {RowOfLayers(result.report)}, result.check, "calibration"),
+      FormatFloatLayers(result.report.layers));
 }
 
 }  // namespace octet::internal

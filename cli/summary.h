@@ -15,7 +15,11 @@ std::string FormatScores(const std::vector<std::string>& paths, const Evaluation
 
 std::string FormatOutputErrors(const std::vector<OutputError>& outputs);
 
-// Size, speed, error, and what stayed float.
+// Size, the further `rows`, speed and error. `seen_samples` is what the model's own data is called.
+std::string FormatCheck(const std::string& model, const std::string& output,
+                        std::vector<std::vector<std::string>> rows, const ModelCheck& check,
+                        std::string_view seen_samples);
+// The same, and what stayed float.
 std::string FormatSummary(const std::string& model, const std::string& output,
                           const CheckedModel& result);
 

@@ -6,6 +6,7 @@
 #include "cli/figures.h"
 #include "cli/flag_sets.h"
 #include "cli/format.h"
+#include "cli/summary.h"
 #include "octet/inspect.h"
 
 namespace octet::internal {
@@ -50,9 +51,10 @@ class TrainCommand final : public Command {
     AddMetricFlags(flags, scoring_);
     AddThreadsFlag(flags, options_.threads);
     AddBackendFlag(flags, options_.backend);
+    AddDistributedFlag(flags, options_.distributed);
     flags.ShowFirst({"--data", "--batch", "--preprocess", "--epochs", "--loss", "--learning-rate",
-                     "--qat", "--weight-bits", "--activation-bits", "--sparsity", "--eval-data",
-                     "--threads", "--backend"});
+                     "--qat", "--weight-bits", "--activation-bits", "--sparsity", "--pattern",
+                     "--eval-data", "--threads", "--backend"});
   }
 
   void Supply(const Supplies& supplies) override {
@@ -80,7 +82,8 @@ class TrainCommand final : public Command {
         Must(Train(model_path_, data_, output_path_, options, prepare_trainer_));
     std::optional<double> sparsity;
     // An output that is a pipe or device has no size, and cannot be read back.
-    if (!options.pruning.empty() && ModelBytes(output_path_) > 0)
+    const auto leaves_zeros = [](const PruneRule& rule) { return rule.pattern != "channels"; };
+    if (std::ranges::any_of(options.pruning, leaves_zeros) && ModelBytes(output_path_) > 0)
       sparsity = WeightTotals(Must(Inspect(output_path_)).weights).all.sparsity();
     console.show({Text(report, sparsity), TrainJson(model_path_, output_path_, report, sparsity),
                   report.warnings});
@@ -99,11 +102,14 @@ class TrainCommand final : public Command {
   }
 
   std::string Text(const TrainReport& report, std::optional<double> sparsity) const {
-    std::string text = absl::StrFormat(
-        "%d steps of %d samples, on %d samples of %s, with the loss %s\n%sWrote %s (%s)",
-        report.losses.size(), report.batch, report.samples, FormatDataName(DataName(data_)),
-        NameIn(kLosses, report.loss), FormatEpochs(report.epochs), output_path_,
-        FormatBytes(ModelBytes(output_path_)));
+    std::string text =
+        options_.prune_only
+            ? absl::StrCat("Pruned without training, on ", FormatDataName(DataName(data_)), "\n")
+            : absl::StrFormat("%d steps of %d samples, on %d samples of %s, with the loss %s\n%s",
+                              report.losses.size(), report.batch, report.samples,
+                              FormatDataName(DataName(data_)), NameIn(kLosses, report.loss),
+                              FormatEpochs(report.epochs));
+    absl::StrAppend(&text, "Wrote ", output_path_);
     if (report.kept_epoch < std::ssize(report.epochs)) {
       absl::StrAppend(
           &text, ": the best validated model, from ",
@@ -113,7 +119,12 @@ class TrainCommand final : public Command {
     }
     if (sparsity)
       absl::StrAppend(&text, "; ", FormatPercent(*sparsity), " of its weights are zero");
-    return text + "\n";
+    std::vector<std::vector<std::string>> rows;
+    if (report.removed_mac_share)
+      rows.push_back(
+          {"channels", FormatPercent(*report.removed_mac_share) + " of the multiply-adds removed"});
+    return absl::StrCat(text, "\n",
+                        FormatCheck(model_path_, output_path_, rows, report.check, "training"));
   }
 
   std::string model_path_;

@@ -1,4 +1,6 @@
 // The flags that say how to train.
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "cli/flag_sets.h"
 
 namespace octet::internal {
@@ -22,6 +24,21 @@ void AddPoint(Flags& flags, const std::string& stem, const std::string& what, Tr
             NumberSetter(true, kMaxCount, [&point](double epoch) {
               point = {.epoch = static_cast<int64_t>(epoch)};
             }));
+}
+
+Augmentation ParseAugmentation(const std::string& text) {
+  Augmentation chosen;
+  const std::vector<std::string> words =
+      absl::StrSplit(absl::AsciiStrToLower(text), absl::ByAnyChar(",;+ "), absl::SkipEmpty());
+  if (words == std::vector<std::string>{"none"}) return chosen;
+  Require(!words.empty(), "give some of crop, flip and colour, or none");
+  for (const std::string& word : words) {
+    const bool is_colour = word == "colour" || word == "color";
+    Require(is_colour || word == "crop" || word == "flip", "'", word,
+            "' is no augmentation; give some of crop, flip and colour, or none");
+    (is_colour ? chosen.colour : word == "crop" ? chosen.crop : chosen.flip) = true;
+  }
+  return chosen;
 }
 
 void AddOptimizerFlags(Flags& flags, OptimizerOptions& options) {
@@ -83,10 +100,22 @@ void AddPruningFlags(Flags& flags, std::vector<PruneRule>& rules) {
     return NumberSetter(true, kMaxCount,
                         [=](double value) { set(field, static_cast<int64_t>(value)); });
   };
-  flags.Add("--sparsity", "X", "The share of the weights to prune",
+  flags.Add("--sparsity", "X",
+            "The share of the weights to prune; with --pattern channels, of the multiply-adds",
             share(&PruneRule::target_sparsity));
-  flags.Add("--pattern", "1x1|4x1|2:4", "Prune single weights (default), blocks, or to N of each M",
+  flags.Add("--pattern", "1x1|4x1|2:4|channels",
+            "Prune single weights (default), blocks, to N of each M, or whole channels, which "
+            "makes the model faster",
             [set](const std::string& text) { set(&PruneRule::pattern, text); });
+  flags.Add("--prune-method", "compensated|magnitude",
+            "Let the other weights make up for those removed (default), or only zero the smallest",
+            [set](const std::string& text) {
+              const auto* found = std::ranges::find(kPruneMethods, absl::AsciiStrToLower(text),
+                                                    &Named<PruneMethod>::name);
+              Require(found != std::end(kPruneMethods), "'", text,
+                      "' is neither compensated nor magnitude");
+              set(&PruneRule::method, found->value);
+            });
   flags.Add(
       "--prune", "NAME",
       "A weight, node, operator type or regular expression; repeatable. Default: all layers",
@@ -94,9 +123,10 @@ void AddPruningFlags(Flags& flags, std::vector<PruneRule>& rules) {
   flags.Add("--initial-sparsity", "X", "Default: 0", share(&PruneRule::initial_sparsity));
   flags.Add("--prune-start", "N", "The first epoch of pruning, counted from 0",
             time(&PruneRule::start));
-  flags.Add("--prune-end", "N",
-            "The epoch that reaches the target. Default: after 60% of the steps",
-            time(&PruneRule::end));
+  flags.Add(
+      "--prune-end", "N",
+      "The epoch that reaches the target. Default: the first; by magnitude, after 60% of the steps",
+      time(&PruneRule::end));
   flags.Add("--prune-frequency", "N", "Epochs between new masks (default 1)",
             time(&PruneRule::frequency));
   flags.Switch("--prune-in-steps", "Those three count steps",
@@ -109,17 +139,27 @@ void AddPruningFlags(Flags& flags, std::vector<PruneRule>& rules) {
 
 void AddTrainFlags(Flags& flags, TrainOptions& options) {
   flags.Group("STEPS AND LOSS");
-  flags.Range("--epochs", "Default: as many as make 1,000 steps, at most 30", options.epochs, 1,
-              1e6);
+  flags.Add("--epochs", "N",
+            "Default: as many as make 1,000 steps, at most 30. With 0, it only prunes",
+            NumberSetter(true, 1e6, [&options](double epochs) {
+              options.epochs = static_cast<int64_t>(epochs);
+              options.prune_only = epochs == 0;
+            }));
   flags.Range("--steps", "Stop after so many", options.max_steps, 1, kMaxCount);
   flags.Choice("--loss",
                "Default: cross-entropy with labels, else distill, which matches the given model",
                options.loss, kLosses);
   flags.Choice<bool>("--reduction", "Of the loss over a step's samples (default mean)",
                      options.sum_loss, {{"mean", false}, {"sum", true}});
-  flags.Range("--seed", "Of the order of the samples (default 0)", options.seed, 0, 1e15);
+  flags.Range("--seed", "Of the order and the augmentation of the samples (default 0)",
+              options.seed, 0, 1e15);
   flags.Switch("--no-shuffle", "Take the samples in the order of the data",
                [&options] { options.shuffle = false; });
+  flags.Add(
+      "--augment", "crop,flip,colour|none",
+      "Changes to each step's images. Default: all when distilling, else none",
+      [&options](const std::string& text) { options.augmentation = ParseAugmentation(text); });
+
   flags.Group("OPTIMIZER");
   AddOptimizerFlags(flags, options.optimizer);
   flags.Texts("--freeze", "NAME", "Weights that stay as they are, named as for --prune; repeatable",

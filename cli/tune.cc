@@ -98,6 +98,7 @@ class TuneCommand final : public Command {
     AddQuantizeFlags(flags, options_.quantize);
     AddThreadsFlag(flags, options_.quantize.threads);
     AddBackendFlag(flags, options_.quantize.backend);
+    AddDistributedFlag(flags, options_.quantize.distributed);
   }
 
   void Supply(const Supplies& supplies) override {

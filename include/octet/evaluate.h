@@ -118,7 +118,8 @@ struct EvaluateOptions {
   int threads = 0;            // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
   Backend backend = Backend::kAuto;
-  int64_t end_token = -1;  // For bleu: the token at which a sequence ends, if any.
+  int64_t end_token = -1;    // For bleu: the token at which a sequence ends, if any.
+  bool distributed = false;  // Share the work with the other ranks (<octet/distributed.h>).
 };
 
 // Fails for a name that is none of those above.

@@ -69,6 +69,9 @@ inline constexpr Named<ObserverKind> kObserverKinds[] = {
 inline constexpr Named<QatPreset> kQatPresets[] = {
     {"none", QatPreset::kNone}, {"fbgemm", QatPreset::kFbgemm}, {"qnnpack", QatPreset::kQnnpack}};
 
+inline constexpr Named<PruneMethod> kPruneMethods[] = {{"compensated", PruneMethod::kCompensated},
+                                                       {"magnitude", PruneMethod::kMagnitude}};
+
 inline constexpr Named<BoxLayout> kBoxLayouts[] = {{"auto", BoxLayout::kAuto},
                                                    {"yolox", BoxLayout::kYolox},
                                                    {"yolov5", BoxLayout::kYolov5},

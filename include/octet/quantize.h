@@ -50,6 +50,7 @@ struct QuantizeOptions {
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;                    // Called on the caller's thread.
   Backend backend = Backend::kAuto;             // Of the runs that score and time the result.
+  bool distributed = false;  // Share the work with the other ranks (<octet/distributed.h>).
 };
 
 // Reads a float model and writes the quantized one, whole or not at all. `data` may be empty for
@@ -65,8 +66,8 @@ struct CheckOptions {
   // Both models are scored on all of this. Without it, they are compared on a little of the
   // calibration data, or else on random inputs.
   Data data;
-  EvaluateOptions
-      evaluation;  // Its `timing_seconds`, `threads`, `progress` and `backend` are not read.
+  EvaluateOptions evaluation;  // Its `timing_seconds`, `threads`, `progress`, `backend` and
+                               // `distributed` are not read.
 };
 
 enum class CheckedOn { kRandomInputs, kCalibrationSamples, kUnseenSamples };

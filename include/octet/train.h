@@ -84,23 +84,30 @@ struct QatOptions {
   bool learn_zero_points = false;
 };
 
-// Magnitude pruning of some weights.
+enum class PruneMethod {
+  kCompensated,  // Removes what the outputs miss least, and lets the other weights make up for it.
+  kMagnitude,    // Zeroes the smallest weights of each layer.
+};
+
+// The pruning of some weights.
 struct PruneRule {
   // Names of weights or of their nodes, or regular expressions that match whole names. If empty,
   // the weights of all convolutions and linear layers, which reach the target in total.
   std::vector<std::string> names;
   double initial_sparsity = 0;
   double target_sparsity = 0;
-  // Epochs, or steps, counted from 0. Without an end, sparsity rises over the first 60% of the
-  // steps on the cubic schedule.
+  // Epochs, or steps, counted from 0. Without an end, kCompensated reaches the target at the start.
+  // With kMagnitude or an initial sparsity, it rises over 60% of the steps on the cubic schedule.
   int64_t start = 0;
   std::optional<int64_t> end;
   int64_t frequency = 1;
   bool in_steps = false;
   bool cubic = false;
-  // "1x1"; a block of output by input channels, such as "4x1"; or "N:M", which leaves at least N
-  // of each M neighbouring input channels.
+  // "1x1"; a block of output by input channels, such as "4x1"; "N:M", which leaves at least N of
+  // each M neighbouring input channels; or "channels", which removes whole channels from the graph
+  // before the first step, and takes the sparsity as a share of the multiply-adds.
   std::string pattern = "1x1";
+  PruneMethod method = PruneMethod::kCompensated;
 };
 
 using Metrics = std::map<std::string, double>;
@@ -128,6 +135,13 @@ struct ValidationOptions {
 struct ModelHook {
   std::function<Result<std::string>(const std::string& model)> apply;
   std::function<Result<std::string>(const std::string& model)> undo;
+};
+
+// Seeded changes to the images of each step.
+struct Augmentation {
+  bool crop = false;
+  bool flip = false;  // Left to right.
+  bool colour = false;
 };
 
 struct TrainOptions {
@@ -160,6 +174,13 @@ struct TrainOptions {
   int threads = 0;                              // 0: what the CPU mask and the quota allow.
   ProgressCallback progress;
   Backend backend = Backend::kAuto;
+
+  // If unset: all three when distilling on image files or colour images, and otherwise none.
+  std::optional<Augmentation> augmentation;
+  bool prune_only = false;  // Takes no step.
+  // Share each step with the other ranks (<octet/distributed.h>). Every rank calls Create, Run and
+  // Step; on rank 0 alone, Save writes.
+  bool distributed = false;
 };
 
 struct EpochReport {
@@ -183,6 +204,11 @@ struct TrainReport {
   Metrics kept_metrics;
   double median_step_ms = 0;  // From Train alone; without validation and checkpoints.
   std::vector<std::string> warnings;
+
+  // After the pattern "channels": the share of the multiply-adds that is gone.
+  std::optional<double> removed_mac_share;
+  int64_t bytes_summed_per_step = 0;  // With several ranks: what each adds up with the others.
+  ModelCheck check;                   // From Train alone: the written model against the given one.
 };
 
 enum class TrainEvent {
@@ -207,8 +233,8 @@ OCTET_API Result<void> CheckTrainOptions(const TrainOptions& options);
 
 class Trainer;
 
-// What `octet train` does: it makes a Trainer, runs it, and saves the model. `prepare` gets the
-// trainer before its first step, to add hooks.
+// What `octet train` does: it makes a Trainer, runs it, saves the model, and compares that with the
+// given one. `prepare` gets the trainer before its first step, to add hooks.
 OCTET_API Result<TrainReport> Train(const std::string& model_path, const Data& data,
                                     const std::string& output_path,
                                     const TrainOptions& options = {},
@@ -231,8 +257,9 @@ class OCTET_API Trainer {
   bool done() const;
   const TrainReport& report() const;
 
-  // Writes the model as it is now: standard ONNX, and int8 with QAT. Unless it prunes, a run that
-  // is done has gone back to its best validated model, which may be the one that it started from.
+  // Writes the model as it is now: standard ONNX, and int8 with QAT. Unless it prunes gradually, a
+  // run that is done has gone back to its best validated model, which may be the one that it
+  // started from.
   Result<void> Save(const std::string& path) const;
   // Whether Save may write there, to be asked before the steps.
   Result<void> CheckOutput(const std::string& path) const;

@@ -30,7 +30,7 @@ struct TuneOptions {
 
   Data eval_data;  // By default the calibration data. Without labels, the float model gives them.
   // The first of its metrics is the score; if it has none, one that suits the labels and output.
-  // Its `timing_seconds`, `threads`, `progress` and `backend` are not read.
+  // Its `timing_seconds`, `threads`, `progress`, `backend` and `distributed` are not read.
   EvaluateOptions evaluation;
 
   // Gives the score instead, for the float model and then for each candidate.

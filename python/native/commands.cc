@@ -3,6 +3,7 @@
 
 #include "cli/command_line.h"
 #include "cli/format.h"
+#include "octet/distributed.h"
 #include "octet/spool.h"
 #include "python/native/arrays.h"
 #include "python/native/callbacks.h"
@@ -122,12 +123,18 @@ Object RunJob(const Object& handle, const Object& data, const Object& eval_data,
   return MakeTuple(internal::Dump(outcome.json, warnings), internal::Printable(outcome.text));
 }
 
+Object JoinRanks() {
+  const Rank rank = ValueOrRaise(WithoutGil([] { return JoinJob(); }));
+  return MakeTuple(int64_t{rank.index}, int64_t{rank.count});
+}
+
 }  // namespace
 
 std::vector<PyMethodDef> CommandFunctions() {
   return {Bind<NewJob>("new_job"),     Bind<DescribeFlags>("describe_flags"),
           Bind<SetFlag>("set_flag"),   Bind<RunJob>("run_job"),
-          Bind<NewSpool>("new_spool"), Bind<AppendCall>("append_call")};
+          Bind<NewSpool>("new_spool"), Bind<AppendCall>("append_call"),
+          Bind<JoinRanks>("join_job")};
 }
 
 }  // namespace octet::python

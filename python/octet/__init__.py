@@ -5,6 +5,7 @@
 """
 
 from octet import _native, ort
+from octet.distributed import Rank, join_job
 from octet.errors import (
     CancelledError,
     Error,
@@ -42,6 +43,7 @@ __all__ = [
     "OctetWarning",
     "OutOfResourcesError",
     "QuantizeReport",
+    "Rank",
     "Report",
     "State",
     "TensorInfo",
@@ -54,6 +56,7 @@ __all__ = [
     "convert",
     "evaluate",
     "inspect",
+    "join_job",
     "ort",
     "quantize",
     "train",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from octet import _data, _native, _progress
 from octet._arrays import path_text
+from octet.distributed import join_job
 from octet.errors import OctetWarning
 from octet.model import Model
 from octet.reports import Record, Report
@@ -76,6 +77,9 @@ def run(
     }
     job = _native.new_job(command)
     _set_flags(job, function, flags | dict.fromkeys(in_memory))
+    is_silent = bool(flags.get("distributed")) and join_job().index > 0
+    if is_silent and not callable(progress):
+        progress = False
 
     def score_handle(handle: _native.Handle) -> list[tuple[str, float]]:
         assert score is not None
@@ -91,6 +95,6 @@ def run(
         scorer = None if score is None else score_handle
         fields, text = _native.run_job(job, data, eval_data, show, scorer, higher_is_better, hook)
     report = report_type(json.loads(fields, object_hook=Record), text)
-    for warning in report.warnings:
+    for warning in () if is_silent else report.warnings:
         warnings.warn(warning, OctetWarning, stacklevel=3)
     return report

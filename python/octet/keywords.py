@@ -70,12 +70,14 @@ class Quantize(_Running, total=False):
     report: Path
     save_stats: Path
     stats: Path | Sequence[Path]
+    distributed: bool
 
 
 class Evaluate(_Running, _Scoring, total=False):
     """Of `octet.evaluate`."""
 
     metric: _Names
+    distributed: bool
 
 
 class Benchmark(_Running, total=False):
@@ -115,6 +117,7 @@ class Train(Quantize, _Scoring, total=False):
     reduction: Literal["mean", "sum"]
     seed: int
     no_shuffle: bool
+    augment: _Names
     optimizer: Literal["sgd", "adam", "adamw"]
     learning_rate: float
     lr: float
@@ -146,6 +149,7 @@ class Train(Quantize, _Scoring, total=False):
     learn_zero_points: bool
     sparsity: float
     pattern: str
+    prune_method: Literal["compensated", "magnitude"]
     prune: _Names
     initial_sparsity: float
     prune_start: int

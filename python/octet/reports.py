@@ -123,3 +123,10 @@ class TrainReport(Report):
     """Each has `loss`, `accuracy` and `metrics`."""
     kept_epoch: int
     metrics: dict[str, float]
+    bytes: int
+    float_bytes: int
+    outputs: list[Record]
+    """The error of each output against the given model, as for `quantize`."""
+    speedup: float
+    removed_mac_share: float
+    """Only with `pattern="channels"`."""

@@ -17,12 +17,13 @@ absl::Status RunAll(Graph graph, const Samples& samples, int threads, const Take
   OCTET_ASSIGN_OR_RETURN(
       const auto session,
       Session::Create(std::move(graph), {.threads = threads, .max_cached_plans = 2}));
-  return samples.ForEachInFileOrder([&](const Batch& call, const Sample& sample) -> absl::Status {
-    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                           WithContext(session->Run(call.inputs), Describe(call)));
-    take(sample.hash, outputs, call);
-    return absl::OkStatus();
-  });
+  return samples.Share(
+      [&](const Batch& call, const Sample&) {
+        return WithContext(session->Run(call.inputs), Describe(call));
+      },
+      [&](const Batch& call, const Sample& sample, const Parcel& outputs) {
+        take(sample.hash, outputs, call);
+      });
 }
 
 }  // namespace

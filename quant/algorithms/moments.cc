@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 #include <utility>
 
 #include "graph/ops/window.h"
 #include "kernels/parallel.h"
+#include "quant/algorithms/patches.h"
 #include "quant/calibration/collector.h"
 #include "quant/calibration/range.h"
+#include "quant/team/team.h"
 
 namespace octet::internal {
 namespace {
@@ -44,7 +45,7 @@ class Accumulator {
     const int64_t channels = values.shape()[1];
     const int64_t inner = values.shape()[2];
     if (channels != layer_.input_channels()) return absl::OkStatus();
-    for (const int64_t row : Pick(values.shape()[0] * inner, count, seed)) {
+    for (const int64_t row : PickPositions(values.shape()[0] * inner, count, seed)) {
       const float* first = values.data<float>() + row / inner * channels * inner + row % inner;
       for (int64_t c = 0; c < channels; ++c) patch_[c] = first[c * inner];
       Commit();
@@ -64,18 +65,6 @@ class Accumulator {
  private:
   static constexpr int64_t kCapacity = 64;
 
-  // One position from each of `count` equal stretches.
-  static std::vector<int64_t> Pick(int64_t positions, int64_t count, uint64_t seed) {
-    std::minstd_rand random(seed % std::minstd_rand::modulus);
-    std::vector<int64_t> picked(std::min(count, positions));
-    const auto size = static_cast<int64_t>(picked.size());
-    for (int64_t i = 0; i < size; ++i) {
-      const int64_t first = positions * i / size;
-      picked[i] = first + static_cast<int64_t>(random() % (positions * (i + 1) / size - first));
-    }
-    return picked;
-  }
-
   absl::Status AddWindows(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
     const Shape inverse = InversePermutation(tap.order);
     const Shape shape = Permute(tap.stored.shape(), inverse);
@@ -92,11 +81,11 @@ class Accumulator {
     const int64_t windows_before = windows_;
     // Later layers average neighbouring pixels, so an error that these share does more harm.
     constexpr float kNeighbourShare = 0.25F;
-    for (const int64_t position : Pick(images * pixels, count, seed)) {
+    for (const int64_t position : PickPositions(images * pixels, count, seed)) {
       const float* image = tap.stored.data<float>() + position / pixels * strides[0];
       const auto add_window = [&](int64_t pixel, float share) {
         for (int64_t k = 0; k < taps; ++k) {
-          const int64_t offset = OffsetOf(window, strides, pixel, k);
+          const int64_t offset = OffsetOfTap(window, strides, pixel, k);
           for (int64_t c = 0; c < shape[1] && offset >= 0; ++c)
             patch_[c * taps + k] += share * image[offset + c * strides[1]];
         }
@@ -129,21 +118,6 @@ class Accumulator {
     const int64_t step = turn % 2 == 0 ? 1 : -1;
     const int64_t at = pixel / stride % window.output[axis] + step;
     return at >= 0 && at < window.output[axis] ? pixel + step * stride : pixel;
-  }
-
-  // Where one tap of one output pixel reads; negative in the padding.
-  static int64_t OffsetOf(const Window& window, const Shape& strides, int64_t pixel, int64_t tap) {
-    int64_t offset = 0;
-    for (int axis = window.rank() - 1; axis >= 0; --axis) {
-      const int64_t at = pixel % window.output[axis] * window.strides[axis] +
-                         tap % window.kernel[axis] * window.dilations[axis] -
-                         window.pads_begin[axis];
-      if (at < 0 || at >= window.input[axis]) return -1;
-      offset += at * strides[axis + 2];
-      pixel /= window.output[axis];
-      tap /= window.kernel[axis];
-    }
-    return offset;
   }
 
   void Commit() {
@@ -191,12 +165,29 @@ class Accumulator {
 
 }  // namespace
 
+absl::Status TakeFromRank(int rank, InputMoments& moments) {
+  Team& team = Team::Current();
+  if (team.size() == 1) return absl::OkStatus();
+  Parcel own = {Tensor(DType::kInt64, {}, &moments.patches),
+                Tensor(DType::kFloat32, {std::ssize(moments.means)}, moments.means.data())};
+  for (Triangle& block : moments.blocks)
+    own.emplace_back(DType::kFloat32, Shape{std::ssize(block.storage())}, block.storage().data());
+  OCTET_ASSIGN_OR_RETURN(const Parcel theirs, team.From(rank, [&] { return own; }));
+  for (size_t i = 0; i < own.size() && rank != team.rank(); ++i)
+    std::copy_n(theirs[i].data<char>(), own[i].bytes(), own[i].data<char>());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& samples,
                                        const MomentOptions& options, const Workspace& workspace) {
   struct Job {
     Accumulator accumulator;
     std::vector<const Layer*> layers;
+    int64_t number;
   };
+  // Sums depend on their order, so ranks share the layers, and each runs all samples.
+  Team& team = Team::Current();
+  int64_t job_count = 0;
   std::map<std::string, std::vector<Job>> jobs;
   SessionOptions session_options{.threads = workspace.threads, .max_cached_plans = 2};
   for (const Layer* layer : model.layers()) {
@@ -207,7 +198,7 @@ absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& s
     if (input == nullptr) continue;
     std::vector<Job>& readers = jobs[layer->input()];
     if (readers.empty() || layer->is_convolution())
-      readers.push_back({{*layer, *input, options.block_size}});
+      readers.push_back({{*layer, *input, options.block_size}, {}, job_count++});
     readers.back().layers.push_back(layer);
     session_options.taps.insert(layer->input());
   }
@@ -218,9 +209,11 @@ absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& s
   int64_t done = 0;
   OCTET_RETURN_IF_ERROR(samples.ForEachInHashOrder([&](const Batch& call, const Sample& sample) {
     const RunOptions run{.on_tap = [&](const Tap& tap) {
-      for (Job& job : jobs[tap.name])
+      for (Job& job : jobs[tap.name]) {
+        if (!team.Owns(job.number)) continue;
         OCTET_RETURN_IF_ERROR(
             job.accumulator.Add(tap, call, CeilDiv(options.patches, samples.size()), sample.hash));
+      }
       return absl::OkStatus();
     }};
     OCTET_RETURN_IF_ERROR(WithContext(session->Run(call.inputs, run).status(), Describe(call)));
@@ -229,8 +222,8 @@ absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& s
   const ThreadScope threads(session->threads());
   for (auto& [value, readers] : jobs) {
     for (Job& job : readers) {
-      const auto finished =
-          std::make_shared<const InputMoments>(std::move(job.accumulator).Finish());
+      const auto finished = std::make_shared<InputMoments>(std::move(job.accumulator).Finish());
+      OCTET_RETURN_IF_ERROR(TakeFromRank(team.OwnerOf(job.number), *finished));
       for (const Layer* layer : job.layers) moments[layer->name()] = finished;
     }
   }

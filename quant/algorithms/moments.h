@@ -32,6 +32,9 @@ struct MomentOptions {
   int64_t block_size = 640;  // Memory and time grow in proportion.
 };
 
+// Gives every rank of the team the patches, means and sums of one of them.
+absl::Status TakeFromRank(int rank, InputMoments& moments);
+
 // For the ungrouped and depthwise convolutions and the linear layers whose inputs have statistics.
 absl::StatusOr<Moments> CollectMoments(const FloatModel& model, const Samples& samples,
                                        const MomentOptions& options, const Workspace& workspace);

@@ -8,10 +8,13 @@
 
 namespace octet::internal {
 
-// Whether a quarter or more of the weights are zero, but not all.
+inline constexpr double kLeastPrunedShare = 0.25;
+
+// Whether that share or more of the weights are zero, but not all.
 inline bool IsPruned(std::span<const float> weights) {
   const auto zeros = static_cast<size_t>(std::ranges::count(weights, 0.0F));
-  return zeros < weights.size() && 4 * zeros >= weights.size();
+  return zeros < weights.size() &&
+         static_cast<double>(zeros) >= kLeastPrunedShare * static_cast<double>(weights.size());
 }
 
 }  // namespace octet::internal

@@ -66,7 +66,8 @@ void AddProducts(const float* factors, int64_t factor_stride, const float* panel
   widest(factors, factor_stride, panel, count, sums);
 }
 
-Triangle::Triangle(int64_t size) : size_(size), values_(Offset(0, RoundUp(size, kPanelLanes))) {}
+Triangle::Triangle(int64_t size)
+    : size_(size), values_(Offset(size, (size - 1) / kPanelLanes * kPanelLanes)) {}
 
 void Triangle::AddGram(const float* x, int64_t capacity, int64_t rows) {
   const auto column = [&](int64_t index) {

@@ -4,6 +4,7 @@
 #define OCTET_QUANT_ALGORITHMS_TRIANGLE_H_
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace octet::internal {
@@ -24,6 +25,9 @@ class Triangle {
   // `row` is at most `column`.
   float& at(int64_t row, int64_t column) { return values_[Offset(row, column)]; }
   float at(int64_t row, int64_t column) const { return values_[Offset(row, column)]; }
+
+  // All entries, in an order of its own.
+  std::span<float> storage() { return values_; }
 
   // Adds x^T x, where x is [panels, capacity, kPanelLanes] and the first `rows` of `capacity`
   // count.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "quant/comparison/fidelity.h"
+#include "quant/team/team.h"
 
 namespace octet::internal {
 namespace {
@@ -18,6 +19,46 @@ void Observe(const Tap& tap, const Batch& call, TensorStatistics& statistics) {
       AddToHistograms(values.values<float>(), values.shape()[2], statistics.channels);
   if (skipped > 0 && statistics.not_finite == 0) statistics.first_not_finite = Describe(call);
   statistics.not_finite += skipped;
+}
+
+// Histograms of one range have the same bins, so their counts add up exactly.
+absl::Status SumOverRanks(Team& team, Statistics& statistics) {
+  std::vector<Histogram*> histograms;
+  std::vector<float> ranges;
+  std::vector<int64_t> counts = {statistics.samples};
+  Parcel own;
+  for (auto& [name, tensor] : statistics.tensors) {
+    own.push_back(TextTensor(tensor.first_not_finite));
+    counts.push_back(tensor.not_finite);
+    for (Histogram& channel : tensor.channels) {
+      histograms.push_back(&channel);
+      ranges.insert(ranges.end(), {channel.min, channel.max});
+    }
+  }
+  own.push_back(MakeVector(ranges));
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Parcel> all, team.Exchange(std::move(own)));
+  for (size_t i = 0; i < histograms.size(); ++i) {
+    for (const Parcel& parcel : all)
+      histograms[i]->Widen(parcel.back().data<float>()[2 * i],
+                           parcel.back().data<float>()[2 * i + 1]);
+    counts.insert(counts.end(), histograms[i]->counts.begin(), histograms[i]->counts.end());
+  }
+  const Tensor sums(DType::kInt64, {std::ssize(counts)}, counts.data());
+  OCTET_RETURN_IF_ERROR(team.Sum({&sums, 1}));
+
+  auto sum = counts.begin();
+  statistics.samples = *sum++;
+  for (size_t place = 0; auto& [name, tensor] : statistics.tensors) {
+    tensor.not_finite = *sum++;
+    for (const Parcel& parcel : std::views::reverse(all)) {
+      if (parcel[place].size() > 0) tensor.first_not_finite = TextOf(parcel[place]);
+    }
+    ++place;
+  }
+  for (Histogram* histogram : histograms) {
+    for (int64_t& count : histogram->counts) count = *sum++;
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -74,16 +115,24 @@ absl::Status CollectStatistics(const Graph& graph, std::span<const ObservedValue
     tensor.axis = observation.axis;
   }
   OCTET_ASSIGN_OR_RETURN(const auto session, Session::Create(graph, std::move(options)));
+  Team& team = Team::Current();
+  // What was there before must count once.
+  for (auto& [name, tensor] : statistics.tensors) {
+    if (!team.leads()) tensor = {std::vector<Histogram>(tensor.channels.size()), tensor.axis};
+  }
+  if (!team.leads()) statistics.samples = 0;
   int64_t done = 0;
-  return samples.ForEachInFileOrder([&](const Batch& call, const Sample&) {
+  OCTET_RETURN_IF_ERROR(samples.ForEachOwn([&](const Batch& call, const Sample&) {
     const RunOptions run{.on_tap = [&](const Tap& tap) {
       Observe(tap, call, statistics.tensors[tap.name]);
       return absl::OkStatus();
     }};
     OCTET_RETURN_IF_ERROR(WithContext(session->Run(call.inputs, run).status(), Describe(call)));
     statistics.samples += call.samples;
-    return workspace.Report("Calibrating", ++done, samples.size());
-  });
+    done = std::min(done + team.size(), samples.size());
+    return workspace.Report("Calibrating", done, samples.size());
+  }));
+  return team.size() > 1 ? SumOverRanks(team, statistics) : absl::OkStatus();
 }
 
 }  // namespace octet::internal

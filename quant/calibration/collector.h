@@ -14,7 +14,7 @@ namespace octet::internal {
 absl::StatusOr<Statistics> ProbeShapes(const Graph& graph, const Samples& samples,
                                        const Workspace& workspace);
 
-// Adds the samples to `statistics`, in constant memory.
+// Adds the samples to `statistics`, in constant memory. Each rank of a team runs its own.
 absl::Status CollectStatistics(const Graph& graph, std::span<const ObservedValue> observations,
                                const Samples& samples, const Workspace& workspace,
                                Statistics& statistics);

@@ -7,6 +7,7 @@
 #include "kernels/portable/random.h"
 #include "quant/calibration/statistics.h"
 #include "quant/samples/array.h"
+#include "quant/team/shares.h"
 
 namespace octet::internal {
 namespace {
@@ -42,16 +43,21 @@ std::pair<int64_t, int64_t> PlaceOf(const Sample& sample) { return {sample.batch
 absl::StatusOr<Samples> Samples::List(const Dataset& data, std::span<const Port> inputs,
                                       const Workspace& workspace) {
   std::vector<Sample> samples;
-  for (int64_t index = 0; index < data.batch_count(); ++index) {
+  // A batch that is split has several hashes.
+  const auto hash = [&](size_t index) -> absl::StatusOr<Parcel> {
     OCTET_ASSIGN_OR_RETURN(const Batch batch, data.Read(index));
-    if (CanSplit(batch, inputs)) {
-      for (int64_t row = 0; row < batch.samples; ++row)
-        samples.push_back({HashOf(RowOf(batch, row)), index, row});
-    } else {
-      samples.push_back({HashOf(batch), index, -1});
-    }
-    OCTET_RETURN_IF_ERROR(workspace.Report("Reading data", index + 1, data.batch_count()));
-  }
+    if (!CanSplit(batch, inputs)) return Parcel{MakeScalar(HashOf(batch))};
+    std::vector<uint64_t> hashes(batch.samples);
+    for (int64_t row = 0; row < batch.samples; ++row) hashes[row] = HashOf(RowOf(batch, row));
+    return Parcel{MakeVector(hashes)};
+  };
+  OCTET_RETURN_IF_ERROR(
+      ShareOut(FirstIndices(data.batch_count()), hash, [&](int64_t index, const Parcel& result) {
+        const std::span<const uint64_t> hashes = result[0].values<uint64_t>();
+        for (int64_t row = 0; row < std::ssize(hashes); ++row)
+          samples.push_back({hashes[row], index, hashes.size() > 1 ? row : -1});
+        return workspace.Report("Reading data", index + 1, data.batch_count());
+      }));
   OCTET_REQUIRE(!samples.empty(), "the calibration data has no samples");
   std::ranges::stable_sort(samples, {}, &Sample::hash);
   return Samples(data, std::move(samples));
@@ -95,14 +101,56 @@ absl::Status Samples::ForEachInHashOrder(const Visitor& visit) const {
   return absl::OkStatus();
 }
 
+absl::Status Samples::ForEachOwn(const Visitor& visit) const {
+  const Team& team = Team::Current();
+  Samples own = *this;
+  std::erase_if(own.samples_, [&](const Sample& sample) { return !team.Owns(sample.batch); });
+  const TeamScope alone;
+  return own.ForEachInFileOrder(visit);
+}
+
+absl::Status Samples::Share(
+    const std::function<absl::StatusOr<Parcel>(const Batch& call, const Sample& sample)>& work,
+    const std::function<void(const Batch& call, const Sample& sample, const Parcel& result)>& take)
+    const {
+  std::vector<Sample> ordered = samples_;
+  std::ranges::sort(ordered, {}, PlaceOf);
+  std::vector<int64_t> batches(ordered.size());
+  std::ranges::transform(ordered, batches.begin(), &Sample::batch);
+  int64_t last_read = -1;
+  Batch batch;
+  return ShareOut(
+      batches,
+      [&](size_t item) -> absl::StatusOr<Parcel> {
+        const Sample& sample = ordered[item];
+        if (std::exchange(last_read, sample.batch) != sample.batch) {
+          OCTET_ASSIGN_OR_RETURN(batch, data_->Read(sample.batch));
+        }
+        const Batch call = RowOf(batch, sample.row);
+        RestartRandomDraws(sample.hash);
+        OCTET_ASSIGN_OR_RETURN(Parcel result, work(call, sample));
+        PushBatch(WithoutFloats(call), result);
+        return result;
+      },
+      [&](size_t item, Parcel result) {
+        const Batch call = PopBatch(result);
+        take(call, ordered[item], result);
+        return absl::OkStatus();
+      });
+}
+
 absl::StatusOr<uint64_t> HashData(const Dataset& data, const Workspace& workspace) {
   uint64_t hash = 0;
-  for (int64_t index = 0; index < data.batch_count(); ++index) {
-    OCTET_ASSIGN_OR_RETURN(const Batch batch, data.Read(index));
-    for (const Tensor& input : batch.inputs) hash = HashTensor(input, hash);
-    if (batch.labels.defined()) hash = HashTensor(batch.labels, hash);
-    OCTET_RETURN_IF_ERROR(workspace.Report("Reading data", index + 1, data.batch_count()));
-  }
+  const auto read = [&](size_t index) -> absl::StatusOr<Parcel> {
+    OCTET_ASSIGN_OR_RETURN(Batch batch, data.Read(index));
+    if (batch.labels.defined()) batch.inputs.push_back(batch.labels);
+    return batch.inputs;
+  };
+  OCTET_RETURN_IF_ERROR(
+      ShareOut(FirstIndices(data.batch_count()), read, [&](int64_t index, const Parcel& tensors) {
+        for (const Tensor& tensor : tensors) hash = HashTensor(tensor, hash);
+        return workspace.Report("Reading data", index + 1, data.batch_count());
+      }));
   return hash;
 }
 

@@ -11,6 +11,7 @@
 #include "graph/ir/graph.h"
 #include "quant/samples/dataset.h"
 #include "quant/samples/progress.h"
+#include "quant/team/parcel.h"
 
 namespace octet::internal {
 
@@ -36,7 +37,7 @@ class Samples {
  public:
   using Visitor = std::function<absl::Status(const Batch& call, const Sample& sample)>;
 
-  // Reads all of the data once, and sorts it by hash.
+  // Reads all of the data once, each rank its share, and sorts it by hash.
   static absl::StatusOr<Samples> List(const Dataset& data, std::span<const Port> inputs,
                                       const Workspace& workspace);
 
@@ -44,9 +45,17 @@ class Samples {
   // At most `count` samples, from `first` on.
   Samples Subset(int64_t first, int64_t count) const;
 
-  // The fastest way to read them.
+  // Every rank of a team visits all. The first is the fastest way to read them.
   absl::Status ForEachInFileOrder(const Visitor& visit) const;
   absl::Status ForEachInHashOrder(const Visitor& visit) const;
+  // Each rank visits those that it owns, in file order, as a team of one.
+  absl::Status ForEachOwn(const Visitor& visit) const;
+  // The owners do `work`, and every rank takes all results, as ShareBatches gives them. They come
+  // in file order.
+  absl::Status Share(
+      const std::function<absl::StatusOr<Parcel>(const Batch& call, const Sample& sample)>& work,
+      const std::function<void(const Batch& call, const Sample& sample, const Parcel& result)>&
+          take) const;
 
  private:
   Samples(const Dataset& data, std::vector<Sample> samples)

@@ -58,5 +58,16 @@ TEST_F(Released, ACheckpointIsResumed) {
     EXPECT_NEAR(resumed.Number(loss), whole.Number(loss), 1e-4);
 }
 
+TEST_F(Released, ACheckpointKeepsTheDefaultsOfItsRelease) {
+  const std::string train =
+      "train colours.onnx --data colours.npz --batch 8 --lr 0.01 --schedule constant --loss "
+      "distill --sparsity 0.5 --prune-in-steps "
+      "--prune-end 1 --threads 1 -o again.onnx --json --steps ";
+  Ok(train + "3 --resume pruned.checkpoint --checkpoint later.checkpoint");
+  EXPECT_NEAR(Ok(train + "4 --resume later.checkpoint").Number("/losses/3"),
+              Ok(train + "4 --prune-method magnitude --augment none").Number("/losses/3"), 1e-4);
+  Ok(train + "4 --qat lsq --effort fast --resume qat.checkpoint");
+}
+
 }  // namespace
 }  // namespace octet::internal

@@ -23,6 +23,20 @@ TEST_F(Cli, TrainWritesAModelThatScoresWhatValidationSaid) {
               testing::AllOf(HasSubstr("by step"), HasSubstr("top1 by epoch")));
 }
 
+TEST_F(Cli, TrainEndsWithErrorSizeAndSpeed) {
+  const std::string command =
+      absl::StrCat(kTrain, "--epochs 0 --eval-data test.npz --eval-samples 100 ");
+  EXPECT_THAT(Ok(command + "--sparsity 0.3 --pattern channels").out,
+              testing::AllOf(HasSubstr("of the multiply-adds removed"), HasSubstr("size"),
+                             HasSubstr("speed-up"), HasSubstr("SQNR"), HasSubstr("top1")));
+  const Finished ruined = Ok(command + "--sparsity 0.95 --prune-method magnitude --json");
+  EXPECT_EQ(ruined.Text("/verdict"), "inaccurate");
+  EXPECT_THAT(ruined.err, HasSubstr("far from the given one"));
+  EXPECT_EQ(ruined.Number("/outputs/0/sqnr_db"),
+            Ok("eval model.onnx model.trained.onnx --data test.npz --samples 100 --json")
+                .Number("/models/1/outputs/0/sqnr_db"));
+}
+
 TEST_F(Cli, TrainResumesToTheSameBytes) {
   const std::string command = absl::StrCat(kTrain, "--schedule constant --lr 0.001 ");
   Ok(command + "--steps 3 -o whole.onnx");
@@ -42,6 +56,11 @@ TEST_F(Cli, TrainRefusesWrongUsageAndStopsWhenItDiverges) {
   const auto train = [this](const char* flags) { return Octet(absl::StrCat(kTrain, flags)); };
   EXPECT_TRUE(Failed(train("--weight-bits 4"), 2, {"--qat"}));
   EXPECT_TRUE(Failed(train("--sparsity 0.5 --pattern 4"), 2, {"pattern"}));
+  EXPECT_TRUE(Failed(train("--epochs 0"), 2, {"--sparsity"}));
+  EXPECT_TRUE(Failed(train("--sparsity 0.5 --pattern channels --prune-end 2"), 2, {"at once"}));
+  EXPECT_TRUE(Failed(train("--sparsity 0.99 --pattern Channels"), 1,
+                     {"model.onnx", "at most", "lower --sparsity"}));
+  EXPECT_TRUE(Failed(train("--augment flip,spin"), 2, {"'spin'", "crop, flip and colour"}));
   EXPECT_TRUE(Failed(train("--resume test.npz"), 1, {"test.npz", "not a checkpoint"}));
   EXPECT_TRUE(Failed(train("--optimizer sgd --lr 1e30 -o out.onnx"), 1,
                      {"training stopped", "learning rate"}));

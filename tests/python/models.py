@@ -35,6 +35,26 @@ def parse(graph: str, **metadata: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def with_weights(graph: str, inputs: int = 1, seed: int = 0) -> bytes:
+    """Its further inputs become random weights, positive ones if their names start with var."""
+    model = onnx.load_from_string(parse(graph))
+    random = np.random.default_rng(seed)
+    for port in model.graph.input[inputs:]:
+        shape = [axis.dim_value for axis in port.type.tensor_type.shape.dim]
+        values = random.normal(0, np.prod(shape) ** -0.25, shape)
+        if port.name.startswith("var"):
+            values = random.uniform(0.5, 2, shape)
+        tensor = onnx.numpy_helper.from_array(values.astype(np.float32), port.name)
+        model.graph.initializer.append(tensor)
+    del model.graph.input[inputs:]
+    return bytes(model.SerializeToString())
+
+
+def weights_of(model: Path) -> dict[str, Array]:
+    tensors = onnx.load(model).graph.initializer
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+
+
 def samples(name: str, count: int) -> dict[str, Array]:
     with np.load(EXAMPLE / f"{name}.npz") as arrays:
         return {key: arrays[key][:count] for key in arrays}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# run_pytest.sh PYTHON WHEEL [PYTEST_ARGUMENT...]: installs the wheel with pip, and tests that.
+# run_pytest.sh PYTHON WHEEL PYTEST_ARGUMENT...: installs the wheel with pip, and tests that.
 set -euo pipefail
 python=$(realpath "$1")
 export PYTHONNOUSERSITE=1 PYTHONPYCACHEPREFIX=$TEST_TMPDIR/bytecode
@@ -11,4 +11,4 @@ cp -f "$2" "$OCTET_WHEEL"
 python=$TEST_TMPDIR/venv/bin/python
 "$python" -m pip install --quiet --no-index --no-cache-dir --root-user-action=ignore "$OCTET_WHEEL"
 exec "$python" -m pytest -ra -p no:cacheprovider --basetemp="$TEST_TMPDIR/files" \
-  --junitxml="$XML_OUTPUT_FILE" tests/python "${@:3}"
+  --junitxml="$XML_OUTPUT_FILE" "${@:3}"

@@ -11,7 +11,7 @@
 namespace octet::internal {
 namespace {
 
-class Int8Quantizer : public Quantizer {
+class Int8Quantizer : public ModelQuantizer {
  public:
   explicit Int8Quantizer(QuantizeOptions options) : options_(std::move(options)) {}
 
@@ -62,7 +62,7 @@ class Int8Quantizer : public Quantizer {
 };
 
 // It keeps nothing of the float model, which may be large.
-class WeightOnlyQuantizer : public Quantizer {
+class WeightOnlyQuantizer : public ModelQuantizer {
  public:
   explicit WeightOnlyQuantizer(QuantizeOptions options) : options_(std::move(options)) {}
 
@@ -92,7 +92,7 @@ class WeightOnlyQuantizer : public Quantizer {
 
 }  // namespace
 
-std::unique_ptr<Quantizer> Quantizer::For(QuantizeOptions options) {
+std::unique_ptr<ModelQuantizer> ModelQuantizer::For(QuantizeOptions options) {
   if (options.approach == Approach::kWeightOnly)
     return std::make_unique<WeightOnlyQuantizer>(std::move(options));
   return std::make_unique<Int8Quantizer>(std::move(options));

@@ -13,11 +13,11 @@
 namespace octet::internal {
 
 // For one model. Quantize comes first.
-class Quantizer {
+class ModelQuantizer {
  public:
   // The options' recipe rules have been expanded.
-  static std::unique_ptr<Quantizer> For(QuantizeOptions options);
-  virtual ~Quantizer() = default;
+  static std::unique_ptr<ModelQuantizer> For(QuantizeOptions options);
+  virtual ~ModelQuantizer() = default;
 
   // `graph` has been simplified. `data` may be null, and must outlive the quantizer.
   virtual absl::StatusOr<QuantizedModel> Quantize(Graph graph, const Dataset* data) = 0;

@@ -4,7 +4,9 @@
 #include "engine/simplify.h"
 #include "graph/onnx/export.h"
 #include "graph/onnx/import.h"
+#include "quant/team/team.h"
 #include "toolkit/api/output_path.h"
+#include "toolkit/data/sources/shared.h"
 
 namespace octet::internal {
 namespace {
@@ -18,12 +20,17 @@ absl::Status FileJob::Start(Paths paths) {
   paths_.inputs.push_back(paths_.model);
   std::erase(paths_.inputs, "");
   std::erase(paths_.outputs, "");
+  if (!Team::Current().leads()) return absl::OkStatus();
   for (const std::string& output : paths_.outputs)
     OCTET_RETURN_IF_ERROR(CheckOutputFile(output, paths_.inputs));
   return CheckOutputsDiffer(paths_.outputs);
 }
 
 absl::Status FileJob::PlanModel(const std::string& path) {
+  if (!Team::Current().leads()) {
+    output_path_ = path;
+    return absl::OkStatus();
+  }
   OCTET_RETURN_IF_ERROR(CheckOutputFile(path, paths_.inputs));
   OCTET_RETURN_IF_ERROR(WithContext(CheckAreNoInputs({ExternalDataOf(path)}, paths_.inputs),
                                     absl::StrCat(path, ": the place for its external data")));
@@ -47,6 +54,7 @@ absl::StatusOr<Graph> FileJob::Import() {
   std::vector<std::string> external_files;
   OCTET_ASSIGN_OR_RETURN(Graph graph, ImportModelFile(paths_.model, &external_files));
   OCTET_RETURN_IF_ERROR(AddInputs(external_files));
+  OCTET_RETURN_IF_ERROR(RequireSameModel(paths_.model, graph));
   return graph;
 }
 
@@ -63,7 +71,7 @@ absl::StatusOr<LoadedModel> FileJob::Load(int threads, Backend backend) {
 
 absl::StatusOr<OpenedData> FileJob::Open(const Data& data, const Graph& graph) {
   OCTET_RETURN_IF_ERROR(AddInputs(PathsOf(data)));
-  OCTET_ASSIGN_OR_RETURN(OpenedData opened, OpenData(data, graph.inputs, graph.metadata));
+  OCTET_ASSIGN_OR_RETURN(OpenedData opened, OpenSharedData(data, graph.inputs, graph.metadata));
   OCTET_RETURN_IF_ERROR(AddInputs(opened.files));
   return opened;
 }
@@ -74,7 +82,7 @@ void FileJob::Record(const OpenedData& opened) {
 
 absl::Status FileJob::Write(Graph graph) const {
   for (const auto& [key, value] : metadata_) graph.metadata[key] = value;
-  return ExportModelFile(graph, output_path_);
+  return Team::Current().OnLeader([&] { return ExportModelFile(graph, output_path_); });
 }
 
 std::vector<std::string> FileJob::WithoutFolders(std::vector<std::string> texts) const {

@@ -13,7 +13,8 @@
 namespace octet::internal {
 
 // Loads the model, opens the data, records the metadata and writes the result. It thus learns of
-// every file that is read, and refuses each step after which an output would replace one.
+// every file that is read, and refuses each step after which an output would replace one. In a
+// team, the leader alone looks at the outputs and writes them.
 class FileJob {
  public:
   // Any of them but the first may be empty.

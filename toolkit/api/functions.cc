@@ -4,6 +4,7 @@
 #include "graph/passes/precision.h"
 #include "octet/recipe.h"
 #include "toolkit/api/file_job.h"
+#include "toolkit/api/ranks.h"
 #include "toolkit/data/images/decode.h"
 #include "toolkit/data/images/preprocessing.h"
 #include "toolkit/data/inputs.h"
@@ -17,7 +18,9 @@ using internal::AtBoundary;
 
 Result<Evaluation> Evaluate(const std::vector<std::string>& model_paths, const Data& data,
                             const EvaluateOptions& options) {
-  return AtBoundary([&] { return internal::EvaluateFiles(model_paths, data, options); });
+  EvaluateOptions own = options;
+  return internal::ResultOfTeam(own.distributed, own.threads,
+                                [&] { return internal::EvaluateFiles(model_paths, data, own); });
 }
 
 Result<void> CheckMetricName(const std::string& name) {
@@ -64,6 +67,7 @@ Result<Tensor> PrepareImage(std::string_view file_bytes, const TensorInfo& input
 Result<void> Convert(const std::string& model_path, FloatPrecision precision,
                      const std::string& output_path) {
   return AtBoundary([&]() -> absl::Status {
+    const internal::TeamScope alone;
     internal::FileJob job;
     OCTET_RETURN_IF_ERROR(job.Start({model_path}));
     OCTET_RETURN_IF_ERROR(job.PlanModel(output_path));

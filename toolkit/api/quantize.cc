@@ -7,6 +7,7 @@
 #include "quant/samples/decoder.h"
 #include "toolkit/api/approach.h"
 #include "toolkit/api/file_job.h"
+#include "toolkit/api/ranks.h"
 #include "toolkit/api/report.h"
 #include "toolkit/evaluate/evaluate.h"
 #include "toolkit/evaluate/verdict.h"
@@ -53,7 +54,7 @@ class QuantizeRun {
   EvaluateOptions evaluation_;
   FileJob job_;
   OpenedData opened_;
-  std::unique_ptr<Quantizer> quantizer_;
+  std::unique_ptr<ModelQuantizer> quantizer_;
   QuantizeReport report_;
   Data check_data_;
   ModelCheck check_;
@@ -79,6 +80,7 @@ absl::Status QuantizeRun::WriteModel(const std::string& model_path,
   std::vector<std::string> warnings;
   OCTET_RETURN_IF_ERROR(CheckNeedsNoTraining(options, warnings));
   OCTET_RETURN_IF_ERROR(CheckQuantizing(options));
+  OCTET_RETURN_IF_ERROR(RequireSameQuantizing(options));
   OCTET_RETURN_IF_ERROR(job_.Start({model_path,
                                     InputPaths(model_path, data_, options),
                                     {options.save_statistics, options.report_path}}));
@@ -90,7 +92,7 @@ absl::Status QuantizeRun::WriteModel(const std::string& model_path,
     OCTET_ASSIGN_OR_RETURN(opened_, job_.Open(data_, graph));
   }
   OCTET_RETURN_IF_ERROR(OpenEvalData(graph));
-  quantizer_ = Quantizer::For(std::move(options));
+  quantizer_ = ModelQuantizer::For(std::move(options));
   OCTET_ASSIGN_OR_RETURN(
       QuantizedModel model,
       WithContext(quantizer_->Quantize(std::move(graph), opened_.dataset.get()), model_path));
@@ -118,7 +120,7 @@ absl::Status QuantizeRun::CheckModel() {
                                    data_.samples > 0 ? data_.samples : INT64_MAX);
   }
   Result<Evaluation> evaluation = AtBoundary([&] {
-    return EvaluateFiles({job_.model_path(), job_.output_path()}, check_data_, options, data_);
+    return EvaluateWritten(job_.model_path(), job_.output_path(), check_data_, options, data_);
   });
   working_seconds_ = watch_.seconds();
   if (!evaluation) {
@@ -145,8 +147,14 @@ absl::StatusOr<std::string> QuantizeRun::Blame() {
   constexpr double kMostSeconds = 60;
   const Verdict verdict = check_.verdict;
   if (verdict != Verdict::kInaccurate && verdict != Verdict::kLengthsDiffer) return "";
-  return quantizer_->Blame(verdict, check_data_,
-                           std::clamp(working_seconds_ / 2, kLeastSeconds, kMostSeconds));
+  const double seconds = std::clamp(working_seconds_ / 2, kLeastSeconds, kMostSeconds);
+  OCTET_ASSIGN_OR_RETURN(const Parcel blame,
+                         Team::Current().From(0, [&]() -> absl::StatusOr<Parcel> {
+                           OCTET_ASSIGN_OR_RETURN(const std::string text,
+                                                  quantizer_->Blame(verdict, check_data_, seconds));
+                           return Parcel{TextTensor(text)};
+                         }));
+  return TextOf(blame[0]);
 }
 
 absl::Status QuantizeRun::WriteReport() {
@@ -173,27 +181,33 @@ absl::Status QuantizeRun::WriteReport() {
 
 Result<QuantizeReport> Quantize(const std::string& model_path, const Data& data,
                                 const std::string& output_path, const QuantizeOptions& options) {
-  return internal::AtBoundary([&]() -> absl::StatusOr<QuantizeReport> {
-    internal::QuantizeRun run(data, options, {});
-    OCTET_RETURN_IF_ERROR(run.WriteModel(model_path, output_path));
-    if (!options.report_path.empty()) OCTET_RETURN_IF_ERROR(run.CheckModel());
-    OCTET_RETURN_IF_ERROR(run.WriteReport());
-    return run.result().report;
-  });
+  QuantizeOptions own = options;
+  return internal::ResultOfTeam(
+      own.distributed, own.threads, [&]() -> absl::StatusOr<QuantizeReport> {
+        internal::QuantizeRun run(data, own, {});
+        OCTET_RETURN_IF_ERROR(run.WriteModel(model_path, output_path));
+        if (!options.report_path.empty()) OCTET_RETURN_IF_ERROR(run.CheckModel());
+        OCTET_RETURN_IF_ERROR(
+            internal::Team::Current().OnLeader([&] { return run.WriteReport(); }));
+        return run.result().report;
+      });
 }
 
 Result<CheckedModel> QuantizeAndCheck(
     const std::string& model_path, const Data& data, const std::string& output_path,
     const QuantizeOptions& options, const CheckOptions& check,
     const std::function<void(const CheckedModel&)>& before_report) {
-  return internal::AtBoundary([&]() -> absl::StatusOr<CheckedModel> {
-    internal::QuantizeRun run(data, options, check);
-    OCTET_RETURN_IF_ERROR(run.WriteModel(model_path, output_path));
-    OCTET_RETURN_IF_ERROR(run.CheckModel());
-    if (before_report) before_report(run.result());
-    OCTET_RETURN_IF_ERROR(run.WriteReport());
-    return run.result();
-  });
+  QuantizeOptions own = options;
+  return internal::ResultOfTeam(
+      own.distributed, own.threads, [&]() -> absl::StatusOr<CheckedModel> {
+        internal::QuantizeRun run(data, own, check);
+        OCTET_RETURN_IF_ERROR(run.WriteModel(model_path, output_path));
+        OCTET_RETURN_IF_ERROR(run.CheckModel());
+        if (before_report) before_report(run.result());
+        OCTET_RETURN_IF_ERROR(
+            internal::Team::Current().OnLeader([&] { return run.WriteReport(); }));
+        return run.result();
+      });
 }
 
 }  // namespace octet

@@ -8,6 +8,7 @@
 #include "octet/evaluate.h"
 #include "quant/comparison/fidelity.h"
 #include "quant/samples/progress.h"
+#include "quant/team/team.h"
 #include "toolkit/api/file_job.h"
 #include "toolkit/api/output_path.h"
 #include "toolkit/data/numpy/writer.h"
@@ -176,6 +177,7 @@ absl::StatusOr<SavedOutputs> SaveOutputsOfFile(const std::string& model_path, co
 
 Result<SavedOutputs> SaveOutputs(const std::string& model_path, const Data& data,
                                  const std::string& output_path, const SaveOptions& options) {
+  const internal::TeamScope alone;
   return internal::AtBoundary(
       [&] { return internal::SaveOutputsOfFile(model_path, data, output_path, options); });
 }

@@ -4,6 +4,8 @@
 
 #include "engine/api/boundary.h"
 #include "toolkit/api/output_path.h"
+#include "toolkit/api/ranks.h"
+#include "toolkit/api/training_check.h"
 #include "toolkit/quantize/stopwatch.h"
 #include "toolkit/train/options.h"
 
@@ -16,11 +18,15 @@ Result<void> CheckTrainOptions(const TrainOptions& options) {
 Result<TrainReport> Train(const std::string& model_path, const Data& data,
                           const std::string& output_path, const TrainOptions& options,
                           const std::function<void(Trainer&)>& prepare) {
-  return internal::AtBoundary([&]() -> absl::StatusOr<TrainReport> {
+  TrainOptions own = options;
+  return internal::ResultOfTeam(own.distributed, own.threads, [&]() -> absl::StatusOr<TrainReport> {
     // Creating a trainer may calibrate, so what can be checked before that is.
-    OCTET_RETURN_IF_ERROR(internal::CheckOutputFile(
-        output_path, {model_path, options.resume, options.qat.quantize.save_statistics}));
-    Result<Trainer> trainer = Trainer::Create(model_path, data, options);
+    OCTET_RETURN_IF_ERROR(internal::Team::Current().OnLeader([&] {
+      return internal::CheckOutputFile(output_path,
+                                       {model_path, own.resume, own.qat.quantize.save_statistics});
+    }));
+    std::optional<Result<Trainer>> created = Trainer::Create(model_path, data, own);
+    Result<Trainer>& trainer = *created;
     if (!trainer) return internal::ToStatus(trainer.error());
     std::vector<double> times;
     internal::Stopwatch step;
@@ -36,6 +42,8 @@ Result<TrainReport> Train(const std::string& model_path, const Data& data,
     if (done) done = trainer->Save(output_path);
     if (!done) return internal::ToStatus(done.error());
     TrainReport report = trainer->report();
+    created.reset();  // The check needs its memory.
+    OCTET_RETURN_IF_ERROR(internal::CheckTrained(model_path, data, output_path, own, report));
     std::ranges::sort(times);
     if (!times.empty())
       report.median_step_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;

@@ -10,6 +10,7 @@
 #include "graph/onnx/import.h"
 #include "graph/passes/qoperator.h"
 #include "octet/train.h"
+#include "toolkit/api/ranks.h"
 #include "toolkit/api/training_labels.h"
 #include "toolkit/api/validator.h"
 #include "toolkit/data/sources/class_names.h"
@@ -59,6 +60,7 @@ struct Trainer::State {
   std::unique_ptr<internal::Training> training;
   std::vector<TrainHook> hooks;
   bool stepping = false;
+  bool writes = true;  // Not on the ranks after the first.
 };
 
 absl::Status Trainer::State::Open(const Data& data) {
@@ -111,8 +113,10 @@ absl::Status Trainer::State::Open(const Data& data) {
     };
   }
   OCTET_ASSIGN_OR_RETURN(
-      training, WithContext(internal::Training::Create(std::move(graph), *opened.dataset,
-                                                       data.batch, options, std::move(callbacks)),
+      training, WithContext(internal::Training::Create(
+                                std::move(graph),
+                                {*opened.dataset, data.batch, !opened.preprocess_record.empty()},
+                                options, std::move(callbacks)),
                             model_path));
   warnings.insert(warnings.end(), opened.notes.begin(), opened.notes.end());
   for (const std::string& warning : warnings) training->Warn(warning);
@@ -146,7 +150,8 @@ absl::Status Trainer::State::Step() {
   OCTET_REQUIRE(!stepping, "a hook may not call Run or Step");
   stepping = true;
   const absl::Cleanup leave = [this] { stepping = false; };
-  return internal::WithContext(training->Step(), model_path);
+  return internal::InTeam(options.distributed, options.threads,
+                          [this] { return internal::WithContext(training->Step(), model_path); });
 }
 
 Trainer::Trainer(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -156,10 +161,12 @@ Trainer::~Trainer() = default;
 
 Result<Trainer> Trainer::Create(const std::string& model_path, const Data& data,
                                 const TrainOptions& options) {
-  return internal::AtBoundary([&]() -> absl::StatusOr<Trainer> {
+  TrainOptions own = options;
+  return internal::ResultOfTeam(own.distributed, own.threads, [&]() -> absl::StatusOr<Trainer> {
     auto state = std::make_unique<State>();
     state->model_path = model_path;
-    state->options = options;
+    state->options = own;
+    state->writes = internal::Team::Current().leads();
     OCTET_RETURN_IF_ERROR(state->Open(data));
     return Trainer(std::move(state));
   });
@@ -181,10 +188,14 @@ const TrainReport& Trainer::report() const { return state_->training->report(); 
 std::vector<TrainHook>& Trainer::hooks() { return state_->hooks; }
 
 Result<void> Trainer::CheckOutput(const std::string& path) const {
+  if (!state_->writes) return {};
+  const internal::TeamScope alone;
   return internal::AtBoundary([&] { return state_->job.PlanModel(path); });
 }
 
 Result<void> Trainer::Save(const std::string& path) const {
+  if (!state_->writes) return {};
+  const internal::TeamScope alone;
   return internal::AtBoundary([&]() -> absl::Status {
     const TrainOptions& options = state_->options;
     internal::FileJob& job = state_->job;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "engine/api/boundary.h"
+#include "toolkit/api/ranks.h"
 #include "toolkit/api/report.h"
 #include "toolkit/data/sources/open.h"
 #include "toolkit/evaluate/evaluate.h"
@@ -51,8 +52,8 @@ class TuningRun : public Keeper {
 
   absl::StatusOr<TuneReport> Run() {
     OCTET_RETURN_IF_ERROR(Open());
-    absl::Status ended = Search();
-    const bool out_of_time = budget_.Ended(ended) && !CheckTime().ok();
+    absl::Status ended = team_.Together([&] { return Search(); });
+    OCTET_ASSIGN_OR_RETURN(const bool out_of_time, budget_.Ended(ended));
     if (!ended.ok() && !out_of_time && !absl::IsOutOfRange(ended)) return ended;
     if (!kept_) {
       OCTET_REQUIRE(!had_output_, output_path_,
@@ -126,8 +127,13 @@ class TuningRun : public Keeper {
   absl::Status Open() {
     OCTET_RETURN_IF_ERROR(CheckTuneOptions(options_));
     OCTET_RETURN_IF_ERROR(CheckNeedsNoTraining(options_.quantize, notes_));
+    OCTET_RETURN_IF_ERROR(RequireSameQuantizing(options_.quantize));
+    OCTET_RETURN_IF_ERROR(team_.RequireSame(
+        "another goal or strategy",
+        HashBytes(absl::StrCat(options_.max_drop, " ", options_.absolute, options_.strategy,
+                               options_.objective, options_.max_trials, " ", options_.seed))));
     // A recipe's workspace need not exist yet. The next check reports a failure.
-    if (std::error_code error; options_.quantize.recipe_rules)
+    if (std::error_code error; options_.quantize.recipe_rules && team_.leads())
       std::filesystem::create_directories(std::filesystem::path(options_.state_path).parent_path(),
                                           error);
     OCTET_RETURN_IF_ERROR(job_.Start(
@@ -136,7 +142,8 @@ class TuningRun : public Keeper {
          {options_.state_path, options_.quantize.save_statistics, options_.quantize.report_path}}));
     OCTET_RETURN_IF_ERROR(job_.PlanModel(output_path_));
     std::error_code error;
-    had_output_ = std::filesystem::is_regular_file(output_path_, error);
+    OCTET_ASSIGN_OR_RETURN(had_output_, team_.Any(team_.leads() && std::filesystem::is_regular_file(
+                                                                       output_path_, error)));
     OCTET_ASSIGN_OR_RETURN(reference_,
                            job_.Load(options_.quantize.threads, options_.quantize.backend));
     const Graph& graph = reference_.graph();
@@ -187,11 +194,13 @@ class TuningRun : public Keeper {
   absl::Status CalibrateWith(const Source& source, Effort effort) {
     QuantizeOptions settings = options_.quantize;
     settings.effort = effort;
-    OCTET_ASSIGN_OR_RETURN(
-        Calibration calibration,
-        WithContext(CalibrateAsAsked(reference_.graph(), source.opened.dataset.get(), settings),
-                    model_path_));
-    last_ = std::make_shared<Calibration>(std::move(calibration));
+    // Time may run out on one rank alone, and all must go on with the same calibration.
+    absl::StatusOr<Calibration> calibration;
+    OCTET_RETURN_IF_ERROR(team_.Together([&] {
+      calibration = CalibrateAsAsked(reference_.graph(), source.opened.dataset.get(), settings);
+      return WithContext(calibration.status(), model_path_);
+    }));
+    last_ = std::make_shared<Calibration>(*std::move(calibration));
     untuned_ = {last_->plan, last_->layer_sqnr_db};
     settings.rules = callers_rules_;
     recipe_ = RecordRecipe(settings, source.data, source.opened, last_.get());
@@ -206,7 +215,8 @@ class TuningRun : public Keeper {
     OCTET_RETURN_IF_ERROR(CalibrateWith(source, Effort::kFast));
     absl::Status status =
         budget_.Within(kCalibrationShare, [&] { return CalibrateWith(source, effort); });
-    if (!budget_.Ended(status)) return status;
+    OCTET_ASSIGN_OR_RETURN(const bool out_of_time, budget_.Ended(status));
+    if (!out_of_time) return status;
     options_.quantize.effort = Effort::kFast;
     notes_.emplace_back("the time budget allowed calibration with --effort fast only");
     return absl::OkStatus();
@@ -219,7 +229,8 @@ class TuningRun : public Keeper {
     const Journal::Values score = {float_score};
     OCTET_ASSIGN_OR_RETURN(const Journal::Values circumstances,
                            CircumstancesOf(*eval_.dataset, options_));
-    journal_.StartAnewUnless({{kFloatScoreKey, score}, {kCircumstancesKey, circumstances}});
+    OCTET_RETURN_IF_ERROR(
+        journal_.StartAnewUnless({{kFloatScoreKey, score}, {kCircumstancesKey, circumstances}}));
     OCTET_REQUIRE(std::isfinite(score[0]), "the float model's ", report_.metric, " is ", score[0],
                   "; check the labels, or choose another --metric");
     report_.float_score = score[0];
@@ -254,6 +265,7 @@ class TuningRun : public Keeper {
     }
   }
 
+  Team& team_ = Team::Current();
   const std::string model_path_;
   const Data data_;
   const std::string output_path_;
@@ -282,13 +294,15 @@ class TuningRun : public Keeper {
 Result<TuneReport> Tune(const std::string& model_path, const Data& data,
                         const std::string& output_path, const TuneOptions& options,
                         const std::function<void(const TuneReport&)>& before_report) {
-  return internal::AtBoundary([&]() -> absl::StatusOr<TuneReport> {
-    internal::TuningRun run(model_path, data, output_path, options);
-    OCTET_ASSIGN_OR_RETURN(TuneReport report, run.Run());
-    if (before_report) before_report(report);
-    OCTET_RETURN_IF_ERROR(run.WritePage());
-    return report;
-  });
+  TuneOptions own = options;
+  return internal::ResultOfTeam(
+      own.quantize.distributed, own.quantize.threads, [&]() -> absl::StatusOr<TuneReport> {
+        internal::TuningRun run(model_path, data, output_path, own);
+        OCTET_ASSIGN_OR_RETURN(TuneReport report, run.Run());
+        if (before_report) before_report(report);
+        OCTET_RETURN_IF_ERROR(internal::Team::Current().OnLeader([&] { return run.WritePage(); }));
+        return report;
+      });
 }
 
 }  // namespace octet

@@ -9,6 +9,7 @@
 #include "kernels/portable/random.h"
 #include "quant/calibration/samples.h"
 #include "quant/samples/progress.h"
+#include "quant/team/shares.h"
 #include "toolkit/data/images/preprocessing.h"
 #include "toolkit/evaluate/loaded_model.h"
 #include "toolkit/evaluate/scorer.h"
@@ -95,24 +96,41 @@ absl::StatusOr<Training::Validation> Validator::Score(Graph model, int64_t most_
     if (!loaded) return ToStatus(loaded.error());
     Result<Metrics> metrics = evaluate_(*loaded);
     if (!metrics) return ToStatus(metrics.error());
-    return LedByFirstKnown({metrics->begin(), metrics->end()});
+    OCTET_ASSIGN_OR_RETURN(const Parcel leaders, Team::Current().From(0, [&] {
+      Parcel own;
+      for (const auto& [name, value] : *metrics)
+        own.insert(own.end(), {TextTensor(name), MakeScalar(value)});
+      return own;
+    }));
+    std::vector<std::pair<std::string, double>> named;
+    for (size_t i = 0; i < leaders.size(); i += 2)
+      named.emplace_back(TextOf(leaders[i]), *leaders[i + 1].data<double>());
+    return LedByFirstKnown(named);
   }
   OCTET_ASSIGN_OR_RETURN(Scorer scorer, Scorer::Create(model, options_, reference_ != nullptr));
   OCTET_ASSIGN_OR_RETURN(const auto session, Prepare(std::move(model)));
   const int64_t count = std::min(data_.dataset->batch_count(), most_batches);
-  for (int64_t index = 0; index < count; ++index) {
-    OCTET_ASSIGN_OR_RETURN(const Batch batch, data_.dataset->Read(index));
-    RestartRandomDraws(index);
-    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                           WithContext(session->Run(batch.inputs), batch.source));
-    std::vector<Tensor> expected;
-    if (reference_ != nullptr) {
+  // The reference's outputs follow the model's.
+  const auto run = [&](int64_t index, const Batch& batch) -> absl::StatusOr<Parcel> {
+    Parcel all;
+    for (const Session* each : {session.get(), reference_.get()}) {
+      if (each == nullptr) continue;
       RestartRandomDraws(index);
-      OCTET_ASSIGN_OR_RETURN(expected, reference_->Run(batch.inputs));
+      OCTET_ASSIGN_OR_RETURN(const Parcel outputs,
+                             WithContext(each->Run(batch.inputs), batch.source));
+      all.insert(all.end(), outputs.begin(), outputs.end());
     }
-    OCTET_RETURN_IF_ERROR(WithContext(scorer.Add(batch, outputs, expected), batch.source));
-    OCTET_RETURN_IF_ERROR(ReportProgress(options_.progress, "validating", index + 1, count));
-  }
+    return all;
+  };
+  const size_t own = session->graph().outputs.size();
+  OCTET_RETURN_IF_ERROR(
+      ShareBatches(*data_.dataset, FirstIndices(count), run,
+                   [&](int64_t index, const Batch& batch, const Parcel& all) {
+                     OCTET_RETURN_IF_ERROR(WithContext(
+                         scorer.Add(batch, std::span(all).first(own), std::span(all).subspan(own)),
+                         batch.source));
+                     return ReportProgress(options_.progress, "validating", index + 1, count);
+                   }));
   Training::Validation validation = LedByFirstKnown(scorer.Score().metrics);
   validation.is_distance_from_start = scorer.LeadsWithReference();
   return validation;

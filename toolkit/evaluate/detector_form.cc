@@ -70,16 +70,17 @@ class Contest {
     constexpr int64_t kImages = 32;
     Contest contest;
     contest.met_.resize(ways.size());
-    for (const int64_t index : probe.MoreBatches(kImages)) {
-      OCTET_ASSIGN_OR_RETURN(const ScoredBatch scored, probe.Run(index));
-      for (size_t way = 0; way < ways.size(); ++way) {
-        OCTET_ASSIGN_OR_RETURN(const auto images, FindBoxes(scored, ways[way]));
-        for (int64_t image = 0; image < std::ssize(images); ++image) {
-          for (const Box& label : LabelBoxes(scored.target, image))
-            contest.met_[way].push_back(BoxOn(label, images[image]) != nullptr);
-        }
-      }
-    }
+    OCTET_RETURN_IF_ERROR(
+        probe.Run(probe.MoreBatches(kImages), [&](const ScoredBatch& scored) -> absl::Status {
+          for (size_t way = 0; way < ways.size(); ++way) {
+            OCTET_ASSIGN_OR_RETURN(const auto images, FindBoxes(scored, ways[way]));
+            for (int64_t image = 0; image < std::ssize(images); ++image) {
+              for (const Box& label : LabelBoxes(scored.target, image))
+                contest.met_[way].push_back(BoxOn(label, images[image]) != nullptr);
+            }
+          }
+          return absl::OkStatus();
+        }));
     return contest;
   }
 

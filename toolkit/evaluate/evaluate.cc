@@ -4,10 +4,13 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "quant/calibration/statistics.h"
 #include "quant/samples/decoder.h"
 #include "quant/samples/progress.h"
+#include "quant/team/shares.h"
 #include "toolkit/data/inputs.h"
-#include "toolkit/data/sources/open.h"
+#include "toolkit/data/sources/shared.h"
 #include "toolkit/evaluate/clipping.h"
 #include "toolkit/evaluate/random_inputs.h"
 #include "toolkit/evaluate/scorer.h"
@@ -64,12 +67,13 @@ class Evaluator {
           WithContext(Scorer::Create(first(), options_, models_.size() > 1), model.path));
       scorers_.push_back(std::move(scorer));
     }
-    for (int64_t index = 0; index < dataset.batch_count(); ++index) {
-      OCTET_ASSIGN_OR_RETURN(const Batch batch, dataset.Read(index));
-      OCTET_RETURN_IF_ERROR(Score(batch));
-      OCTET_RETURN_IF_ERROR(
-          ReportProgress(options_.progress, "evaluating", index + 1, dataset.batch_count()));
-    }
+    OCTET_RETURN_IF_ERROR(ShareBatches(
+        dataset, FirstIndices(dataset.batch_count()),
+        [&](int64_t, const Batch& batch) { return RunAll(batch); },
+        [&](int64_t index, const Batch& batch, const Parcel& outputs) {
+          OCTET_RETURN_IF_ERROR(Score(batch, outputs));
+          return ReportProgress(options_.progress, "evaluating", index + 1, dataset.batch_count());
+        }));
     Evaluation evaluation{.samples = dataset.sample_count(), .warnings = opened.notes};
     for (const Scorer& scorer : scorers_) evaluation.models.push_back(scorer.Score());
     for (ModelScore& score : evaluation.models) {
@@ -88,7 +92,7 @@ class Evaluator {
 
   absl::StatusOr<OpenedData> Open(const Data& data) const {
     OCTET_ASSIGN_OR_RETURN(const std::vector<Port> inputs, CommonInputs(models_));
-    if (HasSamples(data)) return OpenData(data, inputs, JoinMetadata(models_));
+    if (HasSamples(data)) return OpenSharedData(data, inputs, JoinMetadata(models_));
     OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
                            RandomInputs(first(), {}, data.batch));
     std::map<std::string, Tensor> call;
@@ -109,16 +113,24 @@ class Evaluator {
     return inputs;
   }
 
-  absl::Status Score(const Batch& batch) {
-    std::vector<Tensor> reference;
-    for (size_t i = 0; i < models_.size(); ++i) {
-      OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, InputsFor(models_[i], batch));
-      OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> results, models_[i].RunAlike(batch, inputs));
-      std::vector<Tensor> outputs;
-      for (size_t place : Places(first().outputs, models_[i].graph().outputs))
+  // The outputs of one model after another, each in the order of the first.
+  absl::StatusOr<Parcel> RunAll(const Batch& batch) const {
+    Parcel outputs;
+    for (const LoadedModel& model : models_) {
+      OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, InputsFor(model, batch));
+      OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> results, model.RunAlike(batch, inputs));
+      for (size_t place : Places(first().outputs, model.graph().outputs))
         outputs.push_back(results[place]);
-      OCTET_RETURN_IF_ERROR(WithContext(scorers_[i].Add(batch, outputs, reference), batch.source));
-      if (i == 0) reference = std::move(outputs);
+    }
+    return outputs;
+  }
+
+  absl::Status Score(const Batch& batch, std::span<const Tensor> outputs) {
+    const size_t each = first().outputs.size();
+    for (size_t i = 0; i < models_.size(); ++i) {
+      OCTET_RETURN_IF_ERROR(WithContext(
+          scorers_[i].Add(batch, outputs.subspan(i * each, each), outputs.first(i > 0 ? each : 0)),
+          batch.source));
     }
     return absl::OkStatus();
   }
@@ -164,9 +176,27 @@ class Evaluator {
         OCTET_ASSIGN_OR_RETURN(inputs[i].emplace_back(), InputsFor(models_[i], {.inputs = call}));
       }
     }
-    OCTET_ASSIGN_OR_RETURN(const auto timings,
-                           TimeModels(models_, inputs, options_.timing_seconds, options_.progress));
-    for (size_t i = 0; i < timings.size(); ++i) evaluation.models[i].timing = timings[i];
+    static constexpr double Timing::* kFigures[] = {&Timing::median_ms,   &Timing::min_ms,
+                                                    &Timing::p99_ms,      &Timing::speedup,
+                                                    &Timing::speedup_low, &Timing::speedup_high};
+    // The other ranks rest meanwhile.
+    OCTET_ASSIGN_OR_RETURN(
+        const Parcel figures, Team::Current().From(0, [&]() -> absl::StatusOr<Parcel> {
+          OCTET_ASSIGN_OR_RETURN(
+              const auto timings,
+              TimeModels(models_, inputs, options_.timing_seconds, options_.progress));
+          Parcel own;
+          for (const Timing& timing : timings) {
+            own.push_back(MakeScalar(timing.calls));
+            for (const auto figure : kFigures) own.push_back(MakeScalar(timing.*figure));
+          }
+          return own;
+        }));
+    auto next = figures.begin();
+    for (ModelScore& score : evaluation.models) {
+      score.timing.calls = *next++->data<int64_t>();
+      for (const auto figure : kFigures) score.timing.*figure = *next++->data<double>();
+    }
     return absl::OkStatus();
   }
 
@@ -182,7 +212,35 @@ absl::StatusOr<Evaluation> EvaluateFiles(const std::vector<std::string>& paths, 
   for (const std::string& name : options.metrics) OCTET_RETURN_IF_ERROR(FindMetric(name).status());
   OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models,
                          LoadModels(paths, options.threads, options.backend));
+  for (const LoadedModel& model : models)
+    OCTET_RETURN_IF_ERROR(RequireSameModel(model.path, model.graph()));
+  const DetectionOptions& boxes = options.detection;
+  OCTET_RETURN_IF_ERROR(Team::Current().RequireSame(
+      "other metrics",
+      HashBytes(absl::StrCat(absl::StrJoin(options.metrics, " "), options.output, boxes.layout,
+                             boxes.min_score, " ", boxes.nms_iou, " ", boxes.max_detections))));
   return Evaluator(std::move(models), options).Run(calibration, data);
+}
+
+absl::StatusOr<Evaluation> EvaluateWritten(const std::string& model_path,
+                                           const std::string& written_path, const Data& data,
+                                           const EvaluateOptions& options,
+                                           const Data& calibration) {
+  Team& team = Team::Current();
+  if (team.size() == 1)
+    return EvaluateFiles({model_path, written_path}, data, options, calibration);
+  Evaluation evaluation;
+  OCTET_RETURN_IF_ERROR(team.Together([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models,
+                           LoadModels({model_path}, options.threads, options.backend));
+    OCTET_ASSIGN_OR_RETURN(Graph graph, LoadLeadersGraph(written_path));
+    OCTET_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(written_path, std::move(graph),
+                                                            options.threads, options.backend));
+    OCTET_ASSIGN_OR_RETURN(evaluation,
+                           Evaluator(std::move(models), options).Run(calibration, data));
+    return absl::OkStatus();
+  }));
+  return evaluation;
 }
 
 }  // namespace octet::internal

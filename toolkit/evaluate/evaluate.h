@@ -16,6 +16,11 @@ absl::StatusOr<Evaluation> EvaluateFiles(const std::vector<std::string>& paths, 
                                          const EvaluateOptions& options,
                                          const Data& calibration = {});
 
+// The same for a model and what the team's leader has written from it. All ranks get one status.
+absl::StatusOr<Evaluation> EvaluateWritten(const std::string& model_path,
+                                           const std::string& written_path, const Data& data,
+                                           const EvaluateOptions& options,
+                                           const Data& calibration = {});
 absl::StatusOr<BenchmarkReport> BenchmarkFiles(const std::vector<std::string>& paths,
                                                const BenchmarkOptions& options);
 

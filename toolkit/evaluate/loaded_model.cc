@@ -1,8 +1,13 @@
 #include "toolkit/evaluate/loaded_model.h"
 
+#include <filesystem>
+
 #include "engine/simplify.h"
+#include "graph/base/files.h"
 #include "graph/onnx/import.h"
 #include "kernels/portable/random.h"
+#include "quant/calibration/statistics.h"
+#include "quant/team/team.h"
 
 namespace octet::internal {
 
@@ -10,6 +15,26 @@ absl::StatusOr<Graph> LoadGraph(const std::string& path) {
   OCTET_ASSIGN_OR_RETURN(Graph graph, ImportModelFile(path));
   OCTET_RETURN_IF_ERROR(WithContext(Simplify(graph), path));
   return graph;
+}
+
+absl::StatusOr<Graph> LoadLeadersGraph(const std::string& path) {
+  OCTET_ASSIGN_OR_RETURN(const Parcel file,
+                         Team::Current().From(0, [&]() -> absl::StatusOr<Parcel> {
+                           OCTET_ASSIGN_OR_RETURN(const auto mapped, MappedFile::Open(path));
+                           return Parcel{TextTensor(mapped->bytes())};
+                         }));
+  OCTET_ASSIGN_OR_RETURN(Graph graph,
+                         WithContext(ImportModel({file[0].data<char>(), file[0].bytes()},
+                                                 std::filesystem::absolute(path).parent_path()),
+                                     path));
+  OCTET_RETURN_IF_ERROR(WithContext(Simplify(graph), path));
+  return graph;
+}
+
+absl::Status RequireSameModel(const std::string& path, const Graph& graph) {
+  Team& team = Team::Current();
+  if (team.size() == 1) return absl::OkStatus();
+  return WithContext(team.RequireSame("another model", ModelFingerprint(graph)), path);
 }
 
 absl::StatusOr<std::vector<Tensor>> LoadedModel::Run(std::span<const Tensor> inputs,

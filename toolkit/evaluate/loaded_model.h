@@ -15,6 +15,11 @@ namespace octet::internal {
 // Imports and simplifies. Errors name the file.
 absl::StatusOr<Graph> LoadGraph(const std::string& path);
 
+// The same for a file that only the team's leader need have. Each rank reads external data itself.
+absl::StatusOr<Graph> LoadLeadersGraph(const std::string& path);
+// Refuses a rank whose graph is not the leader's.
+absl::Status RequireSameModel(const std::string& path, const Graph& graph);
+
 struct LoadedModel {
   std::string path;
   std::shared_ptr<Session> session;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "quant/samples/progress.h"
+#include "quant/team/shares.h"
 #include "toolkit/evaluate/scorer.h"
 
 namespace octet::internal {
@@ -23,13 +24,18 @@ std::vector<int64_t> Probe::MoreBatches(int64_t samples) {
   return indices;
 }
 
-absl::StatusOr<ScoredBatch> Probe::Run(int64_t index) const {
-  OCTET_RETURN_IF_ERROR(
-      ReportProgress(progress_, "checking the labels", index, data_.batch_count()));
-  OCTET_ASSIGN_OR_RETURN(const Batch batch, data_.Read(index));
-  OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                         WithContext(model_.Run(batch.inputs), batch.source));
-  return ToScoredBatch(model_.graph().inputs, batch, outputs, scored_output_);
+absl::Status Probe::Run(const std::vector<int64_t>& indices,
+                        const std::function<absl::Status(const ScoredBatch&)>& take) const {
+  return ShareBatches(
+      data_, indices,
+      [&](int64_t, const Batch& batch) {
+        return WithContext(model_.Run(batch.inputs), batch.source);
+      },
+      [&](int64_t index, const Batch& batch, const Parcel& outputs) {
+        OCTET_RETURN_IF_ERROR(
+            ReportProgress(progress_, "checking the labels", index, data_.batch_count()));
+        return take(ToScoredBatch(model_.graph().inputs, batch, outputs, scored_output_));
+      });
 }
 
 }  // namespace octet::internal

@@ -21,8 +21,9 @@ class Probe {
   std::vector<int64_t> MoreBatches(int64_t samples);
   bool has_seen_all() const { return std::ssize(seen_) == data_.batch_count(); }
 
-  // With the labels as its target.
-  absl::StatusOr<ScoredBatch> Run(int64_t index) const;
+  // Gives `take` each batch in turn, with the labels as its target.
+  absl::Status Run(const std::vector<int64_t>& indices,
+                   const std::function<absl::Status(const ScoredBatch&)>& take) const;
 
  private:
   const Session& model_;

@@ -7,6 +7,7 @@
 #include "toolkit/data/metrics/class_scores.h"
 #include "toolkit/data/metrics/detection.h"
 #include "toolkit/data/sources/class_names.h"
+#include "toolkit/data/sources/shared.h"
 #include "toolkit/evaluate/detector_form.h"
 #include "toolkit/evaluate/scorer.h"
 
@@ -79,7 +80,11 @@ class Settler {
     OCTET_ASSIGN_OR_RETURN(const Batch batch, opened_.dataset->Read(0));
     if (!batch.labels.defined()) return Task::kOther;
     OCTET_ASSIGN_OR_RETURN(output_, FindOutput(model_.graph().outputs, options_.output));
-    OCTET_ASSIGN_OR_RETURN(const ScoredBatch first, MakeProbe(*opened_.dataset).Run(0));
+    ScoredBatch first;
+    OCTET_RETURN_IF_ERROR(MakeProbe(*opened_.dataset).Run({0}, [&first](const ScoredBatch& scored) {
+      first = scored;
+      return absl::OkStatus();
+    }));
     const Tensor& labels = first.target;
     if (asks_boxes && AreBoxLabels(first.output, labels) &&
         (!options_.metrics.empty() || !labels_.classes.empty() ||
@@ -122,7 +127,7 @@ class Settler {
     if (data_.samples == 0 || all_.dataset) return absl::OkStatus();
     Data unlimited = data_;
     unlimited.samples = 0;
-    OCTET_ASSIGN_OR_RETURN(all_, OpenData(unlimited, model_.graph().inputs, metadata_));
+    OCTET_ASSIGN_OR_RETURN(all_, OpenSharedData(unlimited, model_.graph().inputs, metadata_));
     return absl::OkStatus();
   }
   const Dataset& samples() const { return all_.dataset ? *all_.dataset : *opened_.dataset; }
@@ -149,10 +154,9 @@ class Settler {
     int64_t wanted = std::clamp<int64_t>(has_near_rivals ? 4 * std::ssize(labels_.classes) : 0,
                                          kFirstSamples, kMostSamples);
     for (;; wanted *= 4) {
-      for (const int64_t index : probe.MoreBatches(wanted)) {
-        OCTET_ASSIGN_OR_RETURN(const ScoredBatch scored, probe.Run(index));
-        OCTET_RETURN_IF_ERROR(task_ == Task::kDetecting ? AddBoxes(scored) : AddClasses(scored));
-      }
+      OCTET_RETURN_IF_ERROR(probe.Run(probe.MoreBatches(wanted), [&](const ScoredBatch& scored) {
+        return task_ == Task::kDetecting ? AddBoxes(scored) : AddClasses(scored);
+      }));
       const std::vector<Answer>& answers = has_logits_ ? answers_as_logits_ : answers_;
       const ReadingJudge judge(readings, answers, count_);
       const Reading* chosen = judge.Choose();
@@ -268,7 +272,7 @@ absl::Status SettleLabelsAfter(const Data& calibration, const Session& model,
   if (!absl::IsInvalidArgument(alone) || !HasSamples(calibration) ||
       DataName(calibration) == DataName(data))
     return alone;
-  absl::StatusOr<OpenedData> earlier = OpenData(calibration, model.graph().inputs, metadata);
+  absl::StatusOr<OpenedData> earlier = OpenSharedData(calibration, model.graph().inputs, metadata);
   if (!earlier.ok()) return alone;
   const absl::StatusOr<ClassNames> names =
       SettleLabels(model, metadata, calibration, *earlier, options);

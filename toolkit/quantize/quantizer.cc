@@ -6,6 +6,7 @@
 #include "graph/base/files.h"
 #include "graph/passes/qoperator.h"
 #include "quant/calibration/statistics_file.h"
+#include "quant/team/team.h"
 #include "quant/weight_only/weight_only.h"
 #include "toolkit/quantize/worst_layers.h"
 
@@ -51,8 +52,9 @@ absl::StatusOr<Calibration> CalibrateAsAsked(const Graph& graph, const Dataset* 
                          Calibrate(graph, data, SettingsOf(options),
                                    {options.threads, options.progress}, std::move(earlier)));
   if (saves) {
-    OCTET_RETURN_IF_ERROR(
-        WriteFile(options.save_statistics, SerializeStatistics(calibration.all_statistics())));
+    OCTET_RETURN_IF_ERROR(Team::Current().OnLeader([&] {
+      return WriteFile(options.save_statistics, SerializeStatistics(calibration.all_statistics()));
+    }));
   }
   return calibration;
 }

@@ -109,10 +109,10 @@ Key DataLoaderKey() {
        ChoiceKey("last_batch", {"rollover", "discard"}), BoolKey("shuffle"),
        IntegerKey("seed", 0, UINT32_MAX),
        Section("filter", {Section("LabelBalance", {IntegerKey("size", 1).Required()})}),
-       BoolKey("distributed").Ignored("Octet works in one process"), PathKey("labels"),
-       PathKey("classes"), TextKey("preprocess"), IntegerKey("resize", 1, kLargestSide).List(),
-       IntegerKey("crop", 1, kLargestSide).List(), ChoiceKey("letterbox", kLetterboxes),
-       IntegerKey("pad_value", 0, 255),
+       BoolKey("distributed").Ignored("start Octet with mpirun and --distributed"),
+       PathKey("labels"), PathKey("classes"), TextKey("preprocess"),
+       IntegerKey("resize", 1, kLargestSide).List(), IntegerKey("crop", 1, kLargestSide).List(),
+       ChoiceKey("letterbox", kLetterboxes), IntegerKey("pad_value", 0, 255),
        ChoiceKey("interpolation", {"bilinear", "bicubic", "nearest"}), NumberKey("mean").List(),
        NumberKey("std", 1e-9).List(), BoolKey("bgr")});
 }

@@ -5,9 +5,11 @@
 #include <cmath>
 #include <filesystem>
 
+#include "quant/team/team.h"
 #include "toolkit/quantize/quantizer.h"
 #include "toolkit/recipe/dataloader.h"
 #include "toolkit/recipe/quantization.h"
+#include "toolkit/recipe/yaml.h"
 
 namespace octet::internal {
 namespace {
@@ -135,6 +137,11 @@ absl::Status RepeatTuning(const QuantizeOptions& options, Calibration& calibrati
       entry["output_sqnr_db"].CopyTo(calibration.layer_sqnr_db[entry.key]);
   }
   return absl::OkStatus();
+}
+
+absl::Status RequireSameQuantizing(const QuantizeOptions& options) {
+  return Team::Current().RequireSame("other settings",
+                                     HashBytes(ToYaml(WriteQuantization(options))));
 }
 
 }  // namespace octet::internal

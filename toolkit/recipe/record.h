@@ -32,6 +32,9 @@ void RecordTuning(const Untuned& before, const Calibration& after, Tree& record)
 // Makes those changes again, if the options' recipe has any, except where the options forbid one.
 absl::Status RepeatTuning(const QuantizeOptions& options, Calibration& calibration);
 
+// Refuses a rank that would quantize otherwise than the team's leader.
+absl::Status RequireSameQuantizing(const QuantizeOptions& options);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_TOOLKIT_RECIPE_RECORD_H_

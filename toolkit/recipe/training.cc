@@ -4,7 +4,7 @@
 #include "absl/strings/strip.h"
 #include "octet/names.h"
 #include "toolkit/recipe/sections.h"
-#include "toolkit/train/pruning.h"
+#include "toolkit/train/pruning/patterns.h"
 
 namespace octet::internal {
 namespace {
@@ -50,7 +50,7 @@ std::vector<Key> RuleKeys(std::vector<Key> more) {
                            IntegerKey("end_step", 0), IntegerKey("update_frequency_on_step", 1),
                            ChoiceKey("sparsity_decay_type", {"linear", "cube"}), TextKey("pattern"),
                            TextKey("names").List(), TextKey("weights").List(),
-                           ChoiceKey("prune_type", {"basic_magnitude", "magnitude"}),
+                           ChoiceKey("prune_type", {"compensated", "basic_magnitude", "magnitude"}),
                            ChoiceKey("method", {"per_tensor"})});
   return more;
 }
@@ -68,6 +68,9 @@ PruneRule Overridden(PruneRule rule, const Tree& keys) {
   if (keys["start_step"] || keys["end_step"]) rule.in_steps = true;
   if (keys["sparsity_decay_type"]) rule.cubic = keys["sparsity_decay_type"].text == "cube";
   if (keys["pattern"]) rule.pattern = absl::StripPrefix(keys["pattern"].text, "tile_pattern_");
+  if (keys["prune_type"])
+    rule.method = keys["prune_type"].text == "compensated" ? PruneMethod::kCompensated
+                                                           : PruneMethod::kMagnitude;
   return rule;
 }
 
@@ -85,7 +88,8 @@ absl::Status AddRules(const PruneRule& shared, const Tree& where, std::span<cons
 }
 
 // In the older form, names of rules and shared keys stand side by side.
-absl::Status AddOlderRules(const PruneRule& outer, const Tree& magnitude, Recipe& recipe) {
+absl::Status AddOlderRules(PruneRule outer, const Tree& magnitude, Recipe& recipe) {
+  outer.method = PruneMethod::kMagnitude;
   const Key schema = Section("", RuleKeys({}));
   Tree shared = magnitude;
   shared.key = "pruning.magnitude";
@@ -183,6 +187,14 @@ absl::Status ReadTrain(const Tree& train, TrainOptions& options) {
   OCTET_ASSIGN_OR_RETURN(const Tree criterion, OnlyKey(train["criterion"]));
   CopyChoice(criterion, kCriteria, options.loss);
   options.sum_loss = criterion["reduction"].text == "sum";
+  if (train["augment"]) {
+    Augmentation& chosen = options.augmentation.emplace();
+    for (const Tree& entry : train["augment"].Entries()) {
+      chosen.crop |= entry.text == "crop";
+      chosen.flip |= entry.text == "flip";
+      chosen.colour |= entry.text == "colour" || entry.text == "color";
+    }
+  }
   train["freeze"].CopyTo(options.frozen);
   ReadPoint(train, "freeze_bn", options.freeze_batch_norm);
   train["ema"]["decay"].CopyTo(options.ema_decay);
@@ -232,6 +244,7 @@ Key TrainKey() {
       IntegerKey("decay_epochs", 1),
       NumberKey("decay_factor", 0, 1),
       TextKey("freeze").List(),
+      ChoiceKey("augment", {"crop", "flip", "colour", "color", "none"}).List(),
       Section("ema", {NumberKey("decay", 0, 1).Default("0.999"), BoolKey("export")}),
       ChoiceKey("qat", kQatMethods),
       ChoiceKey("preset", kQatPresets),
@@ -248,7 +261,7 @@ Key TrainKey() {
       PathKey("resume"),
       IntegerKey("frequency", 0).Ignored("pruning has its own frequency"),
       TextKey("execution_mode").Ignored("Octet trains the ONNX graph"),
-      TextKey("hostfile").Ignored("Octet works in one process")};
+      TextKey("hostfile").Ignored("give it to mpirun, and Octet --distributed")};
   for (const char* name :
        {"start_iter", "start_begin", "enable_observer_iter", "enable_observer_begin",
         "disable_observer_iter", "disable_observer_begin", "freeze_bn_iter", "freeze_bn_begin"})

@@ -13,6 +13,7 @@ ActivationQuantizer::ActivationQuantizer(const Site& site, const Quantizer& cali
             {calibrated.low - offset_, calibrated.high - offset_,
              site.settings.scheme == Scheme::kSymmetric},
             {calibrated.scale}, {calibrated.zero_point - offset_}, kind, names, variables) {
+  fake_.scale().counts_samples = fake_.zero_point().counts_samples = true;
   for (const QuantizedValue& value : site.values) {
     Value& own = values_.emplace_back(Value{value.name,
                                             {},

@@ -34,6 +34,7 @@ class ActivationQuantizer {
 
   // Adds one of the values to what this step has seen, as the quantizer gets it.
   absl::Status Measure(const Value& value, const Tap& tap, bool with_sums);
+  Summary& measured() { return measured_; }
   Summary TakeMeasured() { return std::exchange(measured_, {}); }
 
   Quantizer Trained(Snapshot snapshot) const;

@@ -18,12 +18,15 @@ void BestModel::Offer(double merit, int64_t epoch, const Metrics& metrics,
   merit_ = merit;
   epoch_ = epoch;
   metrics_ = metrics;
-  for (const Variable& variable : variables)
-    values_[variable.name] = Clone(ValueOf(variable, snapshot));
+  for (const Variable& variable : variables) {
+    if (variable.role != Variable::kDerived)
+      values_[variable.name] = Clone(ValueOf(variable, snapshot));
+  }
 }
 
 void BestModel::CopyTo(Variables& variables, Snapshot snapshot) const {
   for (Variable& variable : variables) {
+    if (variable.role == Variable::kDerived) continue;
     const Tensor& best = values_.at(variable.name);
     Tensor target = ValueOf(variable, snapshot);
     std::memcpy(target.data(), best.data(), best.bytes());
@@ -45,6 +48,7 @@ absl::Status BestModel::Restore(const Checkpoint& saved, const Variables& variab
   merit_ = header.data<double>()[0];
   epoch_ = ToInts(header)[1];
   for (const Variable& variable : variables) {
+    if (variable.role == Variable::kDerived) continue;
     const auto found = saved.find(absl::StrCat(kValue, variable.name));
     OCTET_REQUIRE(found != saved.end() && found->second.dtype() == variable.value.dtype() &&
                       found->second.size() == variable.value.size(),

@@ -6,22 +6,21 @@
 #include "toolkit/train/batch_norm.h"
 
 namespace octet::internal {
-namespace {
 
 float OutputMultiplier(const LayerScaling& scaling, size_t channel) {
   return scaling.output_multipliers.empty() ? 1 : scaling.output_multipliers[channel];
 }
 
-// What the shifts of the input add to each output channel, through the rounded weights.
-std::vector<double> ResponseToShifts(const Layer& layer, const std::vector<float>& shifts,
+std::vector<double> ResponseToShifts(const LayerGeometry& geometry, int output_axis,
+                                     const std::vector<float>& shifts,
                                      const FrozenTensor& weights) {
-  std::vector<double> responses(layer.output_channels());
+  std::vector<double> responses(geometry.output_channels * geometry.groups);
   if (shifts.empty()) return responses;
-  const WeightMatrix levels(Cast(weights.levels, DType::kFloat32), OutputAxis(layer));
+  const WeightMatrix levels(Cast(weights.levels, DType::kFloat32), output_axis);
   const int32_t stored_offset = weights.levels.dtype() == DType::kUint8 ? 128 : 0;
-  const int64_t taps = layer.taps();
+  const int64_t taps = Product(geometry.kernel);
   for (int64_t row = 0; row < levels.rows; ++row) {
-    const int64_t first = row / layer.geometry.output_channels * layer.geometry.input_channels;
+    const int64_t first = row / geometry.output_channels * geometry.input_channels;
     const double zero = weights.zero_points[row] + stored_offset;
     for (int64_t k = 0; k < levels.columns; ++k)
       responses[row] += (levels.row(row)[k] - zero) * shifts[first + k / taps];
@@ -30,13 +29,11 @@ std::vector<double> ResponseToShifts(const Layer& layer, const std::vector<float
   return responses;
 }
 
-}  // namespace
-
 std::vector<float> BiasCorrection(const Layer& layer, const LayerScaling& scaling,
                                   const FrozenLayer& frozen) {
   // The written layer reads a shifted input, and its bias takes the shifts out. Training does not.
   const std::vector<double> shifted =
-      ResponseToShifts(layer, scaling.input_shifts, frozen.weights[0]);
+      ResponseToShifts(layer.geometry, OutputAxis(layer), scaling.input_shifts, frozen.weights[0]);
   const std::vector<double> before = layer.Bias();
   std::vector<float> correction(before.size());
   for (size_t c = 0; c < before.size(); ++c) {

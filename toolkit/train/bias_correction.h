@@ -11,6 +11,11 @@
 
 namespace octet::internal {
 
+float OutputMultiplier(const LayerScaling& scaling, size_t channel);
+// What the shifts of the input add to each output channel, through the rounded weights.
+std::vector<double> ResponseToShifts(const LayerGeometry& geometry, int output_axis,
+                                     const std::vector<float>& shifts, const FrozenTensor& weights);
+
 // What each output channel of the float layer needs added, once it has the weights of `frozen`, to
 // compute what `frozen` does.
 std::vector<float> BiasCorrection(const Layer& layer, const LayerScaling& scaling,
@@ -28,6 +33,7 @@ class FixedCorrection {
 
   // Appends the layer's node, and the addition of the correction to its output.
   void Append(Node layer, GraphBuilder& builder) const;
+  std::span<const float> values() const { return values_.values<float>(); }
   void AddTo(FrozenLayer& frozen, const LayerScaling& scaling) const;
 
  private:

@@ -94,4 +94,13 @@ absl::StatusOr<Checkpoint> ReadCheckpoint(const std::string& path) {
   return WithContext(Unpack(arrays), path);
 }
 
+absl::Status CopySaved(const Checkpoint& saved, const std::string& name, Tensor target) {
+  const auto found = saved.find(name);
+  OCTET_REQUIRE(found != saved.end() && found->second.dtype() == target.dtype() &&
+                    found->second.size() == target.size(),
+                "has no fitting '", name, "'", kResumeRemedy);
+  std::memcpy(target.data(), found->second.data(), target.bytes());
+  return absl::OkStatus();
+}
+
 }  // namespace octet::internal

@@ -18,6 +18,11 @@ absl::Status WriteCheckpoint(const std::string& path, const Checkpoint& checkpoi
 // Every tensor comes back as a vector. Errors name the file.
 absl::StatusOr<Checkpoint> ReadCheckpoint(const std::string& path);
 
+inline constexpr std::string_view kResumeRemedy =
+    "; resume with the model, data and settings that wrote it";
+// Into a tensor of the same type and size.
+absl::Status CopySaved(const Checkpoint& saved, const std::string& name, Tensor target);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_TOOLKIT_TRAIN_CHECKPOINT_H_

@@ -4,11 +4,18 @@
 #include <cmath>
 #include <set>
 
+#include "engine/lowering/specialize.h"
 #include "engine/simplify.h"
 #include "graph/ir/index.h"
 #include "kernels/portable/evaluate.h"
 #include "kernels/portable/strided.h"
 #include "quant/samples/array.h"
+
+static double Knob(const char* n, double f) {
+  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
+}
+
+#include "toolkit/train/variables.h"
 
 namespace octet::internal {
 namespace {
@@ -37,13 +44,21 @@ absl::StatusOr<int> ClassAxis(const Shape& scores, const Tensor& labels, int64_t
                  "; use the loss 'mse' or 'distill'");
 }
 
+bool AreProbabilities(const Shape& scores, const Batch& call) {
+  return call.labels.size() / call.samples * (call.samples + call.padding) == Product(scores);
+}
+
+absl::StatusOr<SpecializedGraph> SpecializeFor(const Graph& graph, const Batch& call) {
+  return Specialize(graph, PlaceholdersOf(call));
+}
+
 // The probability of each class: zeros for a negative label and for the rows that pad a batch.
 absl::StatusOr<Tensor> ClassTargets(const Shape& scores, const Batch& call) {
   OCTET_ASSIGN_OR_RETURN(const int axis, ClassAxis(scores, call.labels, call.padding));
   const AxisSplit split(scores, axis);
   Tensor targets(DType::kFloat32, scores);
   const std::vector<float> labels = ToFloats(call.labels);
-  if (std::ssize(labels) / call.samples * (call.samples + call.padding) == targets.size()) {
+  if (AreProbabilities(scores, call)) {
     std::ranges::copy(labels, targets.data<float>());
     return targets;
   }
@@ -101,6 +116,14 @@ void FindHeads(const GraphIndex& index, const std::string& output,
 
 }  // namespace
 
+std::vector<Tensor> PlaceholdersOf(const Batch& call) {
+  std::vector<Tensor> types;
+  types.reserve(call.inputs.size());
+  for (const Tensor& input : call.inputs)
+    types.push_back(Placeholder(input.dtype(), input.shape()));
+  return types;
+}
+
 absl::StatusOr<Objective> Objective::Create(const Graph& graph, const Batch& example,
                                             const TrainOptions& options) {
   Objective objective;
@@ -133,8 +156,14 @@ absl::StatusOr<Objective> Objective::Create(const Graph& graph, const Batch& exa
                        last == nullptr ? "" : ": " + Describe(*last) + " has no gradient",
                        "; train a model that ends in its scores");
   }
+  objective.heads_ = objective.scored_.size();
   if (objective.kind_ == Loss::kDistill)
     OCTET_RETURN_IF_ERROR(objective.PrepareTeacher(graph, example, options.threads));
+  if (objective.kind_ == Loss::kCrossEntropy) {
+    OCTET_ASSIGN_OR_RETURN(const SpecializedGraph typed, SpecializeFor(graph, example));
+    objective.has_probabilities_ =
+        AreProbabilities(typed.types.at(objective.scored_[0]).shape(), example);
+  }
   return objective;
 }
 
@@ -144,11 +173,46 @@ absl::Status Objective::PrepareTeacher(Graph graph, const Batch& example, int th
   OCTET_RETURN_IF_ERROR(Simplify(graph));
   OCTET_ASSIGN_OR_RETURN(teacher_, Session::Create(std::move(graph), {.threads = threads}));
   OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> values, teacher_->Run(example.inputs));
+  weights_.clear();
   for (const Tensor& value : values) {
     const double power = SumOf(value, 2) / static_cast<double>(value.size());
-    powers_.push_back(power > 0 ? power : 1);
+    const double share =
+        weights_.size() < heads_ ? 1.0 / heads_ : Knob("INNERW", 1) / (values.size() - heads_);
+    weights_.push_back(power > 0 ? share / power : share);
   }
   return absl::OkStatus();
+}
+
+absl::Status Objective::MatchInnerValues(const Graph& teacher, const Graph& student,
+                                         const Batch& example, int threads) {
+  const size_t kMostValues = Knob("INNER", 0);
+  OCTET_ASSIGN_OR_RETURN(const SpecializedGraph before, SpecializeFor(teacher, example));
+  OCTET_ASSIGN_OR_RETURN(const SpecializedGraph after, SpecializeFor(student, example));
+  std::vector<std::string> values;
+  const GraphIndex index(student);
+  for (const Node& node : student.nodes) {
+    const std::string& value = node.input(0);
+    if (IsLayer(node) && index.Producer(value) != nullptr &&
+        std::ranges::count(values, value) == 0 && before.types.contains(value) &&
+        after.types.contains(value) &&
+        before.types.at(value).shape() == after.types.at(value).shape())
+      values.push_back(value);
+  }
+  const size_t count = std::min(kMostValues, values.size());
+  for (size_t i = 1; i <= count; ++i) {
+    const std::string& value = values[i * values.size() / count - 1];
+    if (std::ranges::count(scored_, value) == 0) scored_.push_back(value);
+  }
+  return PrepareTeacher(teacher, example, threads);
+}
+
+double Objective::MassOf(const Batch& call) const {
+  if (kind_ != Loss::kCrossEntropy) return static_cast<double>(call.samples);
+  const Tensor labels =
+      call.labels.defined() ? Cast(call.labels, DType::kFloat32) : MakeScalar(0.0F);
+  if (has_probabilities_) return SumOf(labels, 1);
+  return static_cast<double>(
+      std::ranges::count_if(labels.values<float>(), [](float label) { return label >= 0; }));
 }
 
 absl::StatusOr<std::string> Objective::Append(std::span<const Tensor> types, const Batch& call,
@@ -193,7 +257,7 @@ absl::StatusOr<std::vector<Tensor>> Objective::Targets(std::span<const Tensor> t
         kind_ == Loss::kCrossEntropy ? SumOf(values[i], 1) : static_cast<double>(values[i].size());
     double weight = sum_ ? 1 : share / std::max(count, 1.0);
     if (kind_ == Loss::kCrossEntropy) weight = -weight;
-    if (kind_ == Loss::kDistill) weight /= powers_[i] * static_cast<double>(values.size());
+    if (kind_ == Loss::kDistill) weight *= weights_[i];
     targets.insert(targets.end(), {values[i], MakeScalar(static_cast<float>(weight))});
   }
   return targets;

@@ -20,6 +20,11 @@ class Objective {
   static absl::StatusOr<Objective> Create(const Graph& graph, const Batch& example,
                                           const TrainOptions& options);
 
+  // When distilling: also matches some of the values that layers read, among those that `student`
+  // has in the same shape.
+  absl::Status MatchInnerValues(const Graph& teacher, const Graph& student, const Batch& example,
+                                int threads);
+
   Loss kind() const { return kind_; }
   // The values of the model that the loss reads.
   const std::vector<std::string>& scored() const { return scored_; }
@@ -33,6 +38,9 @@ class Objective {
   absl::StatusOr<std::vector<Tensor>> Targets(std::span<const Tensor> types, const Batch& call,
                                               double share) const;
 
+  // Under cross entropy, the sum of the call's targets; otherwise its samples. The loss is a mean
+  // over that.
+  double MassOf(const Batch& call) const;
   // Under cross entropy: how many of the labels the scores got right, and how many count.
   std::pair<double, double> CountCorrect(const Tensor& scores, const Batch& call) const;
 
@@ -43,8 +51,13 @@ class Objective {
   bool sum_ = false;
   std::vector<std::string> scored_;
   std::unique_ptr<Session> teacher_;
-  std::vector<double> powers_;  // The mean square of each of the teacher's values.
+  std::vector<double> weights_;     // Of the mean squared error of each of the teacher's values.
+  size_t heads_ = 0;                // So many of those are parts of the outputs.
+  bool has_probabilities_ = false;  // As its labels.
 };
+
+// For the inputs of a call.
+std::vector<Tensor> PlaceholdersOf(const Batch& call);
 
 }  // namespace octet::internal
 

@@ -6,6 +6,10 @@
 #include "Eigen/Core"
 #include "kernels/parallel.h"
 
+static double Knob(const char* n, double f) {
+  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
+}
+
 namespace octet::internal {
 namespace {
 
@@ -99,7 +103,12 @@ std::vector<float> Optimizer::RatesOf(const Variable& variable) const {
   } else {
     sizes = sizes_.at(variable.name);
   }
-  for (float& size : sizes) size *= static_cast<float>(relative_rate_);
+  for (float& size : sizes)
+    size *= static_cast<float>(relative_rate_ *
+                               (variable.role == Variable::kWeight ? Knob("WR", 1)
+                                : variable.role == Variable::kScale
+                                    ? (variable.counts_samples ? Knob("AR", 1) : Knob("SR", 1))
+                                    : Knob("BR", 1)));
   return sizes;
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "toolkit/quantize/quantizer.h"
-#include "toolkit/train/pruning.h"
+#include "toolkit/train/pruning/patterns.h"
 
 namespace octet::internal {
 namespace {
@@ -29,6 +29,34 @@ absl::Status CheckOptimizer(const OptimizerOptions& options) {
                     IsAmount(options.decay_factor),
                 "the warm-up and the decay factor must be 0 or more, and the epochs between decays "
                 "1 or more");
+  return absl::OkStatus();
+}
+
+absl::Status CheckPruning(const TrainOptions& options) {
+  OCTET_REQUIRE(
+      !options.prune_only || !options.pruning.empty(),
+      "without epochs, only pruning is left to do; give --sparsity, or --epochs of 1 or more");
+  OCTET_REQUIRE(
+      !options.prune_only || (options.max_steps == 0 && options.qat.calibrate_steps == 0 &&
+                              options.checkpoint.empty() && options.resume.empty()),
+      "without epochs, there are no steps and no checkpoints; leave those flags out");
+  int channel_rules = 0;
+  for (const PruneRule& rule : options.pruning) {
+    OCTET_ASSIGN_OR_RETURN(const PrunePattern pattern, ParsePrunePattern(rule.pattern));
+    OCTET_REQUIRE(rule.target_sparsity > 0 || pattern.keep > 0,
+                  "pruning needs --sparsity above 0, or a --pattern such as 2:4");
+    const bool is_gradual =
+        rule.start != 0 || rule.end.value_or(0) != 0 || rule.initial_sparsity != 0 || rule.cubic;
+    OCTET_REQUIRE(
+        !is_gradual || !(pattern.channels || options.prune_only),
+        pattern.channels ? "channels go" : "without epochs, weights go",
+        " at once, before the first step; leave out the start, the end and the initial sparsity");
+    if (!pattern.channels) continue;
+    OCTET_REQUIRE(++channel_rules == 1,
+                  "only one rule may have the pattern channels; name all its layers there");
+    OCTET_REQUIRE(rule.method == PruneMethod::kCompensated,
+                  "channels are always pruned with compensation; leave out the method");
+  }
   return absl::OkStatus();
 }
 
@@ -69,11 +97,7 @@ absl::Status CheckTraining(const TrainOptions& options) {
                     std::ranges::all_of(validation.dynamic_intervals,
                                         [](const auto& entry) { return entry.second > 0; }),
                 "validation intervals must be 1 or more");
-  for (const PruneRule& rule : options.pruning) {
-    OCTET_ASSIGN_OR_RETURN(const PrunePattern pattern, ParsePrunePattern(rule.pattern));
-    OCTET_REQUIRE(rule.target_sparsity > 0 || pattern.keep > 0,
-                  "pruning needs --sparsity above 0, or a --pattern such as 2:4");
-  }
+  OCTET_RETURN_IF_ERROR(CheckPruning(options));
   OCTET_RETURN_IF_ERROR(CheckOptimizer(options.optimizer));
   return CheckQat(options.qat);
 }

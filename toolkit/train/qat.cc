@@ -4,6 +4,7 @@
 
 #include "quant/algorithms/balance.h"
 #include "quant/algorithms/freeze.h"
+#include "quant/team/team.h"
 #include "toolkit/quantize/quantizer.h"
 
 namespace octet::internal {
@@ -15,7 +16,7 @@ class Qat::Recorder : public Parameters {
       : qat_(qat),
         calibration_(calibration),
         ranges_(*calibration.model),
-        names_(WithVariables(qat.graph_, qat.variables_, Snapshot::kLatest)) {
+        names_(NamesOf(qat.graph_, qat.variables_)) {
     for (const Node& node : qat.graph_.nodes) nodes_[node.name] = &node;
   }
 
@@ -23,8 +24,12 @@ class Qat::Recorder : public Parameters {
     Site trainable = site;
     trainable.can_vary_zero_point = false;  // A fake quantizer of activations has one.
     Quantizer quantizer = ChooseQuantizer(trainable, calibration_.plan, ranges_);
-    qat_.activations_.try_emplace(site.values.front().name, site, quantizer, qat_.options_.observer,
-                                  names_, qat_.variables_);
+    const ActivationQuantizer& fake =
+        qat_.activations_
+            .try_emplace(site.values.front().name, site, quantizer, qat_.options_.observer, names_,
+                         qat_.variables_)
+            .first->second;
+    for (const QuantizedValue& value : site.values) quantizers_[value.name] = &fake;
     qat_.least_bits_ = std::min(qat_.least_bits_, site.settings.bits);
     return quantizer;
   }
@@ -51,6 +56,15 @@ class Qat::Recorder : public Parameters {
       OCTET_RETURN_IF_ERROR(quantizer.MoveTo(frozen.weights[0].levels));
       weight->ApplyMask();
       if (layer.kind != Layer::kEmbedding) TakeBiasCorrection(layer, scaling, frozen, norm);
+      if (qat_.options_.method == QatMethod::kObserver) OCTET_RETURN_IF_ERROR(quantizer.HoldGrid());
+    }
+    // The bias after a MatMul stays float, as all do for TensorRT.
+    if (scaling.input_scale > 0 && !layer.node().Is("MatMul") &&
+        calibration_.plan.target != Target::kTensorRt) {
+      const auto fixed = qat_.corrections_.find(layer.name());
+      qat_.biases_.emplace_back(
+          layer, scaling, *nodes_.at(layer.name()), norm, *quantizers_.at(layer.input()), quantizer,
+          fixed == qat_.corrections_.end() ? nullptr : &fixed->second, names_, qat_.variables_);
     }
     return frozen;
   }
@@ -59,8 +73,7 @@ class Qat::Recorder : public Parameters {
   // With calibration's scales, its rounding and biases are the best start too.
   bool StartsAsCalibrated() const {
     const QatOptions& options = qat_.options_;
-    return options.method == QatMethod::kLsq && !options.scales_from_first_batch &&
-           Clock{}.HasReached(options.start);
+    return !options.scales_from_first_batch && Clock{}.HasReached(options.start);
   }
 
   void TakeBiasCorrection(const Layer& layer, const LayerScaling& scaling,
@@ -76,6 +89,7 @@ class Qat::Recorder : public Parameters {
   RangeCache ranges_;
   NamePool names_;
   std::map<std::string, const Node*> nodes_;
+  std::map<std::string, const ActivationQuantizer*> quantizers_;  // By value.
 };
 
 // Gives insertion the trained numbers.
@@ -150,9 +164,7 @@ std::vector<FakeQuantizer*> Qat::AllQuantizers() {
 
 Graph Qat::FakeQuantized() const {
   Graph graph = graph_;
-  for (const Variable& variable : variables_) graph.inputs.push_back({variable.name});
-  NamePool names(graph);
-  graph.inputs = graph_.inputs;
+  NamePool names = NamesOf(graph, variables_);
   graph.nodes.clear();
   GraphBuilder builder(graph, names);
   std::map<std::pair<std::string, size_t>,
@@ -174,6 +186,9 @@ Graph Qat::FakeQuantized() const {
     }
     if (const auto found = weights_.find(node.name); found != weights_.end())
       node.inputs[found->second.input()] = found->second.Append(builder);
+    if (const auto bias = std::ranges::find(biases_, node.name, &BiasQuantizer::node);
+        bias != biases_.end())
+      bias->AddTo(node, builder);
     if (const auto fixed = corrections_.find(node.name); fixed != corrections_.end()) {
       fixed->second.Append(std::move(node), builder);
     } else {
@@ -205,6 +220,11 @@ void Qat::BeforeStep(const Clock& clock) {
   }
 }
 
+absl::Status Qat::RoundBiases() {
+  for (BiasQuantizer& bias : biases_) OCTET_RETURN_IF_ERROR(bias.Refresh(graph_));
+  return absl::OkStatus();
+}
+
 std::set<std::string> Qat::MeasuredValues() const {
   std::set<std::string> names;
   for (const auto& [name, activation] : activations_) {
@@ -222,6 +242,20 @@ absl::Status Qat::Measure(const Tap& tap) {
     const auto value =
         std::ranges::find(activation.values(), tap.name, &ActivationQuantizer::Value::name);
     if (value != activation.values().end()) return activation.Measure(*value, tap, with_sums);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Qat::MergeMeasured() {
+  std::vector<Summary> own;
+  own.reserve(activations_.size());
+  for (auto& [name, activation] : activations_) own.push_back(activation.TakeMeasured());
+  const Tensor numbers(DType::kFloat64, {std::ssize(own), sizeof(Summary) / sizeof(double)},
+                       own.data());
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Parcel> all, Team::Current().Exchange({numbers}));
+  for (const Parcel& parcel : all) {
+    for (const Summary* next = parcel[0].data<Summary>(); auto& [name, activation] : activations_)
+      activation.measured().Merge(*next++);
   }
   return absl::OkStatus();
 }
@@ -250,12 +284,7 @@ absl::Status Qat::AfterStep(const Clock& clock) {
   }
   for (auto& [name, weight] : weights_) {
     weight.Refresh();
-    if (observing) {
-      OCTET_ASSIGN_OR_RETURN(const std::vector<Summary> summaries,
-                             weight.Measure(/*with_sums=*/false, /*room_for_bound=*/true));
-      weight.fake().observer().Observe(summaries);
-      weight.fake().FollowObserver();
-    }
+    if (observing) OCTET_RETURN_IF_ERROR(weight.Observe());
     weight.fake().KeepValid();
     if (clock.HasReached(options_.start)) OCTET_RETURN_IF_ERROR(weight.KeepBound());
   }

@@ -13,6 +13,7 @@
 #include "toolkit/train/activation_quantizer.h"
 #include "toolkit/train/batch_norm.h"
 #include "toolkit/train/bias_correction.h"
+#include "toolkit/train/bias_quantizer.h"
 #include "toolkit/train/checkpoint.h"
 #include "toolkit/train/schedule.h"
 #include "toolkit/train/weight_quantizer.h"
@@ -36,6 +37,8 @@ class Qat {
   int least_bits() const { return least_bits_; }
 
   void BeforeStep(const Clock& clock);
+  // Takes the rounding of the biases from the current numbers, for a pass with fake quantizers.
+  absl::Status RoundBiases();
   // Whether LSQ has yet to take its scales from a float pass over this step's batch.
   bool NeedsFirstBatch(const Clock& clock) const;
   absl::Status StartFromMeasured();
@@ -43,6 +46,8 @@ class Qat {
   // What Measure wants to see of such a pass, and of a step while the observers are on.
   std::set<std::string> MeasuredValues() const;
   absl::Status Measure(const Tap& tap);
+  // After such a pass: gives every rank what all have measured.
+  absl::Status MergeMeasured();
   // After the optimizer: moves the observers, and keeps scales and weights within their bounds.
   absl::Status AfterStep(const Clock& clock);
 
@@ -69,6 +74,7 @@ class Qat {
   std::map<std::string, ActivationQuantizer> activations_;  // By the site's first value.
   std::map<std::string, WeightQuantizer> weights_;          // By layer.
   std::map<std::string, FixedCorrection> corrections_;
+  std::vector<BiasQuantizer> biases_;
   std::map<std::string, FrozenLayer> untrained_;  // Layers whose weight is no variable.
   int least_bits_ = 8;
   Tensor started_ = MakeScalar<uint8_t>(0);  // Whether LSQ has had its first batch.

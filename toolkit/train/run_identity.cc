@@ -31,6 +31,7 @@ class Hasher {
     Add(values.size());
     for (const Value& value : values) Add(value);
   }
+  void Add(const Augmentation& changes) { (*this)(changes.crop, changes.flip, changes.colour); }
   void Add(const TrainPoint& point) { (*this)(point.step, point.epoch); }
   void Add(const TensorSettings& tensor) {
     (*this)(tensor.scheme, tensor.granularity, tensor.method, tensor.bits);
@@ -52,6 +53,8 @@ RunIdentity IdentityOf(const TrainOptions& options) {
   const OptimizerOptions& optimizer = options.optimizer;
   const QatOptions& qat = options.qat;
   const QuantizeOptions& quantize = qat.quantize;
+  std::vector<PruneMethod> methods(options.pruning.size());
+  std::ranges::transform(options.pruning, methods.begin(), &PruneRule::method);
   return {
       {"learning rate", Hasher()(optimizer.learning_rate)},
       {"momentum", Hasher()(optimizer.momentum, optimizer.nesterov, optimizer.beta1,
@@ -63,6 +66,8 @@ RunIdentity IdentityOf(const TrainOptions& options) {
       {"choice of what is frozen", Hasher()(options.frozen, options.freeze_batch_norm)},
       {"moving average", Hasher()(options.ema_decay, options.export_ema)},
       {"pruning", Hasher()(options.pruning)},
+      {"method of pruning", Hasher()(methods)},
+      {"augmentation", Hasher()(options.augmentation)},
       {"setting of QAT",
        Hasher()(qat.preset, qat.start, qat.observer, qat.enable_observers, qat.disable_observers,
                 qat.observer_period, qat.scales_from_first_batch, qat.learn_zero_points)},

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "quant/samples/array.h"
+#include "quant/team/shares.h"
 
 namespace octet::internal {
 namespace {
@@ -34,22 +34,6 @@ int64_t RowsOf(const Batch& call) {
              : call.samples;
 }
 
-absl::StatusOr<Batch> Join(std::span<const Batch> calls) {
-  Batch joined = calls.front();
-  if (calls.size() == 1) return joined;
-  std::vector<Tensor> parts(calls.size());
-  for (size_t i = 0; i < joined.inputs.size(); ++i) {
-    std::ranges::transform(calls, parts.begin(), [&](const Batch& call) { return call.inputs[i]; });
-    OCTET_ASSIGN_OR_RETURN(joined.inputs[i], JoinRows(parts));
-  }
-  if (joined.labels.defined()) {
-    std::ranges::transform(calls, parts.begin(), &Batch::labels);
-    OCTET_ASSIGN_OR_RETURN(joined.labels, JoinRows(parts));
-  }
-  for (const Batch& call : calls.subspan(1)) joined.samples += call.samples;
-  return joined;
-}
-
 }  // namespace
 
 class Sampler::Subset : public Dataset {
@@ -70,15 +54,45 @@ class Sampler::Subset : public Dataset {
 };
 
 absl::StatusOr<Batch> Sampler::Call(int64_t index) const {
-  if (index < std::ssize(kept_)) return kept_[index];
+  if (const auto kept = kept_.find(index); kept != kept_.end()) return kept->second;
   OCTET_ASSIGN_OR_RETURN(Batch call, data_->Read(index));
   if (free_batch_ && !call.inputs.empty()) call.samples = RowsOf(call);
   return call;
 }
 
 std::unique_ptr<Dataset> Sampler::Spread(int64_t samples) const {
-  return std::make_unique<Subset>(
-      *this, std::min(CeilDiv(samples, first().samples), data_->batch_count()));
+  return ReadByOwners(std::make_unique<Subset>(
+      *this, std::min(CeilDiv(samples, first().samples), data_->batch_count())));
+}
+
+absl::StatusOr<Batch> Sampler::Read(int64_t index) {
+  const TeamScope alone;
+  OCTET_ASSIGN_OR_RETURN(Batch call, Call(index));
+  if (kept_bytes_ < kKeptBytes && kept_.try_emplace(index, call).second)
+    kept_bytes_ += BytesOf(call) + sizeof(Batch);
+  return call;
+}
+
+// From as many calls as one process keeps.
+absl::Status Sampler::CountSamples() {
+  int64_t calls = 0;
+  size_t bytes = 0;
+  const absl::Status status = ShareOut(
+      FirstIndices(data_->batch_count()),
+      [this](int64_t index) -> absl::StatusOr<Parcel> {
+        OCTET_ASSIGN_OR_RETURN(const Batch call, Read(index));
+        return Parcel{MakeScalar(call.samples), MakeScalar(BytesOf(call) + sizeof(Batch))};
+      },
+      [&](size_t, const Parcel& sizes) {
+        ++calls;
+        sample_count_ += *sizes[0].data<int64_t>();
+        bytes += *sizes[1].data<size_t>();
+        return bytes < kKeptBytes ? absl::OkStatus() : absl::OutOfRangeError("enough");
+      });
+  if (bytes < kKeptBytes) OCTET_RETURN_IF_ERROR(status);
+  sample_count_ =
+      free_batch_ ? sample_count_ * data_->batch_count() / calls : data_->sample_count();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Sampler> Sampler::Create(const Dataset& data, std::span<const Port> inputs,
@@ -90,15 +104,8 @@ absl::StatusOr<Sampler> Sampler::Create(const Dataset& data, std::span<const Por
   sampler.free_batch_ = std::ranges::all_of(inputs, [](const Port& port) {
     return port.shape && !port.shape->empty() && port.shape->front() < 0;
   });
-  for (size_t bytes = 0; std::ssize(sampler.kept_) < data.batch_count() && bytes < kKeptBytes;
-       bytes += BytesOf(sampler.kept_.back()) + sizeof(Batch)) {
-    OCTET_ASSIGN_OR_RETURN(Batch call, sampler.Call(std::ssize(sampler.kept_)));
-    sampler.sample_count_ += call.samples;
-    sampler.kept_.push_back(std::move(call));
-  }
-  sampler.sample_count_ =
-      sampler.free_batch_ ? sampler.sample_count_ * data.batch_count() / std::ssize(sampler.kept_)
-                          : data.sample_count();
+  OCTET_ASSIGN_OR_RETURN(sampler.first_, sampler.Call(0));
+  OCTET_RETURN_IF_ERROR(sampler.CountSamples());
   const int64_t per_call = sampler.first().samples;
   const int64_t batch =
       options.batch > 0 ? options.batch
@@ -127,25 +134,14 @@ bool Sampler::CanJoin(const Batch& a, const Batch& b) const {
   return free_batch_ && labels_alike && std::ranges::equal(a.inputs, b.inputs, alike);
 }
 
-absl::StatusOr<std::vector<Batch>> Sampler::Read(int64_t step) {
+std::vector<int64_t> Sampler::IndicesOf(int64_t step) {
   Arrange(step / steps_per_epoch());
   const int64_t start = step % steps_per_epoch() * calls_per_step_;
   std::vector<int64_t> indices(
       order_.begin() + start,
       order_.begin() + std::min(start + calls_per_step_, std::ssize(order_)));
   std::ranges::sort(indices);  // A compressed file is read fastest forwards.
-  std::vector<std::vector<Batch>> groups;
-  for (int64_t index : indices) {
-    OCTET_ASSIGN_OR_RETURN(Batch call, Call(index));
-    auto group = std::ranges::find_if(
-        groups, [&](const auto& calls) { return CanJoin(calls.front(), call); });
-    (group == groups.end() ? groups.emplace_back() : *group).push_back(std::move(call));
-  }
-  std::vector<Batch> calls;
-  for (const std::vector<Batch>& group : groups) {
-    OCTET_ASSIGN_OR_RETURN(calls.emplace_back(), Join(group));
-  }
-  return calls;
+  return indices;
 }
 
 }  // namespace octet::internal

@@ -59,6 +59,8 @@ std::vector<Node*> StepProgram::RewriteBatchNorms(Graph& graph, NamePool& names,
         moments.running_mean == nullptr || moments.running_variance == nullptr)
       continue;
     node.inputs.resize(3);
+    if (options_.part != BatchPart::kWhole)
+      node.op.Set("part", static_cast<int64_t>(options_.part));
     node.outputs = {node.output(), names.Take(node.name + "/mean"),
                     names.Take(node.name + "/variance")};
     moments_.push_back(moments);
@@ -69,10 +71,7 @@ std::vector<Node*> StepProgram::RewriteBatchNorms(Graph& graph, NamePool& names,
 
 absl::Status StepProgram::Build(Graph graph, Variables& variables, const Batch& call) {
   OCTET_RETURN_IF_ERROR(CheckShapesAreStatic(graph));
-  std::vector<Tensor> types;
-  types.reserve(call.inputs.size());
-  for (const Tensor& input : call.inputs)
-    types.push_back(Placeholder(input.dtype(), input.shape()));
+  std::vector<Tensor> types = PlaceholdersOf(call);
   for (Variable& variable : variables) {
     inputs_.push_back(&variable);
     graph.inputs.push_back({variable.name, DType::kFloat32});
@@ -130,20 +129,19 @@ bool StepProgram::Serves(const Batch& call, const Options& options) const {
   return options == options_ && ShapesOf(call) == shapes_;
 }
 
-absl::StatusOr<StepProgram::Outcome> StepProgram::Run(const Batch& call, double share,
-                                                      bool accumulate,
+absl::StatusOr<StepProgram::Outcome> StepProgram::Run(const Batch& call,
+                                                      std::span<const Tensor> targets,
+                                                      const Use& use,
                                                       const RunOptions& options) const {
   std::vector<Tensor> inputs = call.inputs;
   for (const Variable* variable : inputs_) inputs.push_back(variable->value);
-  OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> targets,
-                         objective_->Targets(scored_types_, call, share));
   inputs.insert(inputs.end(), targets.begin(), targets.end());
 
   std::vector<Tensor> destinations(2 + 2 * moments_.size());
   for (Variable* variable : learned_) {
     if (!variable->gradient.defined())
       variable->gradient = Tensor(DType::kFloat32, variable->value.shape());
-    destinations.push_back(accumulate ? Tensor() : variable->gradient);
+    destinations.push_back(use.accumulates || use.part == 0 ? Tensor() : variable->gradient);
   }
   RunOptions run = options;
   run.outputs = destinations;
@@ -154,9 +152,13 @@ absl::StatusOr<StepProgram::Outcome> StepProgram::Run(const Batch& call, double 
   for (BatchMoments& moments : outcome.moments) {
     moments.mean = *next++;
     moments.variance = *next++;
+    if (use.part > 0) moments.count = std::llround(static_cast<double>(moments.count) / use.part);
   }
-  for (size_t i = 0; accumulate && i < learned_.size(); ++i)
-    Blend(*next++, 1, 1, learned_[i]->gradient);
+  for (size_t i = 0; use.part > 0 && i < learned_.size(); ++i, ++next) {
+    const auto factor = static_cast<float>(learned_[i]->counts_samples ? std::sqrt(use.part) : 1);
+    if (use.accumulates || factor != 1)
+      Blend(*next, factor, use.accumulates ? 1 : 0, learned_[i]->gradient);
+  }
   return outcome;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "toolkit/train/objective.h"
+#include "toolkit/train/operators/definitions.h"
 #include "toolkit/train/variables.h"
 
 namespace octet::internal {
@@ -33,6 +34,7 @@ class StepProgram {
     std::set<std::string> taps;
     int threads = 0;
     bool prefer_onednn = false;
+    BatchPart part = BatchPart::kWhole;  // Of the batch that normalization measures.
     bool operator==(const Options&) const = default;
   };
 
@@ -50,8 +52,16 @@ class StepProgram {
 
   bool Serves(const Batch& call, const Options& options) const;
 
-  // Sets the gradients of the learned variables, or adds to them.
-  absl::StatusOr<Outcome> Run(const Batch& call, double share, bool accumulate,
+  // What the objective's targets are for.
+  std::span<const Tensor> scored_types() const { return scored_types_; }
+
+  struct Use {
+    bool accumulates = false;  // It adds to the gradients of the learned variables.
+    // Of the samples of a call that ranks have split. With 0, the gradients are left as they are.
+    double part = 1;
+  };
+  // Sets the gradients.
+  absl::StatusOr<Outcome> Run(const Batch& call, std::span<const Tensor> targets, const Use& use,
                               const RunOptions& options) const;
 
  private:

@@ -7,15 +7,19 @@
 #include <optional>
 #include <vector>
 
+#include "toolkit/train/augmenter.h"
 #include "toolkit/train/best_model.h"
 #include "toolkit/train/optimizer.h"
-#include "toolkit/train/pruning.h"
+#include "toolkit/train/pruning/pruner.h"
 #include "toolkit/train/qat.h"
 #include "toolkit/train/run_identity.h"
-#include "toolkit/train/sampler.h"
-#include "toolkit/train/step_program.h"
+#include "toolkit/train/step_calls.h"
+#include "toolkit/train/step_result.h"
 
 namespace octet::internal {
+
+// Pruning with compensation fits the weights to so many samples.
+inline constexpr int64_t kPruningSamples = 512;
 
 class Training {
  public:
@@ -33,10 +37,15 @@ class Training {
     std::function<absl::Status(TrainEvent event)> notify;
   };
 
-  // `graph` is simplified, but has its batch normalizations. `data` must outlive the result, and
-  // `batch` is the samples per step, or 0.
-  static absl::StatusOr<std::unique_ptr<Training>> Create(Graph graph, const Dataset& data,
-                                                          int64_t batch,
+  struct Source {
+    const Dataset& data;  // It must outlive the run.
+    int64_t batch = 0;    // The samples per step, or 0.
+    bool is_image_files = false;
+  };
+
+  // `graph` is simplified, but has its batch normalizations. This and Step are the work of the
+  // current team.
+  static absl::StatusOr<std::unique_ptr<Training>> Create(Graph graph, const Source& source,
                                                           const TrainOptions& options,
                                                           Callbacks callbacks = {});
 
@@ -51,28 +60,41 @@ class Training {
 
  private:
   Training() = default;
-  absl::Status PrepareVariables();
+  // training_setup.cc. `saved` is empty unless the run resumes.
+  absl::Status Prepare(Graph graph, const Source& source, const Checkpoint& saved);
   void SetClock();
+  absl::Status NarrowModel(const Checkpoint& saved);
+  absl::Status PrepareVariables(const Checkpoint& saved);
+  absl::Status PruneAtStart(const Checkpoint& saved);
+  void ChooseStatistics();
+  absl::Status Begin(const Checkpoint& saved);
 
-  absl::Status Notify(TrainEvent event) const;
-  absl::StatusOr<std::vector<StepProgram::Outcome>> RunCalls(std::span<const Batch> calls,
-                                                             bool fake_quantize,
-                                                             const StepProgram::Options& options);
-  absl::StatusOr<float> Learn(std::span<const Batch> calls);
+  // training_step.cc.
+  absl::StatusOr<StepResult> RunCalls(std::span<const StepCall> calls, bool fake_quantize,
+                                      StepProgram::Options options);
+  absl::StatusOr<float> Learn();
   absl::Status CheckFinite(float loss) const;
+  bool UsesBatchStatistics() const;
+
+  absl::Status Prune();
+  absl::Status Notify(TrainEvent event) const;
   absl::Status FinishEpoch();
   bool AwaitsValidation() const;
   absl::StatusOr<Metrics> Validate();
-  absl::Status Begin(const std::optional<Checkpoint>& saved);
   void ReturnToBest();
+  // So that its validated models can be compared.
+  bool HasFinalSparsity() const { return options_.prune_only || pruner_->prunes_at_once(); }
   Snapshot exported() const { return options_.export_ema ? Snapshot::kAverage : Snapshot::kLatest; }
   absl::StatusOr<Graph> Export(Snapshot snapshot, bool quantized) const;
 
   // training_state.cc. The first gives the tensors that exist from the start, sharing their
   // storage.
   Checkpoint FixedState();
-  absl::Status Identify(const Dataset& data, const TrainOptions& given);
-  absl::Status CheckIsSameRun(const Checkpoint& saved);
+  std::vector<int64_t> Settings() const;
+  // Empty if there is none to resume.
+  absl::StatusOr<Checkpoint> LoadCheckpoint();
+  absl::Status Identify(const Dataset& data);
+  absl::Status CheckIsSameRun(const Checkpoint& saved) const;
   absl::Status SaveCheckpoint();
   absl::Status Restore(const Checkpoint& saved);
 
@@ -82,6 +104,7 @@ class Training {
   Variables variables_;
   std::optional<Sampler> sampler_;
   std::optional<Objective> objective_;
+  std::optional<Augmenter> augmenter_;
   std::optional<Optimizer> optimizer_;
   std::optional<Pruner> pruner_;
   std::unique_ptr<Qat> qat_;
@@ -89,7 +112,9 @@ class Training {
   bool program_quantizes_ = false;
 
   BestModel best_;
-  RunIdentity identity_;  // Empty unless there are checkpoints.
+  // What a resumed run could not find again: the choices of pruning and of an earlier release.
+  Checkpoint start_;
+  RunIdentity identity_;
 
   Clock clock_;
   bool begun_ = false;

@@ -6,13 +6,15 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "quant/calibration/samples.h"
+#include "quant/team/team.h"
 #include "toolkit/train/training.h"
 
 namespace octet::internal {
 namespace {
 
-constexpr std::string_view kRemedy = "; resume with the model, data and settings that wrote it";
 constexpr char kSettings[] = "settings";
+// 1 if the run has the defaults of the first release, whose checkpoints lack it.
+constexpr char kFirstDefaults[] = "first defaults";
 constexpr char kHashPrefix[] = "hash of ";
 constexpr const char* kSettingNames[] = {"model",
                                          "number of samples",
@@ -32,15 +34,6 @@ constexpr std::pair<const char*, Tensor Variable::*> kLateTensors[] = {
     {"second moment ", &Variable::second_moment},
     {"mask ", &Variable::mask}};
 
-absl::Status CopySaved(const Checkpoint& saved, const std::string& name, Tensor target) {
-  const auto found = saved.find(name);
-  OCTET_REQUIRE(found != saved.end() && found->second.dtype() == target.dtype() &&
-                    found->second.size() == target.size(),
-                "has no fitting '", name, "'", kRemedy);
-  std::memcpy(target.data(), found->second.data(), target.bytes());
-  return absl::OkStatus();
-}
-
 void AddReport(const TrainReport& report, Checkpoint& state) {
   state["losses"] = MakeVector(report.losses);
   std::vector<double> epochs;
@@ -53,7 +46,8 @@ void AddReport(const TrainReport& report, Checkpoint& state) {
 }
 
 absl::Status RestoreReport(const Checkpoint& saved, TrainReport& report) {
-  OCTET_REQUIRE(saved.contains("losses") && saved.contains("epochs"), "has no history", kRemedy);
+  OCTET_REQUIRE(saved.contains("losses") && saved.contains("epochs"), "has no history",
+                kResumeRemedy);
   report.losses = ToFloats(saved.at("losses"));
   const Tensor epochs = Cast(saved.at("epochs"), DType::kFloat64);
   for (int64_t i = 0; i + 1 < epochs.size(); i += 2) {
@@ -67,7 +61,7 @@ absl::Status RestoreReport(const Checkpoint& saved, TrainReport& report) {
     size_t epoch = 0;
     OCTET_REQUIRE(words.size() == 3 && absl::SimpleAtoi(words[1], &epoch) &&
                       epoch < report.epochs.size() && tensor.size() == 1,
-                  "has a damaged history", kRemedy);
+                  "has a damaged history", kResumeRemedy);
     report.epochs[epoch].metrics[words[2]] = *Cast(tensor, DType::kFloat64).data<double>();
   }
   return absl::OkStatus();
@@ -75,34 +69,70 @@ absl::Status RestoreReport(const Checkpoint& saved, TrainReport& report) {
 
 }  // namespace
 
-Checkpoint Training::FixedState() {
+std::vector<int64_t> Training::Settings() const {
   const QuantizeOptions& quantize = options_.qat.quantize;
-  const std::vector<int64_t> settings = {static_cast<int64_t>(fingerprint_),
-                                         report_.samples,
-                                         report_.batch,
-                                         static_cast<int64_t>(options_.seed),
-                                         options_.shuffle,
-                                         static_cast<int64_t>(report_.loss),
-                                         static_cast<int64_t>(options_.optimizer.kind),
-                                         static_cast<int64_t>(options_.qat.method),
-                                         quantize.weight_bits,
-                                         quantize.activation_bits,
-                                         options_.ema_decay > 0};
+  return {static_cast<int64_t>(fingerprint_),
+          report_.samples,
+          report_.batch,
+          static_cast<int64_t>(options_.seed),
+          options_.shuffle,
+          static_cast<int64_t>(report_.loss),
+          static_cast<int64_t>(options_.optimizer.kind),
+          static_cast<int64_t>(options_.qat.method),
+          quantize.weight_bits,
+          quantize.activation_bits,
+          options_.ema_decay > 0};
+}
+
+Checkpoint Training::FixedState() {
   Checkpoint state = {
-      {kSettings, MakeVector(settings)}, {"hits", hits_}, {"sparsities", pruner_->state()}};
+      {kSettings, MakeVector(Settings())}, {"hits", hits_}, {"sparsities", pruner_->state()}};
   if (qat_) qat_->AddState(state);
   for (const Variable& variable : variables_) {
+    if (variable.role == Variable::kDerived) continue;
     state["value " + variable.name] = variable.value;
     if (variable.average.defined()) state["average " + variable.name] = variable.average;
   }
   return state;
 }
 
-absl::Status Training::Identify(const Dataset& data, const TrainOptions& given) {
-  if (given.checkpoint.empty() && given.resume.empty()) return absl::OkStatus();
-  identity_ = IdentityOf(given);
+absl::StatusOr<Checkpoint> Training::LoadCheckpoint() {
+  Checkpoint saved;
+  OCTET_RETURN_IF_ERROR(Team::Current().RequireSame(
+      "other checkpoints",
+      HashBytes(absl::StrCat(options_.resume.empty(), options_.checkpoint.empty(),
+                             options_.checkpoint_steps))));
+  if (!options_.resume.empty()) {
+    OCTET_ASSIGN_OR_RETURN(
+        const Parcel entries, Team::Current().From(0, [&]() -> absl::StatusOr<Parcel> {
+          OCTET_ASSIGN_OR_RETURN(const Checkpoint file, ReadCheckpoint(options_.resume));
+          OCTET_REQUIRE(!file.empty(), options_.resume, ": is empty", kResumeRemedy);
+          Parcel all;
+          for (const auto& [name, tensor] : file) all.insert(all.end(), {TextTensor(name), tensor});
+          return all;
+        }));
+    for (size_t i = 0; i < entries.size(); i += 2) saved[TextOf(entries[i])] = entries[i + 1];
+  }
+  const bool has_first_defaults = !saved.empty() && (!saved.contains(kFirstDefaults) ||
+                                                     ToInts(saved[kFirstDefaults]) != Shape{0});
+  start_[kFirstDefaults] = MakeScalar<int64_t>(has_first_defaults ? 1 : 0);
+  if (has_first_defaults) {
+    options_.augmentation = options_.augmentation.value_or(Augmentation());
+    for (PruneRule& rule : options_.pruning) rule.method = PruneMethod::kMagnitude;
+  }
+  return saved;
+}
+
+absl::Status Training::Identify(const Dataset& data) {
+  identity_ = IdentityOf(options_);
+  Team& team = Team::Current();
+  OCTET_RETURN_IF_ERROR(
+      team.RequireSame("other settings", HashTensor(MakeVector(Settings()), clock_.total_steps)));
+  for (const auto& [name, hash] : identity_)
+    OCTET_RETURN_IF_ERROR(team.RequireSame("another " + name, hash));
+  if (options_.checkpoint.empty() && options_.resume.empty()) return absl::OkStatus();
   OCTET_ASSIGN_OR_RETURN(identity_["set of training data"],
-                         HashData(data, {.progress = given.progress}));
+                         HashData(data, {.progress = options_.progress}));
   uint64_t& validation = identity_["set of validation data, or metric"];
   if (callbacks_.hash_validation) {
     OCTET_ASSIGN_OR_RETURN(validation, callbacks_.hash_validation());
@@ -110,18 +140,18 @@ absl::Status Training::Identify(const Dataset& data, const TrainOptions& given) 
   return absl::OkStatus();
 }
 
-absl::Status Training::CheckIsSameRun(const Checkpoint& saved) {
-  const Tensor settings = FixedState()[kSettings];
-  const std::vector<int64_t> own = ToInts(settings);
+absl::Status Training::CheckIsSameRun(const Checkpoint& saved) const {
+  const std::vector<int64_t> own = Settings();
+  const Tensor settings = MakeVector(own);
   OCTET_RETURN_IF_ERROR(CopySaved(saved, kSettings, settings));
   const auto different = std::ranges::mismatch(own, settings.values<int64_t>()).in1;
   OCTET_REQUIRE(different == own.end(), "belongs to a run with another ",
-                kSettingNames[different - own.begin()], kRemedy);
+                kSettingNames[different - own.begin()], kResumeRemedy);
   for (const auto& [name, hash] : identity_) {
     const auto found = saved.find(kHashPrefix + name);
     OCTET_REQUIRE(
         found == saved.end() || ToInts(found->second) == std::vector{static_cast<int64_t>(hash)},
-        "belongs to a run with another ", name, kRemedy);
+        "belongs to a run with another ", name, kResumeRemedy);
   }
   return absl::OkStatus();
 }
@@ -140,9 +170,10 @@ absl::Status Training::SaveCheckpoint() {
   }
   for (const auto& [name, hash] : identity_)
     state[kHashPrefix + name] = MakeScalar(static_cast<int64_t>(hash));
+  state.insert(start_.begin(), start_.end());
   best_.AddState(state);
   AddReport(report_, state);
-  return WriteCheckpoint(options_.checkpoint, state);
+  return Team::Current().OnLeader([&] { return WriteCheckpoint(options_.checkpoint, state); });
 }
 
 absl::Status Training::Restore(const Checkpoint& saved) {

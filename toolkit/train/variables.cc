@@ -10,10 +10,6 @@
 namespace octet::internal {
 namespace {
 
-bool IsLayer(const Node& node) {
-  return node.Is("Conv") || node.Is("ConvTranspose") || node.Is("Gemm") || node.Is("MatMul");
-}
-
 std::optional<Variable::Role> RoleOf(const GraphIndex& index, const Node& node, size_t input,
                                      const Tensor& constant) {
   if (IsLayer(node) && input == 1) {
@@ -92,6 +88,21 @@ absl::StatusOr<std::vector<Variable*>> Variables::Match(std::span<const std::str
     for (const Node* node : nodes) matched.push_back(Find(node->name));
   }
   return matched;
+}
+
+absl::Status Variables::Freeze(std::span<const std::string> patterns) {
+  OCTET_ASSIGN_OR_RETURN(const std::vector<Variable*> frozen, Match(patterns));
+  for (Variable* variable : frozen) variable->learned = false;
+  return absl::OkStatus();
+}
+
+bool IsLayer(const Node& node) {
+  return node.Is("Conv") || node.Is("ConvTranspose") || node.Is("Gemm") || node.Is("MatMul");
+}
+
+NamePool NamesOf(Graph graph, const Variables& variables) {
+  for (const Variable& variable : variables) graph.inputs.push_back({variable.name});
+  return NamePool(graph);
 }
 
 int OutputAxisOf(const Node& layer) {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/ir/graph.h"
+#include "graph/ir/builder.h"
 
 namespace octet::internal {
 
@@ -32,6 +32,8 @@ struct Variable {
   int readers = 0;
   int output_axis = 0;  // Of a kWeight; the other of the first two axes is its input's.
 
+  bool counts_samples = false;  // LSQ divides its gradient by the root of their number.
+
   // Each is undefined until it is needed.
   Tensor gradient;
   Tensor first_moment;
@@ -52,6 +54,8 @@ class Variables {
 
   // Each pattern is as for MatchNodes, and may also name the variable itself.
   absl::StatusOr<std::vector<Variable*>> Match(std::span<const std::string> patterns);
+  // Those are not learned.
+  absl::Status Freeze(std::span<const std::string> patterns);
 
   auto begin() { return all_.begin(); }
   auto end() { return all_.end(); }
@@ -62,6 +66,11 @@ class Variables {
   std::deque<Variable> all_;
   std::map<std::string, size_t> positions_;
 };
+
+// Whether it is a convolution or a product of matrices.
+bool IsLayer(const Node& node);
+// With the names that the graph and the variables have taken.
+NamePool NamesOf(Graph graph, const Variables& variables);
 
 // The axis of the weight of a convolution or linear layer that counts its output channels.
 int OutputAxisOf(const Node& layer);

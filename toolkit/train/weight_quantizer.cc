@@ -14,6 +14,10 @@ constexpr float kLeastGain = 1e-12F;
 // How far from a level, in steps, a weight is put so that it safely rounds to it.
 constexpr float kReach = 0.45F;
 
+double WidthOf(const Summary& summary) {
+  return std::max<double>(std::max(summary.max, 0.0) - std::min(summary.min, 0.0), kLeastGain);
+}
+
 Tensor MultipliersFor(const Layer& layer, const std::vector<float>& of_inputs) {
   if (of_inputs.empty()) return {};
   Shape shape(layer.weights.rank(), 1);
@@ -155,12 +159,37 @@ absl::Status WeightQuantizer::MoveTo(const Tensor& levels) {
   return absl::OkStatus();
 }
 
-absl::Status WeightQuantizer::KeepBound() {
-  if (groups_.empty()) return absl::OkStatus();
+absl::StatusOr<Tensor> WeightQuantizer::Levels() const {
   OCTET_ASSIGN_OR_RETURN(const Tensor unit, Unit(/*times_scale=*/true));
   OCTET_ASSIGN_OR_RETURN(const Tensor steps, Apply("Div", {weight_.value, unit}));
-  return MoveTo(LevelsToTensor(RoundToNearest(WeightMatrix(steps, axis_), Grid()), steps.shape(),
-                               axis_, DType::kInt8));
+  return LevelsToTensor(RoundToNearest(WeightMatrix(steps, axis_), Grid()), steps.shape(), axis_,
+                        DType::kInt8);
+}
+
+absl::Status WeightQuantizer::KeepBound() {
+  if (groups_.empty()) return absl::OkStatus();
+  OCTET_ASSIGN_OR_RETURN(const Tensor levels, Levels());
+  return MoveTo(levels);
+}
+
+absl::Status WeightQuantizer::HoldGrid() {
+  OCTET_ASSIGN_OR_RETURN(held_, Measure(/*with_sums=*/false, /*room_for_bound=*/false));
+  const std::vector<int32_t> zero_points = fake_->RoundedZeroPoints(Snapshot::kLatest);
+  for (size_t c = 0; c < held_.size(); ++c) {
+    const double step = fake_->scale().value.data<float>()[c] / WidthOf(held_[c]);
+    held_[c].min = step * (fake_->levels().low - zero_points[c]);
+    held_[c].max = step * (fake_->levels().high - zero_points[c]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WeightQuantizer::Observe() {
+  OCTET_ASSIGN_OR_RETURN(std::vector<Summary> seen,
+                         Measure(/*with_sums=*/false, /*room_for_bound=*/held_.empty()));
+  for (size_t c = 0; c < held_.size(); ++c) seen[c] = held_[c].Mapped(WidthOf(seen[c]), 0);
+  fake_->observer().Observe(seen);
+  fake_->FollowObserver();
+  return absl::OkStatus();
 }
 
 FrozenTensor WeightQuantizer::TrainedGrid(Snapshot snapshot) const {

@@ -43,6 +43,14 @@ class WeightQuantizer {
   // Does so for the weights whose levels would pass the saturation bound.
   absl::Status KeepBound();
 
+  // The levels of the written model, as int8.
+  absl::StatusOr<Tensor> Levels() const;
+
+  // From here on, observing keeps the present grid, and only lets it grow and shrink with the range
+  // of the weights. Their own range would undo calibration's clipping, and with it its rounding.
+  absl::Status HoldGrid();
+  absl::Status Observe();
+
   // The scales and zero points of the written model.
   FrozenTensor TrainedGrid(Snapshot snapshot) const;
 
@@ -64,7 +72,8 @@ class WeightQuantizer {
   Tensor multipliers_;               // Undefined for ones.
   std::vector<WeightGroup> groups_;  // Empty if no levels can break the bound.
   std::optional<FakeQuantizer> fake_;
-  Variable* factors_;  // For each output channel, what the scale is multiplied by.
+  std::vector<Summary> held_;  // The held grid's range, over the width of the weights' range.
+  Variable* factors_;          // For each output channel, what the scale is multiplied by.
 };
 
 }  // namespace octet::internal

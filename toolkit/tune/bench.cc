@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "quant/team/team.h"
+
 namespace octet::internal {
 namespace {
 
@@ -29,16 +31,26 @@ absl::StatusOr<double> Bench::Score(const Graph& graph) {
 }
 
 absl::StatusOr<double> Bench::Speedup(const Graph& graph) const {
-  OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
-  OCTET_ASSIGN_OR_RETURN(const std::vector<Timing> timings,
-                         TimeModels(std::vector{reference_, model}, std::vector(2, calls_),
-                                    kTimingSeconds, options_.progress));
-  return timings[1].speedup;
+  double speedup = 1;
+  OCTET_RETURN_IF_ERROR(Team::Current().OnLeader([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Timing> timings,
+                           TimeModels(std::vector{reference_, model}, std::vector(2, calls_),
+                                      kTimingSeconds, options_.progress));
+    speedup = timings[1].speedup;
+    return absl::OkStatus();
+  }));
+  return speedup;
 }
 
 absl::StatusOr<std::map<std::string, double>> Bench::MillisecondsByNode(const Graph& graph) const {
-  OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
-  return ProfileByNode(model, calls_[0], kTimingSeconds);
+  std::map<std::string, double> times;
+  OCTET_RETURN_IF_ERROR(Team::Current().OnLeader([&]() -> absl::Status {
+    OCTET_ASSIGN_OR_RETURN(const LoadedModel model, Load(graph));
+    OCTET_ASSIGN_OR_RETURN(times, ProfileByNode(model, calls_[0], kTimingSeconds));
+    return absl::OkStatus();
+  }));
+  return times;
 }
 
 }  // namespace octet::internal

@@ -22,6 +22,7 @@ class Bench {
   GoalScorer& scorer() { return scorer_; }
 
   absl::StatusOr<double> Score(const Graph& graph);
+  // In a team, the leader alone takes these two, and the journal passes them on.
   absl::StatusOr<double> Speedup(const Graph& graph) const;
   absl::StatusOr<std::map<std::string, double>> MillisecondsByNode(const Graph& graph) const;
 

@@ -8,6 +8,7 @@
 
 #include "graph/base/status.h"
 #include "octet/progress.h"
+#include "quant/team/team.h"
 #include "toolkit/quantize/stopwatch.h"
 
 namespace octet::internal {
@@ -22,14 +23,17 @@ class TimeBudget {
   bool is_limited() const { return !std::isinf(deadline_); }
 
   // A cancellation once the time is up, or the caller has asked for one.
-  absl::Status Check() const {
-    return cancelled_ || elapsed() + held_back_ > deadline_
-               ? absl::CancelledError("tuning was cancelled")
-               : absl::OkStatus();
+  absl::Status Check() {
+    expired_ = elapsed() + held_back_ > deadline_;
+    return cancelled_ || expired_ ? absl::CancelledError("tuning was cancelled") : absl::OkStatus();
   }
 
-  // Whether work that ended so ran out of time.
-  bool Ended(const absl::Status& status) const { return absl::IsCancelled(status) && !cancelled_; }
+  // Whether work that ended so on all ranks ran out of time on one.
+  absl::StatusOr<bool> Ended(const absl::Status& status) const {
+    if (!absl::IsCancelled(status)) return false;
+    OCTET_ASSIGN_OR_RETURN(const bool cancelled, Team::Current().Any(cancelled_));
+    return cancelled ? false : Team::Current().Any(expired_);
+  }
 
   // Tells the caller, and refuses when Check does.
   ProgressCallback Progress() {
@@ -57,6 +61,7 @@ class TimeBudget {
   double held_back_ = 0;
   ProgressCallback caller_;
   bool cancelled_ = false;
+  bool expired_ = false;  // At the latest check.
 };
 
 }  // namespace octet::internal

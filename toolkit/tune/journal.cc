@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "graph/base/files.h"
+#include "quant/team/team.h"
 
 namespace octet::internal {
 namespace {
@@ -13,14 +14,28 @@ namespace {
 constexpr std::string_view kMagic = "octet-tuning";
 constexpr int kFormatVersion = 1;
 
+absl::Status TakeLeaders(Journal::Values& values) {
+  OCTET_ASSIGN_OR_RETURN(const Parcel leaders,
+                         Team::Current().From(0, [&] { return Parcel{MakeVector(values)}; }));
+  values.assign(leaders[0].data<double>(), leaders[0].data<double>() + leaders[0].size());
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Journal> Journal::Open(const std::string& path, uint64_t subject) {
   Journal journal;
   journal.path_ = path;
-  if (std::error_code error; !path.empty() && std::filesystem::exists(path, error)) {
-    OCTET_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-    const absl::Status parsed = journal.Parse(text);
+  OCTET_ASSIGN_OR_RETURN(
+      const Parcel found, Team::Current().From(0, [&]() -> absl::StatusOr<Parcel> {
+        if (std::error_code error; path.empty() || !std::filesystem::exists(path, error))
+          return Parcel{MakeScalar(subject)};
+        OCTET_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+        return Parcel{MakeScalar(subject), TextTensor(text)};
+      }));
+  subject = *found[0].data<uint64_t>();
+  if (found.size() > 1) {
+    const absl::Status parsed = journal.Parse(TextOf(found[1]));
     OCTET_REQUIRE(parsed.ok(), path, ": ", parsed.message(),
                   "; delete it, or name another state file");
     journal.discarded_another_ = journal.subject_ != subject;
@@ -72,22 +87,26 @@ absl::StatusOr<Journal::Values> Journal::Recall(
       found != entries_.end() && found->second.size() == count)
     return found->second;
   OCTET_ASSIGN_OR_RETURN(Values values, measure());
+  OCTET_RETURN_IF_ERROR(TakeLeaders(values));
   entries_[key] = values;
-  if (!path_.empty()) OCTET_RETURN_IF_ERROR(WriteFile(path_, Serialize()));
+  if (!path_.empty())
+    OCTET_RETURN_IF_ERROR(Team::Current().OnLeader([&] { return WriteFile(path_, Serialize()); }));
   return values;
 }
 
-void Journal::StartAnewUnless(const std::map<uint64_t, Values>& premises) {
+absl::Status Journal::StartAnewUnless(std::map<uint64_t, Values> premises) {
+  for (auto& [key, values] : premises) OCTET_RETURN_IF_ERROR(TakeLeaders(values));
   for (const auto& [key, values] : premises) {
     if (entries_.try_emplace(key, values).first->second == values) continue;
     entries_ = premises;
     discarded_another_ = true;
   }
+  return absl::OkStatus();
 }
 
 void Journal::Remove() const {
   std::error_code ignored;
-  if (!path_.empty()) std::filesystem::remove(path_, ignored);
+  if (!path_.empty() && Team::Current().leads()) std::filesystem::remove(path_, ignored);
 }
 
 }  // namespace octet::internal

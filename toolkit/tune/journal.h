@@ -11,6 +11,7 @@
 
 namespace octet::internal {
 
+// In a team, the file and all values are the leader's.
 class Journal {
  public:
   using Values = std::vector<double>;
@@ -24,7 +25,7 @@ class Journal {
 
   // Drops all measurements if one of these was recorded with other values. They are then saved
   // with the next measurement.
-  void StartAnewUnless(const std::map<uint64_t, Values>& premises);
+  absl::Status StartAnewUnless(std::map<uint64_t, Values> premises);
 
   bool discarded_another() const { return discarded_another_; }
   void Remove() const;

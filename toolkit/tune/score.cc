@@ -7,6 +7,7 @@
 #include "graph/onnx/export.h"
 #include "kernels/portable/random.h"
 #include "quant/samples/progress.h"
+#include "quant/team/shares.h"
 #include "toolkit/data/metrics/class_scores.h"
 #include "toolkit/data/metrics/metric.h"
 #include "toolkit/evaluate/scorer.h"
@@ -60,11 +61,11 @@ absl::Status GoalScorer::ChooseMetric() {
 
 absl::StatusOr<std::vector<Tensor>> GoalScorer::ReferenceOutputs(int64_t index,
                                                                  const Batch& batch) {
-  if (index < std::ssize(kept_outputs_)) return kept_outputs_[index];
+  if (kept_outputs_.contains(index)) return kept_outputs_[index];
   OCTET_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, reference_.RunAlike(batch, batch.inputs));
-  if (index == std::ssize(kept_outputs_) && kept_bytes_ < kMostKeptBytes) {
+  if (kept_bytes_ < kMostKeptBytes) {
     for (const Tensor& output : outputs) kept_bytes_ += output.bytes();
-    kept_outputs_.push_back(outputs);
+    kept_outputs_[index] = outputs;
   }
   return outputs;
 }
@@ -78,7 +79,9 @@ absl::StatusOr<double> GoalScorer::AskCaller(const Graph& graph) const {
   RestartRandomDraws(0);
   const Result<double> score = options_.evaluate(*model);
   if (!score) return ToStatus(score.error());
-  return *score;
+  OCTET_ASSIGN_OR_RETURN(const Parcel leaders,
+                         Team::Current().From(0, [&] { return Parcel{MakeScalar(*score)}; }));
+  return *leaders[0].data<double>();
 }
 
 absl::StatusOr<double> GoalScorer::Score(const LoadedModel& model) {
@@ -87,20 +90,25 @@ absl::StatusOr<double> GoalScorer::Score(const LoadedModel& model) {
   settings.metrics = {metric_};
   OCTET_ASSIGN_OR_RETURN(Scorer scorer,
                          Scorer::Create(reference_.graph(), settings, needs_reference_));
-  for (int64_t index = 0; index < data_.batch_count(); ++index) {
-    OCTET_RETURN_IF_ERROR(
-        ReportProgress(options_.quantize.progress, "evaluating", index, data_.batch_count()));
-    OCTET_ASSIGN_OR_RETURN(const Batch batch, data_.Read(index));
-    std::vector<Tensor> reference;
-    if (needs_reference_) {
-      OCTET_ASSIGN_OR_RETURN(reference, ReferenceOutputs(index, batch));
-    }
-    std::vector<Tensor> outputs = reference;
-    if (&model != &reference_ || !needs_reference_) {
-      OCTET_ASSIGN_OR_RETURN(outputs, model.RunAlike(batch, batch.inputs));
-    }
-    OCTET_RETURN_IF_ERROR(WithContext(scorer.Add(batch, outputs, reference), batch.source));
-  }
+  // The reference's outputs follow the model's.
+  const auto run = [&](int64_t index, const Batch& batch) -> absl::StatusOr<Parcel> {
+    if (!needs_reference_) return model.RunAlike(batch, batch.inputs);
+    OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> reference, ReferenceOutputs(index, batch));
+    OCTET_ASSIGN_OR_RETURN(Parcel outputs,
+                           &model == &reference_ ? reference : model.RunAlike(batch, batch.inputs));
+    outputs.insert(outputs.end(), reference.begin(), reference.end());
+    return outputs;
+  };
+  const size_t count = reference_.graph().outputs.size();
+  OCTET_RETURN_IF_ERROR(ShareBatches(
+      data_, FirstIndices(data_.batch_count()), run,
+      [&](int64_t index, const Batch& batch, const Parcel& outputs) {
+        OCTET_RETURN_IF_ERROR(
+            ReportProgress(options_.quantize.progress, "evaluating", index, data_.batch_count()));
+        return WithContext(
+            scorer.Add(batch, std::span(outputs).first(count), std::span(outputs).subspan(count)),
+            batch.source);
+      }));
   const ModelScore score = scorer.Score();
   OCTET_REQUIRE(!score.metrics.empty(), "the metric ", metric_, " gives no value on this data");
   const double value = score.metrics.front().second;

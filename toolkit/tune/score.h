@@ -35,7 +35,7 @@ class GoalScorer {
   std::string metric_ = "custom";
   bool higher_is_better_ = true;
   bool needs_reference_ = false;
-  std::vector<std::vector<Tensor>> kept_outputs_;  // Of the first batches, as far as memory allows.
+  std::map<int64_t, std::vector<Tensor>> kept_outputs_;  // By batch, as far as memory allows.
   size_t kept_bytes_ = 0;
 };
 

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <vector>
 
+#include "quant/team/team.h"
 #include "toolkit/train/operators/channel_loops.h"
+#include "toolkit/train/operators/definitions.h"
 #include "toolkit/train/operators/tables.h"
 
 namespace octet::internal {
@@ -19,6 +21,35 @@ std::vector<float> ValuesOr(const Tensor& vector, int64_t count, float absent) {
 
 void SetOutput(Outputs outputs, size_t index, const std::vector<float>& values) {
   if (index < outputs.size()) std::ranges::copy(values, outputs[index].data<float>());
+}
+
+using ChannelSums = std::vector<std::array<double, 2>>;
+
+// Adds up the sums and their count over the ranks that share the batch.
+absl::Status SumOverBatch(const Operator& op, ChannelSums& sums, double& count) {
+  const auto part = static_cast<BatchPart>(op.Int("part"));
+  if (part == BatchPart::kWhole) return absl::OkStatus();
+  if (part == BatchPart::kNone) {
+    std::ranges::fill(sums, std::array<double, 2>{});
+    count = 0;
+  }
+  const Tensor both[] = {{DType::kFloat64, {std::ssize(sums), 2}, sums.data()},
+                         {DType::kFloat64, {}, &count}};
+  return Team::Current().Sum(both);
+}
+
+absl::Status JoinMoments(const Operator& op, double count, std::vector<float>& mean,
+                         std::vector<float>& variance) {
+  ChannelSums sums(mean.size());
+  for (size_t c = 0; c < sums.size(); ++c)
+    sums[c] = {count * mean[c], count * (variance[c] + static_cast<double>(mean[c]) * mean[c])};
+  OCTET_RETURN_IF_ERROR(SumOverBatch(op, sums, count));
+  for (size_t c = 0; c < sums.size(); ++c) {
+    const double centre = sums[c][0] / count;
+    mean[c] = static_cast<float>(centre);
+    variance[c] = static_cast<float>(std::max(sums[c][1] / count - centre * centre, 0.0));
+  }
+  return absl::OkStatus();
 }
 
 // Sums are taken around each channel's first element, so that a large mean cancels nothing.
@@ -48,6 +79,8 @@ absl::Status NormalizeChannels(const Operator& op, Inputs inputs, Outputs output
   std::vector<float> mean = ValuesOr(inputs[3], split.extent, 0);
   std::vector<float> variance = ValuesOr(inputs[4], split.extent, 0);
   if (!inputs[3].defined()) FindMoments(split, x, mean, variance);
+  if (op.Has("part"))
+    OCTET_RETURN_IF_ERROR(JoinMoments(op, static_cast<double>(split.lines()), mean, variance));
   const float epsilon = op.Float("epsilon", 1e-5F);
   for (int64_t c = 0; c < split.extent; ++c) gain[c] /= std::sqrt(variance[c] + epsilon);
   ForEachInChannels(split, [x, y = outputs[0].data<float>(), mean = mean.data(), gain = gain.data(),
@@ -68,21 +101,22 @@ absl::Status NormalizeChannelsGradient(const Operator& op, Inputs inputs, Output
     plain += dy[i];
     weighted += dy[i] * (x[i] - mean[c]);
   });
+  ChannelSums of_batch = sums;
+  auto count = static_cast<double>(split.lines());
+  OCTET_RETURN_IF_ERROR(SumOverBatch(op, of_batch, count));
   // dx = gain (dy - offset - slope (x - mean)), where the last two terms come through the moments.
   std::vector<float> gain = ValuesOr(inputs[4], split.extent, 1);
   std::vector<float> offset(split.extent);
   std::vector<float> slope(split.extent);
   std::vector<float> dscale(split.extent);
   std::vector<float> dshift(split.extent);
-  const double share = op.Int("fixed_moments") != 0
-                           ? 0
-                           : 1.0 / static_cast<double>(std::max<int64_t>(split.lines(), 1));
+  const double share = op.Int("fixed_moments") != 0 ? 0 : 1 / std::max(count, 1.0);
   const double epsilon = op.Float("epsilon", 1e-5F);
   for (int64_t c = 0; c < split.extent; ++c) {
     const double inverse = 1 / std::sqrt(inputs[3].data<float>()[c] + epsilon);
     gain[c] *= static_cast<float>(inverse);
-    offset[c] = static_cast<float>(sums[c][0] * share);
-    slope[c] = static_cast<float>(sums[c][1] * share * inverse * inverse);
+    offset[c] = static_cast<float>(of_batch[c][0] * share);
+    slope[c] = static_cast<float>(of_batch[c][1] * share * inverse * inverse);
     dshift[c] = static_cast<float>(sums[c][0]);
     dscale[c] = static_cast<float>(sums[c][1] * inverse);
   }

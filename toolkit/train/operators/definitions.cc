@@ -118,9 +118,10 @@ Definitions TrainingDefinitions() {
        "dilations:ints group:int kernel_shape:ints! pads:ints strides:ints", 0, kInternal},
       {"FakeQuantize", 2, 3, 1, InferFakeQuantize<1>, kLevels, 0, kInternal},
       {"FakeQuantizeGradient", 3, 4, 3, InferFakeQuantize<2>, kLevels, 0, kInternal},
-      {"NormalizeChannels", 1, 5, 3, InferNormalize<1>, "axis:int epsilon:float", 0, kInternal},
+      {"NormalizeChannels", 1, 5, 3, InferNormalize<1>, "axis:int epsilon:float part:int", 0,
+       kInternal},
       {"NormalizeChannelsGradient", 4, 5, 3, InferNormalize<2>,
-       "axis:int epsilon:float fixed_moments:int", 0, kInternal},
+       "axis:int epsilon:float fixed_moments:int part:int", 0, kInternal},
       {"PoolGradient", 2, 2, 1, InferPoolGradient,
        "auto_pad:string ceil_mode:int count_include_pad:int dilations:ints kernel_shape:ints! "
        "max:int pads:ints storage_order:int strides:ints",

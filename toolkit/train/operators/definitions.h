@@ -11,6 +11,7 @@
 //   FakeQuantizeGradient(x, dy, scale, zero_point?) -> dx, dscale, dzero_point
 //       The straight-through estimate, and the gradients of LSQ.
 //
+// With the attribute `part`, a BatchPart, the two normalizations cover the batch of all ranks.
 // A scale or zero point is a vector with one entry, or one per index along `axis`.
 #ifndef OCTET_TOOLKIT_TRAIN_OPERATORS_DEFINITIONS_H_
 #define OCTET_TOOLKIT_TRAIN_OPERATORS_DEFINITIONS_H_
@@ -18,6 +19,12 @@
 #include "graph/ops/window.h"
 
 namespace octet::internal {
+
+enum class BatchPart : int64_t {
+  kWhole,
+  kSome,  // The other ranks of the team have the other samples.
+  kNone,  // They have all, and these only stand in.
+};
 
 absl::StatusOr<Window> ParseConvWeightGradientWindow(const Operator& op, Inputs inputs);
 absl::StatusOr<Window> ParsePoolGradientWindow(const Operator& op, Inputs inputs);

@@ -89,7 +89,7 @@ TEST_F(QatTest, TheWrittenModelComputesWhatWasTrainedOnCentredChannels) {
   EXPECT_NEAR(LossOf(written), loss, 0.01 * loss);
 }
 
-TEST_F(QatTest, LsqStartsFromTheCalibratedModelWhereverTheBiasIs) {
+TEST_F(QatTest, TrainingStartsFromTheCalibratedModelWhereverTheBiasIs) {
   const std::vector<std::string> layers = {
       "float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm(x, w, b) }",
       "float[32,4] w, float[4] b) => (float[N,4] y) { y = Gemm<beta=0.5>(x, w, b) }",
@@ -107,10 +107,12 @@ TEST_F(QatTest, LsqStartsFromTheCalibratedModelWhereverTheBiasIs) {
            y = BatchNormalization(p, gamma, beta, mean, var) })"};
   QatOptions qat{.method = QatMethod::kLsq, .quantize = AllAt(4)};
   qat.quantize.effort = Effort::kDefault;
-  qat.quantize.target = Target::kTensorRt;  // Its biases are float, as in training.
   for (const std::string& layer : layers) {
     model_ = WriteModel("g (float[N,32] x, " + layer);
-    for (const double lowest : {0, 20}) {
+    for (const auto& [lowest, method] :
+         {std::pair(0.0, QatMethod::kLsq), {20, QatMethod::kLsq}, {20, QatMethod::kObserver}}) {
+      qat.method = method;
+      qat.disable_observers = {.step = 0};
       SCOPED_TRACE(testing::Message() << layer << " from " << lowest);
       images_ = RandomTensor(random_, {16, 32}, lowest, lowest + 1);
       Data data = Images();
@@ -128,6 +130,22 @@ TEST_F(QatTest, LsqStartsFromTheCalibratedModelWhereverTheBiasIs) {
       EXPECT_NEAR(trainer.report().losses[0], LossOf(calibrated), 2e-3);
     }
   }
+}
+
+TEST_F(QatTest, ObserversKeepTheCalibratedRoundingOfWeightsThatRest) {
+  QatOptions qat{.method = QatMethod::kObserver, .quantize = AllAt(4)};
+  qat.quantize.effort = Effort::kDefault;
+  Trainer trainer = Resting(qat, 3);
+  const auto scales = [&] { return ToFloats(Must(trainer.Weight("fc/weight/scale"))); };
+  const std::vector<float> calibrated = scales();
+  Must(trainer.Step());
+  EXPECT_THAT(scales(), testing::Pointwise(testing::FloatNear(1e-6), calibrated));
+  // They still follow weights that grow.
+  Tensor weight = Must(trainer.Weight("w4"));
+  for (float& value : weight.values<float>()) value *= 2;
+  Must(trainer.SetWeight("w4", weight));
+  Must(trainer.Step());
+  EXPECT_NEAR(scales()[0] / calibrated[0], 1.01, 1e-4);
 }
 
 TEST_F(QatTest, CalibrationKeepsPrunedZerosAndLsqStartsFromIt) {
@@ -173,8 +191,6 @@ TEST_F(QatTest, TheWrittenModelComputesWhatWasTrained) {
                     .rules = {{.weight = {.scheme = Scheme::kAsymmetric}}}}}};
   for (int bits = 2; bits <= 8; ++bits)
     cases.push_back({.method = QatMethod::kLsq, .quantize = AllAt(bits)});
-  // Below 8 bits the rounding of an int32 bias would show, and TensorRT's are float.
-  for (QatOptions& qat : std::span(cases).last(7).first(5)) qat.quantize.target = Target::kTensorRt;
   for (size_t i = 0; i < cases.size(); ++i) {
     Data data = Images();
     data.batch = 16;

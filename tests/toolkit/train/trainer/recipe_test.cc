@@ -64,12 +64,23 @@ pruning:
 )";
   for (const char* yaml : {newer, older}) {
     const TrainOptions options = OptionsOf(yaml);
-    EXPECT_THAT(
-        options.pruning,
-        ElementsAre(FieldsAre(ElementsAre("a", "b"), 0.1, 0.5, 0, 4, 2, false, false, "1x1"),
-                    FieldsAre(ElementsAre("c"), 0.1, 0.8, 1, 4, 1, false, false, "4x1")));
+    EXPECT_THAT(options.pruning,
+                ElementsAre(FieldsAre(ElementsAre("a", "b"), 0.1, 0.5, 0, 4, 2, false, false, "1x1",
+                                      PruneMethod::kMagnitude),
+                            FieldsAre(ElementsAre("c"), 0.1, 0.8, 1, 4, 1, false, false, "4x1",
+                                      yaml == older ? PruneMethod::kMagnitude
+                                                    : PruneMethod::kCompensated)));
     EXPECT_EQ(options.epochs, 5);
   }
+}
+
+TEST(TrainRecipeTest, ChoosesAugmentationAndChannels) {
+  EXPECT_FALSE(OptionsOf("train: {epoch: 1}").augmentation);
+  EXPECT_THAT(*OptionsOf("train: {augment: [flip, Color]}").augmentation,
+              FieldsAre(false, true, true));
+  EXPECT_THAT(*OptionsOf("train: {augment: none}").augmentation, FieldsAre(false, false, false));
+  EXPECT_EQ(OptionsOf("pruning: {target_sparsity: 0.3, pattern: channels}").pruning[0].pattern,
+            "channels");
 }
 
 TEST(TrainRecipeTest, NamesTheLineOfAMistake) {

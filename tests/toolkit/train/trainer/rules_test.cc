@@ -4,10 +4,12 @@
 #include "tests/support/scratch_folder.h"
 #include "tests/support/tensors.h"
 #include "toolkit/data/numpy/writer.h"
+#include "toolkit/train/augmenter.h"
 #include "toolkit/train/checkpoint.h"
 #include "toolkit/train/observers.h"
 #include "toolkit/train/optimizer.h"
-#include "toolkit/train/pruning.h"
+#include "toolkit/train/pruning/compensated.h"
+#include "toolkit/train/pruning/pruner.h"
 
 namespace octet::internal {
 namespace {
@@ -143,6 +145,65 @@ TEST(PruningTest, PatternsDropTheSmallestWeightsOrBlocks) {
   EXPECT_THAT(kept(0, "2:4", 0.25), ElementsAre(0, 0, 1, 1, 1, 1, 1, 1));
   for (const char* pattern : {"", "4", "0x1", "4:2", "4x", "axb", "99999x1"})
     EXPECT_THAT(ParsePrunePattern(pattern), FailsWith("unknown pruning pattern"));
+}
+
+TEST(PruningTest, LayersShareSparsityByTheirMerits) {
+  const auto rising = [](float step) {
+    std::vector<float> merits(100);
+    for (int i = 0; i < 100; ++i) merits[i] = step * static_cast<float>(i + 1);
+    return merits;
+  };
+  const auto shares = [&](float step, double sparsity) {
+    return ShareSparsity(std::vector{rising(1), rising(step)}, sparsity);
+  };
+  EXPECT_THAT(shares(2, 0.45), ElementsAre(0.6, 0.3));
+  // A layer keeps some of its weights, and has no zeros or enough for calibration to keep them.
+  EXPECT_THAT(shares(1000, 0.6), ElementsAre(0.9, 0.3));
+  EXPECT_THAT(shares(4, 0.4), ElementsAre(0.55, 0.25));
+  EXPECT_THAT(shares(20, 0.3), ElementsAre(0.6, 0));
+}
+
+TEST(AugmenterTest, ChangesImagesByItsSeedAndWithinTheirRange) {
+  std::mt19937 random(1);
+  for (const Shape& shape : {Shape{2, 3, 9, 14}, {1, 11, 8, 3}, {3, 1, 8, 13}}) {
+    const Batch call{{RandomTensor(random, shape, 10, 20)}};
+    const std::vector<Port> inputs = {{"x", DType::kFloat32, shape}};
+    const auto changed = [&](Augmentation changes, uint64_t seed, int64_t epoch) {
+      return Must(Augmenter::Create(changes, inputs, call, Loss::kDistill, false, seed))
+          .Apply(call, epoch, 0)
+          .inputs[0];
+    };
+    const Tensor first = changed({true, true, true}, 1, 0);
+    EXPECT_TRUE(Identical(first, changed({true, true, true}, 1, 0)));
+    EXPECT_FALSE(Identical(first, changed({true, true, true}, 2, 0)));
+    EXPECT_FALSE(Identical(first, changed({true, true, true}, 1, 1)));
+    EXPECT_THAT(ToFloats(first), testing::Each(testing::AllOf(testing::Ge(10), testing::Le(20))));
+
+    // A flip leaves the first pixel, or puts the last one of its row there.
+    const int64_t row_end = shape[3] == 3 ? (shape[2] - 1) * 3 : shape[3] - 1;
+    std::set<float> corners;
+    for (int epoch = 0; epoch < 16; ++epoch)
+      corners.insert(*changed({.flip = true}, 1, epoch).data<float>());
+    EXPECT_EQ(corners,
+              (std::set{call.inputs[0].data<float>()[0], call.inputs[0].data<float>()[row_end]}));
+  }
+}
+
+TEST(AugmenterTest, IsOnByDefaultOnlyWhereTheTargetsFollowTheImages) {
+  const auto create = [](const Shape& shape, Loss loss, bool from_files,
+                         std::optional<Augmentation> asked = {}) {
+    const std::vector<Port> inputs = {{"x", DType::kFloat32, shape}};
+    return Augmenter::Create(asked, inputs,
+                             {{Tensor(DType::kFloat32, shape)}, Tensor(DType::kFloat32, shape)},
+                             loss, from_files, 0);
+  };
+  EXPECT_TRUE(Must(create({1, 3, 16, 16}, Loss::kDistill, false)).is_on());
+  EXPECT_TRUE(Must(create({1, 1, 16, 16}, Loss::kDistill, true)).is_on());
+  EXPECT_FALSE(Must(create({1, 1, 16, 16}, Loss::kDistill, false)).is_on());
+  EXPECT_FALSE(Must(create({1, 3, 16, 16}, Loss::kCrossEntropy, true)).is_on());
+  EXPECT_THAT(create({1, 3, 16, 16}, Loss::kMse, true, {{.flip = true}}),
+              FailsWith("would not follow"));
+  EXPECT_THAT(create({1, 16}, Loss::kDistill, false, {{.flip = true}}), FailsWith("an image"));
 }
 
 TEST(CheckpointTest, RefusesOtherFilesVersionsAndDamage) {

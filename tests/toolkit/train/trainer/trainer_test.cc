@@ -268,10 +268,14 @@ TEST_F(TrainerTest, AResumedRunEqualsAnUninterruptedOne) {
   const TrainOptions common{.epochs = 3,
                             .freeze_batch_norm = {.step = 7},
                             .ema_decay = 0.9,
-                            .pruning = {{.target_sparsity = 0.5}},
                             .validation = {.data = Images()},
                             .threads = 1};
-  for (const QatOptions& qat :
+  const std::vector<PruneRule> rules[] = {
+      {{.target_sparsity = 0.5, .method = PruneMethod::kMagnitude}},
+      {{.initial_sparsity = 0.3, .target_sparsity = 0.5}},
+      {{.target_sparsity = 0.3, .pattern = "channels"}, {.target_sparsity = 0.5}}};
+  for (size_t turn = 0;
+       const QatOptions& qat :
        {QatOptions{},
         {.method = QatMethod::kObserver, .start = {.step = 2}, .disable_observers = {.epoch = 3}},
         {.method = QatMethod::kLsq,
@@ -279,6 +283,7 @@ TEST_F(TrainerTest, AResumedRunEqualsAnUninterruptedOne) {
          .scales_from_first_batch = true}}) {
     TrainOptions options = common;
     options.qat = qat;
+    options.pruning = rules[turn++];
     options.checkpoint = folder_.Path("whole.checkpoint");
     const std::string whole = Train(model, Images(), options, "whole.onnx");
 
