@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/ir/name_numbers.h"
 #include "graph/ops/transpose.h"
 #include "graph/passes/casts.h"
 #include "graph/passes/dead_code.h"
@@ -41,7 +42,10 @@ std::optional<int64_t> FollowAxis(const Node& node, int axis, const Shape& from,
 class ConstantFolder {
  public:
   ConstantFolder(Graph& graph, PassContext& context, int64_t& growth)
-      : graph_(graph), context_(context), growth_(growth) {}
+      : graph_(graph),
+        context_(context),
+        growth_(growth),
+        reads_(graph.nodes.size() + graph.constants.size()) {}
 
   void Run(bool outermost) {
     context_.shapes.AddInputs(graph_, outermost);
@@ -183,7 +187,7 @@ class ConstantFolder {
   Graph& graph_;
   PassContext& context_;
   int64_t& growth_;
-  std::unordered_map<std::string, int> reads_;  // By the nodes that are not folded yet.
+  NameMap<int> reads_;  // By the nodes that are not folded yet.
   std::unordered_map<std::string, size_t>
       stored_weights_;  // Positions of the nodes that expand them.
 };

@@ -1,7 +1,6 @@
 #include "engine/lowering/stage.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "engine/lowering/specialize.h"
@@ -190,8 +189,7 @@ class Preparer {
       key += value.empty() ? " unused" : " used";
       operands.push_back(NumberOf(value));
     }
-    const int kind =
-        kinds_.try_emplace(std::move(key), static_cast<int>(kinds_.size())).first->second;
+    const int kind = kinds_.Add(key).first;
     if (!computes && (node.Is("Add") || node.Is("Mul"))) {
       for (int i = 0; i < varying; ++i)
         stage_->broadcasts.emplace_back(operands[first + i], NumberOf(node.output()));
@@ -208,7 +206,7 @@ class Preparer {
   std::vector<Origin> roles_;  // By node of `all_`.
   std::vector<Origin> origins_;
   std::vector<int> reads_;  // Other than by the nodes that have been computed.
-  std::unordered_map<std::string, int> kinds_;
+  NameNumbers kinds_;
 };
 
 }  // namespace

@@ -4,22 +4,22 @@
 
 namespace octet::internal {
 
-NamePool::NamePool(const Graph& graph) {
+NamePool::NamePool(const Graph& graph) : taken_(2 * graph.nodes.size() + graph.constants.size()) {
   ForEachGraph(graph, [this](const Graph& each) {
-    for (const Port& port : each.inputs) taken_.insert(port.name);
-    for (const Port& port : each.outputs) taken_.insert(port.name);
-    for (const auto& [name, value] : each.constants) taken_.insert(name);
+    for (const Port& port : each.inputs) taken_.Add(port.name);
+    for (const Port& port : each.outputs) taken_.Add(port.name);
+    for (const auto& [name, value] : each.constants) taken_.Add(name);
     for (const Node& node : each.nodes) {
-      taken_.insert(node.name);
-      taken_.insert(node.origins.begin(), node.origins.end());
-      taken_.insert(node.outputs.begin(), node.outputs.end());
+      taken_.Add(node.name);
+      for (const std::string& origin : node.origins) taken_.Add(origin);
+      for (const std::string& value : node.outputs) taken_.Add(value);
     }
   });
 }
 
 std::string NamePool::Take(const std::string& wanted) {
   std::string name = wanted;
-  while (name.empty() || !taken_.insert(name).second)
+  while (name.empty() || !taken_.Add(name).second)
     name = absl::StrCat(wanted, "_", ++next_number_[wanted]);
   return name;
 }

@@ -3,11 +3,10 @@
 #define OCTET_GRAPH_IR_BUILDER_H_
 
 #include <string>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/ir/graph.h"
+#include "graph/ir/name_numbers.h"
 
 namespace octet::internal {
 
@@ -21,8 +20,8 @@ class NamePool {
   std::string Take(const std::string& wanted);
 
  private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, int> next_number_;
+  NameNumbers taken_;
+  NameMap<int> next_number_;
 };
 
 // Appends to a graph. To rewrite one, move its nodes out and append them again, edited.

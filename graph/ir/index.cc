@@ -1,5 +1,7 @@
 #include "graph/ir/index.h"
 
+#include <utility>
+
 namespace octet::internal {
 namespace {
 
@@ -9,24 +11,44 @@ const Node* IfType(const Node* node, std::string_view type) {
 
 }  // namespace
 
-GraphIndex::GraphIndex(const Graph& graph) : graph_(graph) {
-  uses_.reserve(graph.nodes.size() + graph.constants.size());
+GraphIndex::GraphIndex(const Graph& graph)
+    : graph_(graph), numbers_(graph.nodes.size() + graph.constants.size()) {
+  uses_.reserve(graph.nodes.size() + graph.constants.size() + graph.inputs.size());
+  std::vector<std::pair<int, const Node*>> reads;
+  std::vector<const Node*> last_reader;
   for (const Node& node : graph.nodes) {
     for (const std::string& value : ValuesRead(node)) {
-      auto& consumers = uses_[value].consumers;
-      if (consumers.empty() || consumers.back() != &node) consumers.push_back(&node);
+      const int number = Enter(value);
+      last_reader.resize(uses_.size());
+      if (std::exchange(last_reader[number], &node) == &node) continue;
+      reads.emplace_back(number, &node);
+      ++uses_[number].consumer_count;
     }
     for (const std::string& value : node.outputs) {
-      if (!value.empty()) uses_[value].producer = &node;
+      if (!value.empty()) uses_[Enter(value)].producer = &node;
     }
   }
+  uint32_t room = 0;
+  for (Uses& uses : uses_) {
+    uses.first_consumer = room;
+    room += std::exchange(uses.consumer_count, 0);
+  }
+  consumers_.resize(room);
+  for (const auto& [number, node] : reads)
+    consumers_[uses_[number].first_consumer + uses_[number].consumer_count++] = node;
   for (const Port& port : graph.outputs) Pin(port.name);
+}
+
+int GraphIndex::Enter(const std::string& value) {
+  const auto [number, is_new] = numbers_.Add(value);
+  if (is_new) uses_.emplace_back();
+  return number;
 }
 
 const GraphIndex::Uses& GraphIndex::UsesOf(const std::string& value) const {
   static const Uses unused;
-  const auto found = uses_.find(value);
-  return found == uses_.end() ? unused : found->second;
+  const int number = numbers_.Find(value);
+  return number < 0 ? unused : uses_[number];
 }
 
 const Node* GraphIndex::Producer(const std::string& value, std::string_view type) const {
@@ -34,14 +56,18 @@ const Node* GraphIndex::Producer(const std::string& value, std::string_view type
 }
 
 std::span<const Node* const> GraphIndex::Consumers(const std::string& value) const {
-  return UsesOf(value).consumers;
+  const Uses& uses = UsesOf(value);
+  return std::span(consumers_).subspan(uses.first_consumer, uses.consumer_count);
 }
+
+void GraphIndex::Pin(const std::string& value) { uses_[Enter(value)].pinned = true; }
 
 bool GraphIndex::IsPinned(const std::string& value) const { return UsesOf(value).pinned; }
 
 const Node* GraphIndex::SoleConsumer(const std::string& value, std::string_view type) const {
   const Uses& uses = UsesOf(value);
-  return uses.pinned || uses.consumers.size() != 1 ? nullptr : IfType(uses.consumers[0], type);
+  if (uses.pinned || uses.consumer_count != 1) return nullptr;
+  return IfType(consumers_[uses.first_consumer], type);
 }
 
 }  // namespace octet::internal

@@ -5,10 +5,10 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "graph/ir/graph.h"
+#include "graph/ir/name_numbers.h"
 
 namespace octet::internal {
 
@@ -28,7 +28,7 @@ class GraphIndex {
 
   // Graph outputs are pinned: they must exist as they are, so nothing fuses across them.
   bool IsPinned(const std::string& value) const;
-  void Pin(const std::string& value) { uses_[value].pinned = true; }
+  void Pin(const std::string& value);
 
   // The only reader of a value that is not pinned, if it has `type`; otherwise null.
   const Node* SoleConsumer(const std::string& value, std::string_view type = "") const;
@@ -36,13 +36,17 @@ class GraphIndex {
  private:
   struct Uses {
     const Node* producer = nullptr;
-    std::vector<const Node*> consumers;
+    uint32_t first_consumer = 0;
+    uint32_t consumer_count = 0;
     bool pinned = false;
   };
+  int Enter(const std::string& value);
   const Uses& UsesOf(const std::string& value) const;
 
   const Graph& graph_;
-  std::unordered_map<std::string, Uses> uses_;
+  NameNumbers numbers_;
+  std::vector<Uses> uses_;  // By number.
+  std::vector<const Node*> consumers_;
 };
 
 }  // namespace octet::internal

@@ -5,13 +5,13 @@
 #include <queue>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "graph/base/limits.h"
 #include "graph/ir/index.h"
+#include "graph/ir/name_numbers.h"
 #include "graph/onnx/fields.h"
 #include "graph/onnx/functions.h"
 #include "graph/onnx/upgrade.h"
@@ -20,7 +20,11 @@
 namespace octet::internal {
 namespace {
 
-using NameSet = std::unordered_set<std::string_view>;
+// Whether a name of the file still waits for its value, and for its node.
+struct Unclaimed {
+  bool value = false;
+  bool node = false;
+};
 
 struct Scope;
 
@@ -37,13 +41,12 @@ struct Scope {
   const Scope* parent = nullptr;
   const Call* call = nullptr;
   int depth = 0;
-  std::unordered_map<std::string_view, std::string> values;  // From the file's names to the IR's.
-  std::unordered_map<std::string_view, std::string>
-      results;  // The caller's names for a function's outputs.
+  NameMap<std::string> values;   // From the file's names to the IR's.
+  NameMap<std::string> results;  // The caller's names for a function's outputs.
 
   absl::StatusOr<std::string> Resolve(std::string_view name) const {
     if (name.empty()) return "";
-    if (const auto found = values.find(name); found != values.end()) return found->second;
+    if (const std::string* found = values.Find(name)) return *found;
     OCTET_REQUIRE(parent != nullptr, "value '", name,
                   "' is not defined by any input, initializer or node");
     return parent->Resolve(name);
@@ -139,21 +142,21 @@ class GraphReader {
  private:
   // Keeps generated names away from those that the file uses anywhere.
   void ReserveNames(const onnx_GraphProto* graph) {
-    const auto reserve = [&](upb_StringView text, NameSet& unclaimed) {
+    const auto reserve = [&](upb_StringView text, bool Unclaimed::* use) {
       const std::string_view name = View(text);
       if (name.empty()) return;
-      if (!unclaimed_values_.contains(name) && !unclaimed_nodes_.contains(name))
-        names_.Take(std::string(name));
-      unclaimed.insert(name);
+      Unclaimed& unclaimed = unclaimed_[name];
+      if (!unclaimed.value && !unclaimed.node) names_.Take(std::string(name));
+      unclaimed.*use = true;
     };
     for (const auto* input : Repeated(onnx_GraphProto_input, graph))
-      reserve(onnx_ValueInfoProto_name(input), unclaimed_values_);
+      reserve(onnx_ValueInfoProto_name(input), &Unclaimed::value);
     for (const auto* tensor : Repeated(onnx_GraphProto_initializer, graph))
-      reserve(onnx_TensorProto_name(tensor), unclaimed_values_);
+      reserve(onnx_TensorProto_name(tensor), &Unclaimed::value);
     for (const auto* node : Repeated(onnx_GraphProto_node, graph)) {
-      reserve(onnx_NodeProto_name(node), unclaimed_nodes_);
+      reserve(onnx_NodeProto_name(node), &Unclaimed::node);
       for (upb_StringView output : Repeated(onnx_NodeProto_output, node))
-        reserve(output, unclaimed_values_);
+        reserve(output, &Unclaimed::value);
       for (const auto* attribute : Repeated(onnx_NodeProto_attribute, node)) {
         if (const auto* subgraph = onnx_AttributeProto_g(attribute)) ReserveNames(subgraph);
       }
@@ -177,19 +180,17 @@ class GraphReader {
   }
 
   // The first to claim a name of the file keeps it.
-  std::string Claim(std::string_view name, const Scope& scope, NameSet& unclaimed) {
+  std::string Claim(std::string_view name, const Scope& scope, bool Unclaimed::* use) {
     if (scope.call != nullptr) return names_.Take(absl::StrCat(scope.call->prefix, "/", name));
-    return unclaimed.erase(name) > 0 ? std::string(name) : names_.Take(std::string(name));
+    const bool is_first = std::exchange(unclaimed_[name].*use, false);
+    return is_first ? std::string(name) : names_.Take(std::string(name));
   }
 
   absl::StatusOr<std::string> Define(std::string_view name, Scope& scope) {
     OCTET_REQUIRE(!name.empty(), "an input or initializer has no name");
-    const auto [entry, added] = scope.values.try_emplace(name);
-    OCTET_REQUIRE(added, "value '", name, "' is defined twice");
-    const auto result = scope.results.find(name);
-    entry->second =
-        result != scope.results.end() ? result->second : Claim(name, scope, unclaimed_values_);
-    return entry->second;
+    OCTET_REQUIRE(scope.values.Find(name) == nullptr, "value '", name, "' is defined twice");
+    const std::string* result = scope.results.Find(name);
+    return scope.values[name] = result != nullptr ? *result : Claim(name, scope, &Unclaimed::value);
   }
 
   absl::Status ReadInitializers(const onnx_GraphProto* proto, Scope& scope, Graph& graph) {
@@ -211,10 +212,12 @@ class GraphReader {
   absl::StatusOr<Graph> Read(const onnx_GraphProto* proto, Scope& scope) {
     Graph graph;
     graph.name = View(onnx_GraphProto_name(proto));
+    graph.nodes.reserve(Repeated(onnx_GraphProto_node, proto).size());
     OCTET_RETURN_IF_ERROR(ReadInitializers(proto, scope, graph));
     for (const auto* input : Repeated(onnx_GraphProto_input, proto)) {
       const std::string_view name = View(onnx_ValueInfoProto_name(input));
-      if (scope.values.contains(name) && graph.Constant(scope.values[name]) != nullptr) continue;
+      const std::string* defined = scope.values.Find(name);
+      if (defined != nullptr && graph.Constant(*defined) != nullptr) continue;
       OCTET_ASSIGN_OR_RETURN(Port port, WithContext(ReadPort(input, scope.depth > 0),
                                                     absl::StrCat("input '", name, "'")));
       OCTET_ASSIGN_OR_RETURN(port.name, Define(name, scope));
@@ -248,7 +251,7 @@ class GraphReader {
       node.op.type = QualifiedType(proto);
       const std::string_view name = View(onnx_NodeProto_name(proto));
       node.name = name.empty() ? names_.Take(absl::StrCat(node.op.type, "_", position_))
-                               : Claim(name, scope, unclaimed_nodes_);
+                               : Claim(name, scope, &Unclaimed::node);
       ++position_;
       if (absl::Status status = ReadNode(proto, scope, node, graph); !status.ok())
         return WithContext(status, Describe(node));
@@ -318,8 +321,7 @@ class GraphReader {
   FunctionTable functions_;
   TensorReader& tensors_;
   NamePool& names_;
-  NameSet unclaimed_values_;
-  NameSet unclaimed_nodes_;
+  NameMap<Unclaimed> unclaimed_;
   std::unordered_set<const onnx_FunctionProto*> visited_functions_;
   std::set<std::string> missing_;
   int64_t node_count_ = 0;

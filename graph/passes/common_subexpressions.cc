@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <string>
-#include <unordered_map>
 
+#include "graph/ir/name_numbers.h"
 #include "graph/passes/passes.h"
 
 namespace octet::internal {
@@ -43,12 +43,13 @@ std::string KeyOf(const Rewriter& r, const Node& node) {
 }  // namespace
 
 bool MergeCommonSubexpressions(Graph& graph, PassContext& context) {
-  std::unordered_map<std::string, const Node*> first_of;
+  NameMap<const Node*> first_of(graph.nodes.size());
   return Rewriter::Run(graph, context, [&](Rewriter& r, Node& node) {
     if (!MayMerge(node)) return false;
-    const auto [first, is_new] = first_of.try_emplace(KeyOf(r, node), &node);
-    if (is_new || !r.Forward(node, first->second->outputs)) return false;
-    if (!node.Is("Identity")) r.Mutable(*first->second).Absorb(node);
+    const Node*& first = first_of[KeyOf(r, node)];
+    if (first == nullptr) first = &node;
+    if (first == &node || !r.Forward(node, first->outputs)) return false;
+    if (!node.Is("Identity")) r.Mutable(*first).Absorb(node);
     return true;
   });
 }

@@ -1,7 +1,6 @@
 #include "graph/passes/dead_code.h"
 
 #include <algorithm>
-#include <deque>
 #include <string>
 #include <vector>
 
@@ -11,7 +10,6 @@ namespace octet::internal {
 
 bool RemoveDeadCode(Graph& graph) {
   NameNumbers live(graph.nodes.size() + graph.constants.size());
-  std::deque<std::vector<std::string>> captured;  // Names that `live` points to.
   for (const Port& port : graph.outputs) live.Add(port.name);
   const auto is_live = [&](const std::string& value) {
     return !value.empty() && live.Find(value) >= 0;
@@ -25,8 +23,7 @@ bool RemoveDeadCode(Graph& graph) {
     for (const std::string& value : node.inputs) live.Add(value);
     for (const auto& [name, attribute] : node.op.attributes) {
       if (const auto* subgraph = std::get_if<Subgraph>(&attribute)) {
-        for (const std::string& value : captured.emplace_back(CapturedValues(**subgraph)))
-          live.Add(value);
+        for (const std::string& value : CapturedValues(**subgraph)) live.Add(value);
       }
     }
   }

@@ -118,8 +118,8 @@ void KnownShapes::AddOutputs(const Graph& graph, const Node& node) {
 
 ValueInfo KnownShapes::Of(const Graph& graph, const std::string& value) const {
   if (const Tensor* constant = graph.Constant(value)) return InfoOf(*constant);
-  const auto found = values_.find(value);
-  return found == values_.end() ? ValueInfo() : found->second;
+  const ValueInfo* found = values_.Find(value);
+  return found == nullptr ? ValueInfo() : *found;
 }
 
 // What both branches agree on.

@@ -4,10 +4,10 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "graph/ir/graph.h"
+#include "graph/ir/name_numbers.h"
 
 namespace octet::internal {
 
@@ -42,7 +42,7 @@ class KnownShapes {
   void AddGraph(const Graph& graph, bool outermost);
   std::vector<ValueInfo> InferBranches(const Node& node) const;
 
-  std::unordered_map<std::string, ValueInfo> values_;
+  NameMap<ValueInfo> values_;
 };
 
 }  // namespace octet::internal

@@ -1,5 +1,6 @@
 #include <functional>
 
+#include "graph/ir/name_numbers.h"
 #include "graph/ir/printer.h"
 #include "graph/ir/verifier.h"
 #include "tests/support/graphs.h"
@@ -23,6 +24,18 @@ TEST(Printer, ShowsPortsAttributesConstantsAndSubgraphs) {
     p = LeakyRelu<alpha=0.5>(a)
   }>(c)
 })");
+}
+
+TEST(NameMap, KeepsItsOwnNamesAsItGrows) {
+  NameMap<int> map;
+  for (int i = 0; i < 1000; ++i) map[std::string(i % 40, 'x') + std::to_string(i)] = i;
+  map[""] = -1;
+  for (int i = 0; i < 1000; ++i) {
+    const std::string name = std::string(i % 40, 'x') + std::to_string(i);
+    EXPECT_THAT(map.Find(name), testing::Pointee(i));
+    EXPECT_EQ(map.Find(name + "x"), nullptr);
+  }
+  EXPECT_EQ(map[""], -1);
 }
 
 TEST(Verifier, NamesEachBrokenGuarantee) {
