@@ -1,11 +1,13 @@
-// A scale and a shift for each channel of a row-major image, in one pass instead of two.
+// Steps that scale and shift each channel of an image, in one pass instead of several.
 #include "engine/lowering/rules.h"
 #include "graph/ops/activation.h"
+#include "kernels/glue/group_norm.h"
 
 namespace octet::internal {
 namespace {
 
 constexpr int64_t kLeastPlane = 64;
+constexpr int64_t kLeastChannels = 8;
 
 bool IsPerChannel(const Tensor& constant, const Shape& image) {
   const int channel_axis = constant.rank() + 1 - static_cast<int>(image.size());
@@ -45,7 +47,71 @@ bool LowerScaleAndShift(Lowering& lowering, const Node& node) {
   return true;
 }
 
+// Takes into `spec` what follows a normalization: reshapes of the pixels, scales and shifts for
+// each channel, and last an activation. Returns the node that ends them.
+const Node& AbsorbFollowers(Lowering& lowering, const Node& norm, GroupNormSpec& spec) {
+  const Node* last = &norm;
+  std::string label = norm.op.type;
+  while (spec.activation.kind == Activation::kNone) {
+    const Node* next = lowering.index().SoleConsumer(last->output());
+    if (next == nullptr || lowering.IsClaimed(*next) || next->input(0) != last->output() ||
+        lowering.QuantizerAt(*next) != nullptr || next->Is("QuantizeLinear"))
+      break;
+    const Shape& shape = lowering.ShapeOf(last->output());
+    if (next->Is("Reshape")) {
+      const Shape& reshaped = lowering.ShapeOf(next->output());
+      if (reshaped.size() < 3 || reshaped[0] != shape[0] || reshaped[1] != shape[1]) break;
+    } else if (next->Is("Mul") || next->Is("Add")) {
+      if (!IsPerChannel(lowering.Type(next->input(1)), shape)) break;
+      const std::vector<float> values = ToFloats(lowering.Type(next->input(1)));
+      const bool multiplies = next->Is("Mul");
+      for (size_t c = 0; c < values.size(); ++c) {
+        if (multiplies) spec.scale[c] *= values[c];
+        spec.shift[c] = multiplies ? spec.shift[c] * values[c] : spec.shift[c] + values[c];
+      }
+    } else if (const auto activation = AsActivation(next->op, lowering.InputTypes(*next))) {
+      spec.activation = *activation;
+    } else {
+      break;
+    }
+    if (!next->Is("Reshape")) absl::StrAppend(&label, "+", next->op.type);
+    lowering.Claim({next});
+    last = next;
+  }
+  lowering.builder().SetLabel(norm.name, label);
+  return *last;
+}
+
 }  // namespace
+
+// A row-major input is left to the portable kernel, which then needs no copy either.
+bool LowerGroupNorm(Lowering& lowering, const Node& node) {
+  const Tensor& type = lowering.Type(node.input(0));
+  if (type.dtype() != DType::kFloat32 || type.rank() < 3) return false;
+  const int64_t channels = type.shape()[1];
+  const auto is_per_channel = [&](const std::string& value) {
+    return HasData(lowering.Type(value)) && lowering.Type(value).size() == channels;
+  };
+  if (channels < kLeastChannels || !is_per_channel(node.input(1)) ||
+      !is_per_channel(node.input(2)) || lowering.Get(node.input(0)).format.PixelStride() == 0)
+    return false;
+  PlanBuilder& builder = lowering.builder();
+  const View input = builder.AsPixels(lowering.Plain(node.input(0)));
+  GroupNormSpec spec{.input = input.format,
+                     .groups = node.op.Int("num_groups", channels),
+                     .epsilon = node.op.Float("epsilon", 1e-5F),
+                     .scale = ToFloats(lowering.Type(node.input(1))),
+                     .shift = ToFloats(lowering.Type(node.input(2)))};
+  const std::string& result = AbsorbFollowers(lowering, node, spec).output();
+  const Destination& destination = lowering.DestinationOf(result, 1);
+  View output = lowering.Allocate(destination, ChannelsLastOrder(lowering.Type(result).rank()));
+  spec.output = output.format;
+  const KernelContext& context = builder.context();
+  builder.AddStep(MakeGroupNorm(std::move(spec), RowOpsFor(context), context.threads), {input},
+                  {output});
+  lowering.Define(destination, std::move(output));
+  return true;
+}
 
 bool LowerMul(Lowering& lowering, const Node& node) {
   return LowerScaleAndShift(lowering, node) || LowerElementwise(lowering, node);

@@ -45,6 +45,7 @@ bool LowerMatMul(Lowering& lowering, const Node& node);
 
 // planes.cc
 bool LowerMul(Lowering& lowering, const Node& node);
+bool LowerGroupNorm(Lowering& lowering, const Node& node);
 
 // integer_layers.cc
 bool LowerConvInteger(Lowering& lowering, const Node& node);

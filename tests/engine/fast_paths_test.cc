@@ -17,6 +17,26 @@ TEST(Planes, AreScaledAndShiftedInOnePassIfBothArePerChannel) {
   EXPECT_EQ(run("[1,8,1]"), "Mul Add");
 }
 
+TEST(GroupNorm, StaysChannelsLastAndTakesOverWhatFollows) {
+  const auto run = [](const std::string& inputs, const std::string& nodes) {
+    const Outcome outcome = RunBothWays(
+        MakeGraph("float[2,3,5,9] x, float[12,3,1,1] w, float[12] wa, float[12] wb" + inputs,
+                  "c = Conv(x, w) " + nodes));
+    EXPECT_TRUE(AllClose(outcome.actual, outcome.expected));
+    return outcome.Steps();
+  };
+  EXPECT_EQ(run("", "y = GroupNormalization<num_groups = 4>(c, wa, wb)"),
+            "Reorder Conv GroupNormalization Output");
+  const std::string merged =
+      "flat = Constant<value_ints = [0, 12, -1]>() r = Reshape(c, flat) "
+      "n = InstanceNormalization(r, wa, wb) s = Shape(c) i = Reshape(n, s) "
+      "m = Mul(i, wc) a = Add(m, wd) y = Tanh(a)";
+  EXPECT_EQ(run(", float[12,1,1] wc, float[12,1,1] wd", merged),
+            "Reorder Conv InstanceNormalization+Mul+Add+Tanh Output");
+  EXPECT_EQ(run(", float[12,1,1] wc, float[9] wd", merged),
+            "Reorder Conv InstanceNormalization+Mul Add+Tanh Output");
+}
+
 TEST(Pixels, AreSeparatedIntoPlanesOfBytes) {
   const Outcome outcome =
       RunBothWays(ParseGraph(R"(g (float[2,7,9,3] x) => (uint8[] y) <float s = {0.004}> {

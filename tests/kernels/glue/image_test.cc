@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
+#include "kernels/glue/group_norm.h"
 #include "tests/kernels/glue/harness.h"
 
 namespace octet::internal {
@@ -28,6 +30,46 @@ double PoolAt(const PoolSpec& spec, const Operand& input, const Shape& at) {
     sum += input.RealAt(source);
   });
   return spec.kind == PoolSpec::kMax ? best : sum / count;
+}
+
+TEST(GroupNorm, MatchesTheDefinition) {
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t groups = seed == 0 ? 131 : dice.OneOf({1, 3, 8});
+    const int64_t members = seed == 0 ? 1 : dice.OneOf({1, 2, 7});
+    const Shape shape = {dice.Int(1, 2), groups * members, dice.Int(2, 5), dice.Int(2, 29)};
+    GroupNormSpec spec{dice.Image(shape, false), dice.Image(shape, true), groups, 1e-3F};
+    spec.input.dtype = DType::kFloat32;
+    spec.input.quantization = {};
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      spec.scale.push_back(dice.Real(-2, 2));
+      spec.shift.push_back(dice.Real(-1, 1));
+    }
+    if (seed % 2 == 1) spec.activation = {Activation::kSwish, 1};
+    // A mean that is far from 0 would ruin a variance taken in one pass.
+    Operand input = Operand::Input(spec.input, dice);
+    ForEachIndex(shape, [&](const Shape& at) { input.SetFloat(at, input.RealAt(at) + 50); });
+
+    const auto group_of = [&](const Shape& at) { return at[0] * groups + at[1] / members; };
+    const double count = members * shape[2] * shape[3];
+    std::vector<double> means(shape[0] * groups);
+    std::vector<double> variances(means.size());
+    ForEachIndex(shape, [&](const Shape& at) { means[group_of(at)] += input.RealAt(at) / count; });
+    const auto centred = [&](const Shape& at) { return input.RealAt(at) - means[group_of(at)]; };
+    ForEachIndex(shape, [&](const Shape& at) {
+      variances[group_of(at)] += centred(at) * centred(at) / count;
+    });
+    const auto expected = [&](const Shape& at) {
+      const double standard = centred(at) / std::sqrt(variances[group_of(at)] + spec.epsilon);
+      return spec.activation(static_cast<float>(standard * spec.scale[at[1]] + spec.shift[at[1]]));
+    };
+    const auto make = [&](const KernelContext& context) -> KernelOr {
+      return MakeGroupNorm(spec, RowOpsFor(context), context.threads);
+    };
+    CheckKernel(make, "group_norm", {&input}, {spec.output},
+                [&](const std::vector<Operand>& to) { EXPECT_TRUE(to[0].Holds(expected, 2e-5)); });
+  }
 }
 
 void CheckPool(PoolSpec::Kind kind, const Window& window, int64_t channels, const char* variant,
