@@ -12,6 +12,10 @@ namespace octet::internal {
 // Depthwise layers of up to two spatial axes, transposed ones too, with at least 8 channels.
 KernelOr MakeFloatDepthwise(const ConvSpec& spec, const KernelContext& context);
 
+// 1-D layers without groups, transposed ones too, that are large enough to gain by Winograd's
+// method. Null also if the context forbids that.
+KernelOr MakeFloatWinograd(const ConvSpec& spec, const KernelContext& context);
+
 // Linear layers and convolutions, transposed ones too, unless their groups have under 4 outputs.
 KernelOr MakeFloatGemm(const ConvSpec& spec, const KernelContext& context);
 

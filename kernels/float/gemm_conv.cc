@@ -26,6 +26,26 @@ constexpr int64_t kShortSegment = 16;
 
 constexpr double kNanosecondsPerStep = 0.35;  // One pixel, one input and one panel.
 
+// Whether a layer would fill too little of a vector with its outputs, and fills it with inputs.
+bool IsNarrow(const ConvSpec& spec) {
+  return spec.output_channels() < 4 && spec.input_channels() >= kShortSegment;
+}
+
+// [output][tap][input]
+Tensor PackNarrow(const ConvSpec& spec, const std::vector<int64_t>& taps) {
+  const WeightLayout layout(spec);
+  Tensor packed =
+      Tensor::Uninitialized(DType::kFloat32, {layout.outputs, std::ssize(taps), layout.inputs});
+  float* to = packed.data<float>();
+  for (int64_t output = 0; output < layout.outputs; ++output) {
+    for (const int64_t tap : taps) {
+      for (int64_t input = 0; input < layout.inputs; ++input)
+        *to++ = spec.weights.data<float>()[layout.Index(0, output, input, tap)];
+    }
+  }
+  return packed;
+}
+
 // [group][panel][tap][input][panel], with zeros for the outputs that a last panel lacks.
 Tensor PackPanels(const ConvSpec& spec, const Target& target, const std::vector<int64_t>& taps) {
   const int64_t panel_width = target.floats.panel();
@@ -146,12 +166,16 @@ class PhaseKernel {
         phase_(std::move(phase)),
         epilogue_(epilogue),
         layout_(spec),
+        narrow_(IsNarrow(spec)),
         windows_(loops_, phase_.axes, layout_.inputs, spec.input.PixelStride()),
         weights_(context.weights->Get<Tensor>(
             spec.weights,
             absl::StrCat(target.KernelName("float panels "), absl::StrJoin(phase_.taps, ","),
                          DescribeWeights(spec)),
-            [&] { return PackPanels(spec, target, phase_.taps); })),
+            [&] {
+              return narrow_ ? PackNarrow(spec, phase_.taps)
+                             : PackPanels(spec, target, phase_.taps);
+            })),
         pixels_(spec.output.shape[0] * phase_.axes[0].output * phase_.axes[1].output *
                 phase_.axes[2].output),
         panels_per_group_(CeilDiv(layout_.outputs, loops_.panel())),
@@ -266,7 +290,7 @@ class PhaseKernel {
         product.weights = Panel(panel);
         panel += CeilDiv(product.width, loops_.panel());
         product.upcoming = Panel(panel < share.end_panel ? panel : share.first_panel);
-        loops_.multiply(product, sink);
+        (narrow_ ? loops_.multiply_narrow : loops_.multiply)(product, sink);
       }
       epilogue_.Finish(args, block, buffer);
     }
@@ -277,6 +301,7 @@ class PhaseKernel {
   Phase phase_;
   const FloatEpilogue& epilogue_;
   WeightLayout layout_;
+  bool narrow_;
   Windows windows_;
   std::shared_ptr<const Tensor> weights_;
   int64_t pixels_;
@@ -297,7 +322,8 @@ class FloatGemmConv final : public Kernel {
                 std::vector<Phase> phases)
       : target_(target),
         threads_(context.threads),
-        epilogue_(spec, target, WeightLayout(spec).outputs % target.floats.lanes != 0) {
+        narrow_(IsNarrow(spec)),
+        epilogue_(spec, target, !narrow_ && WeightLayout(spec).outputs % target.floats.lanes != 0) {
     for (Phase& phase : phases) {
       const PhaseKernel& added =
           phases_.emplace_back(spec, target, context, std::move(phase), epilogue_);
@@ -305,7 +331,9 @@ class FloatGemmConv final : public Kernel {
     }
   }
 
-  std::string name() const override { return target_.KernelName("float_gemm"); }
+  std::string name() const override {
+    return target_.KernelName(narrow_ ? "float_narrow" : "float_gemm");
+  }
   size_t scratch_bytes() const override { return scratch_bytes_; }
 
   absl::Status Run(const KernelArgs& args) const override {
@@ -334,6 +362,7 @@ class FloatGemmConv final : public Kernel {
 
   const Target& target_;
   int threads_;
+  bool narrow_;
   FloatEpilogue epilogue_;
   std::vector<PhaseKernel> phases_;
   size_t scratch_bytes_ = 0;

@@ -72,6 +72,40 @@ void Multiply(const FloatPanelProduct& product, const FloatSink& sink) {
   MultiplyEvenly<1>(product, sink, std::make_integer_sequence<int, 8>());
 }
 
+// Several pixels at once, so that their sums overlap. The last stands in for missing ones.
+[[gnu::flatten]] void MultiplyNarrow(const FloatPanelProduct& product, const FloatSink& sink) {
+  constexpr int kRows = 8;
+  for (int64_t pixel = 0; pixel < product.pixels; pixel += kRows) {
+    const int64_t rows = std::min<int64_t>(kRows, product.pixels - pixel);
+    const float* weights = product.weights;
+    for (int64_t channel = 0; channel < product.width; ++channel) {
+      Floats sums[kRows] = {};
+      for (int64_t segment = 0; segment < product.segments; ++segment, weights += product.depth) {
+        const float* runs[kRows];
+        OCTET_UNROLL
+        for (int row = 0; row < kRows; ++row)
+          runs[row] = product.pointers[segment][pixel + std::min<int64_t>(row, rows - 1)];
+        ForEachVector(0, product.depth, [&](int64_t k, auto lanes) {
+          const Floats right = LoadFloats(weights + k, lanes);
+          OCTET_UNROLL
+          for (int row = 0; row < kRows; ++row)
+            AddProduct(sums[row], LoadFloats(runs[row] + k, lanes), right);
+        });
+      }
+      OCTET_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        if (row == rows) break;
+        float y = FoldLanes(sums[row], [](Floats a, Floats b) { return a + b; })[0];
+        y += sink.bias[channel];
+        if (sink.residual.data != nullptr) y += sink.residual[pixel + row][channel];
+        if (sink.clip.kind != Activation::kNone)
+          y = std::min(std::max(y, sink.clip.alpha), sink.clip.beta);
+        sink.to[pixel + row][channel] = y;
+      }
+    }
+  }
+}
+
 void PointAtPixels(const PixelLine& line, int64_t first, int64_t step, int64_t count,
                    const float* zeros, const float** table) {
   int64_t begin = line.pixels == nullptr ? count : 0;
@@ -94,6 +128,7 @@ void AddFloatGemm(FloatLoops& loops) {
   loops.tile_rows = kFloatTileRows;
   loops.point_at_pixels = PointAtPixels;
   loops.multiply = Multiply;
+  loops.multiply_narrow = MultiplyNarrow;
 }
 
 OCTET_SIMD_END

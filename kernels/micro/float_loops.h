@@ -47,6 +47,18 @@ struct PixelLine {
   int64_t stride;
 };
 
+// Winograd's method turns this many neighbouring inputs into as many points. The products of the
+// points of inputs and of r taps give kFloatPoints + 1 - r outputs.
+inline constexpr int kFloatPoints = 8;
+
+// The summed products of one tile.
+struct FloatPointSums {
+  Block<const float> points;  // [point][channel]
+  Block<const float> direct;  // [output][channel], added to the outputs. May have no data.
+  int64_t outputs;            // Of a whole tile.
+  Extent extent;              // The outputs that are wanted. Whole vectors are read and written.
+};
+
 struct FloatLoops {
   using RowLoop = void (*)(const FloatRowProduct&, const FloatSink&);
 
@@ -60,6 +72,13 @@ struct FloatLoops {
   void (*point_at_pixels)(const PixelLine& line, int64_t first, int64_t step, int64_t count,
                           const float* zeros, const float** table);
   void (*multiply)(const FloatPanelProduct& product, const FloatSink& sink);
+  // The same for a few channels, with weights as [channel][segments * depth]. Its sums run along
+  // the depth, so they round differently at each vector width.
+  void (*multiply_narrow)(const FloatPanelProduct& product, const FloatSink& sink);
+  // to[point][channel], from kFloatPoints pixels.
+  void (*to_points)(const float* const* pixels, int64_t channels, const Block<float>& to);
+  // False if a sum was not finite.
+  bool (*from_points)(const FloatPointSums& sums, const FloatSink& sink);
   // For 1 tap at stride 1, or for 3 or 5 at stride 1 or 2.
   RowLoop (*choose_row_loop)(int64_t taps, int64_t stride, int64_t pixels);
 };

@@ -20,6 +20,7 @@ void AddPacking(Int8Loops& loops);
 void AddWinograd(Int8Loops& loops);
 void AddFloatGemm(FloatLoops& loops);
 void AddFloatDepthwise(FloatLoops& loops);
+void AddFloatWinograd(FloatLoops& loops);
 void AddArithmetic(RowOps& ops);
 void AddReductions(Target& target);
 void AddRowProduct(RowOps& ops);
@@ -38,6 +39,7 @@ inline void AddWidthLoops(Target& target) {
   AddWinograd(target.int8);
   AddFloatGemm(target.floats);
   AddFloatDepthwise(target.floats);
+  AddFloatWinograd(target.floats);
   AddArithmetic(target.rows);
   AddReductions(target);
   AddRowProduct(target.rows);

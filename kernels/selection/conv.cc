@@ -37,7 +37,7 @@ std::vector<ConvBackEnd> BackEndsFor(const ConvSpec& spec, const KernelContext& 
   if (spec.is_int8()) {
     order.push_back(MakeInt8Conv);
   } else {
-    order.insert(order.end(), {MakeFloatDepthwise, MakeFloatGemm});
+    order.insert(order.end(), {MakeFloatDepthwise, MakeFloatWinograd, MakeFloatGemm});
   }
   if (!context.prefer_onednn) order.push_back(OneDnn<OneDnnCode::kFast>);
   return order;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "kernels/float/conv.h"
 #include "kernels/selection/unfold.h"
@@ -129,8 +130,11 @@ void CheckLayer(const ConvSpec& spec, Dice& dice, bool unfolds = false) {
                                             : spec.output_channels() / spec.groups;
   const auto name = [&](Isa isa) {
     const bool narrow = isa >= Isa::kAvx512 && width < (spec.is_depthwise() ? 16 : 9);
+    const bool along_inputs = width < 4 && spec.input_channels() >= 16;
     return absl::StrCat(Name(narrow ? Isa::kAvx2 : isa),
-                        spec.is_depthwise() ? ":float_depthwise" : ":float_gemm",
+                        spec.is_depthwise() ? ":float_depthwise"
+                        : along_inputs      ? ":float_narrow"
+                                            : ":float_gemm",
                         unfolds ? "+unfold" : "");
   };
   const std::vector<Operand> outputs =
@@ -165,6 +169,84 @@ TEST(FloatConv, TransposedLayersMatchThePlainLoop) {
                 1);
     CheckLayer(RandomLayer(g, dice), dice);
   }
+}
+
+TEST(FloatConv, LayersOfFewOutputsMatchThePlainLoop) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Geometry g{dice.Int(1, 2), 1, dice.OneOf({16, 21, 40}), dice.Int(1, 3), seed % 4 == 3};
+    for (const int64_t size : {dice.Int(2, 3), dice.Int(2, 19)})
+      g.AddAxis(dice, size, dice.Int(2, 4), dice.Int(1, 2), 1);
+    CheckLayer(RandomLayer(g, dice), dice);
+  }
+}
+
+// A signal of `length` pixels, or of about as many for each phase.
+ConvSpec RandomSignalLayer(Geometry g, Dice& dice, int64_t length, const Shape& axis) {
+  g.AddAxis(dice, 1, 1, 1, 1);
+  g.AddAxis(dice, length, axis[0], axis[1], axis[2]);
+  return RandomLayer(g, dice);
+}
+
+void CheckWinograd(const ConvSpec& spec, const Operand& input, Dice& dice) {
+  if (DetectIsa() < Isa::kAvx2) GTEST_SKIP() << "needs AVX2";
+  const Operand residual =
+      spec.residual.defined() ? Operand::Input(spec.residual, dice) : Operand();
+  WeightCache cache;
+  const auto make = [&](KernelContext context) {
+    context.weights = &cache;
+    return MakeKernel(spec, context);
+  };
+  const auto name = [](Isa isa) { return absl::StrCat(Name(isa), ":float_winograd"); };
+  const std::vector<Operand> outputs =
+      RunOnAllTargets(make, name, {&input, &residual}, {spec.output});
+  EXPECT_TRUE(
+      outputs[0].Holds([&](const Shape& at) { return OutputAt(spec, input, residual, at); }, 2e-5));
+}
+
+TEST(FloatWinograd, MatchesThePlainLoop) {
+  // Kernel, stride and dilation. The last three are transposed.
+  const std::vector<Shape> axes = {{2, 1, 1}, {3, 1, 1}, {3, 1, 5}, {4, 1, 2}, {5, 1, 1}, {5, 1, 3},
+                                   {6, 1, 1}, {7, 1, 2}, {9, 1, 1}, {3, 2, 1}, {4, 2, 1}, {5, 2, 3},
+                                   {3, 2, 2}, {7, 3, 1}, {4, 2, 1}, {7, 3, 1}, {3, 1, 2}};
+  for (int seed = 0; seed < 2 * std::ssize(axes); ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Geometry g{seed % 5 == 0 ? 2 : 1, 1, dice.OneOf({16, 19, 24}),
+                     seed % 9 == 2 ? 70 : dice.OneOf({16, 17, 24}),
+                     seed / 2 + 3 >= std::ssize(axes)};
+    const ConvSpec spec = RandomSignalLayer(g, dice, dice.Int(100, 180), axes[seed / 2]);
+    CheckWinograd(spec, Operand::Input(spec.input, dice), dice);
+  }
+}
+
+TEST(FloatWinograd, SpoilsOnlyTheOutputsThatReadAnInfinityOrNaN) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  for (const Shape& axis : {Shape{3, 1, 1}, Shape{3, 2, 1}, Shape{7, 1, 2}}) {
+    Dice dice(1);
+    ConvSpec spec = RandomSignalLayer({.inputs = 16, .outputs = 19}, dice, 120, axis);
+    spec.output = Format::ChannelsLast(DType::kFloat32, spec.output.shape);
+    spec.activation = {};
+    Operand input = Operand::Input(spec.input, dice);
+    input.SetFloat({0, 3, 0, 10}, kInfinity);
+    input.SetFloat({0, 5, 0, 47}, -kInfinity);
+    input.SetFloat({0, 0, 0, 84}, std::nanf(""));
+    CheckWinograd(spec, input, dice);
+  }
+}
+
+TEST(FloatWinograd, DeclinesShortSignalsAndLowMemory) {
+  if (DetectIsa() < Isa::kAvx2) GTEST_SKIP() << "needs AVX2";
+  Dice dice(0);
+  WeightCache cache;
+  const auto takes = [&](int64_t length, bool allowed) {
+    const ConvSpec spec = RandomSignalLayer({8, 1, 16, 16}, dice, length, {3, 1, 1});
+    return *MakeFloatWinograd(spec, {.winograd = allowed, .weights = &cache}) != nullptr;
+  };
+  EXPECT_TRUE(takes(100, true));
+  EXPECT_FALSE(takes(100, false));
+  EXPECT_FALSE(takes(30, true));
 }
 
 TEST(FloatConv, NarrowTransposedLayersUnfold) {
