@@ -36,13 +36,7 @@ void AddNamedPairs(const Graph& graph, std::vector<FedInput>& pairs) {
 // The axis of the positions; -1 if the input is no cache.
 int PositionAxis(const GraphIndex& index, const Port& input, const std::string& output) {
   const int axis = GrowingAxis(index, input, output);
-  if (axis >= 0 || !input.name.starts_with(kPast) || !input.shape || input.shape->size() < 3)
-    return axis;
-  const int rank = static_cast<int>(input.shape->size());
-  for (const int each : {rank - 2, rank - 1, 1}) {
-    if ((*input.shape)[each] < 0) return each;
-  }
-  return -1;
+  return axis < 0 && input.name.starts_with(kPast) ? DeclaredPositionAxis(input) : axis;
 }
 
 // The extent that the call's inputs give to a named dimension.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/ports.h"
+
 namespace octet::internal {
 namespace {
 
@@ -21,12 +23,9 @@ bool Has(std::span<const Port> inputs, std::string_view name) {
 bool IsCache(const Port& input) { return input.name.starts_with("past_"); }
 bool IsEncoderCache(const Port& input) { return input.name.find(".encoder.") != std::string::npos; }
 
-// The axis of a cache that counts positions: the dynamic one, after the batch's. Else negative.
-int LengthAxis(const Port& cache) {
-  const Shape shape = cache.shape.value_or(Shape());
-  const auto dynamic = std::ranges::count(shape, -1);
-  const auto last = std::find(shape.rbegin(), shape.rend(), -1).base() - shape.begin() - 1;
-  return dynamic <= 2 && last > 0 ? static_cast<int>(last) : -1;
+// Whether nothing of its shape is open but the batch and the positions.
+bool CanBeMadeEmpty(const Port& cache) {
+  return DeclaredPositionAxis(cache) > 0 && std::ranges::count(*cache.shape, -1) <= 2;
 }
 
 Tensor Filled(const Shape& shape, int64_t value) {
@@ -68,7 +67,7 @@ bool FollowsFromTokenIds(std::span<const Port> inputs, const Port& input) {
   if (!AreDecoderInputs(inputs)) return false;
   // Only a merged decoder can do without the keys and values of its encoder.
   if (IsCache(input))
-    return LengthAxis(input) > 0 && (!IsEncoderCache(input) || Has(inputs, kUsesCache));
+    return CanBeMadeEmpty(input) && (!IsEncoderCache(input) || Has(inputs, kUsesCache));
   if (input.name == kMask || input.name == kPositions)
     return !input.shape || input.shape->size() == 2;
   return input.name == kCachePositions || input.name == kUsesCache;
@@ -81,7 +80,8 @@ absl::Status CompleteDecoderCall(std::span<const Port> inputs, std::vector<Tenso
                 ToString(tokens));
   int64_t past = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const int axis = IsCache(inputs[i]) && !IsEncoderCache(inputs[i]) ? LengthAxis(inputs[i]) : -1;
+    const int axis =
+        IsCache(inputs[i]) && !IsEncoderCache(inputs[i]) ? DeclaredPositionAxis(inputs[i]) : -1;
     if (axis > 0 && axis < tensors[i].rank()) past = tensors[i].shape()[axis];
   }
   const Shape all = {tokens[0], past + tokens[1]};
@@ -97,7 +97,7 @@ absl::Status CompleteDecoderCall(std::span<const Port> inputs, std::vector<Tenso
       OCTET_REQUIRE(past == 0, "has no array for input '", input.name,
                     "'; give all caches or none");
       Shape shape = *input.shape;
-      shape[LengthAxis(input)] = 0;
+      shape[DeclaredPositionAxis(input)] = 0;
       std::ranges::replace(shape, -1, tokens[0]);
       tensors[i] = Tensor(input.dtype, shape);
     } else if (input.name == kCachePositions) {
