@@ -2,8 +2,9 @@
 // the same whether threads share the chunks, as for a few queries, or the queries, as for a prompt.
 #include "kernels/transformer/cached_attention.h"
 
+#include <xmmintrin.h>
+
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "kernels/glue/scratch_layout.h"
@@ -19,6 +20,19 @@ constexpr int64_t kBlockRows = 96;
 
 // Up to this many queries, the threads share the chunks.
 constexpr int64_t kFewQueries = 4;
+
+// A row-major cache of this many floats is not read again before the next call, by when the other
+// layers have pushed it out of the CPU's caches.
+constexpr int64_t kLeastStreamedFloats = 32 << 10;
+
+// Writes past the CPU's caches, which saves reading what it overwrites.
+void Stream(const float* from, int64_t count, float* to) {
+  const auto misfit = static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) % 16 / sizeof(float));
+  int64_t i = std::min(count, (4 - misfit) % 4);
+  std::copy_n(from, i, to);
+  for (; i + 4 <= count; i += 4) _mm_stream_ps(to + i, _mm_loadu_ps(from + i));
+  std::copy(from + i, from + count, to + i);
+}
 
 class CachedAttention : public Kernel {
  public:
@@ -109,38 +123,49 @@ class CachedAttention : public Kernel {
     return scratch_.Get<T>(job.args, rows.thread, buffer);
   }
 
-  // Row-major caches are copied a chunk at a time, so that threads can share a few heads.
+  // Writes the new rows.
   void Append(const Job& job, const CacheOperand& cache, const CacheLayout& layout,
               const Format& format, const void* data) const {
-    const int64_t past = job.call.past;
     const int64_t depth = layout.depth;
-    const int64_t start = cache.packed != nullptr ? past : 0;
-    const int64_t pieces = CeilDiv(job.length - start, kChunkKeys);
-    const auto cost = static_cast<double>(std::min(job.length - start, kChunkKeys) * depth) / 4;
+    const int64_t pieces = CeilDiv(new_keys_, kChunkKeys);
+    const auto cost = static_cast<double>(std::min(new_keys_, kChunkKeys) * depth) / 4;
     ParallelFor(job.planes * pieces, cost, [&](int64_t begin, int64_t end, int) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t plane = task / pieces;
-        const int64_t first = start + task % pieces * kChunkKeys;
-        const int64_t last = std::min(first + kChunkKeys, job.length);
-        const int64_t fresh = std::clamp(past, first, last);
-        float* const present =
-            cache.packed != nullptr ? nullptr : cache.present + plane * job.length * depth;
-        if (fresh > first) {
-          std::memcpy(present + first * depth, cache.past + (plane * past + first) * depth,
-                      (fresh - first) * depth * sizeof(float));
-        }
-        if (fresh == last) continue;
-        const Place place{plane / job.call.cache_heads, plane % job.call.cache_heads, fresh - past};
+        const int64_t first = task % pieces * kChunkKeys;
+        const int64_t count = std::min(kChunkKeys, new_keys_ - first);
+        const int64_t position = job.call.past + first;
+        const Place place{plane / job.call.cache_heads, plane % job.call.cache_heads, first};
         const Block<const float> from{static_cast<const float*>(data) + place.In(format),
                                       format.strides[2]};
         if (cache.packed != nullptr) {
-          layout.Write(from, plane, fresh, last - fresh, cache.packed);
+          layout.Write(from, plane, position, count, cache.packed);
         } else {
-          loops_.rows->move(sizeof(float), from, {present + fresh * depth, depth},
-                            {last - fresh, depth});
+          loops_.rows->move(sizeof(float), from,
+                            {cache.present + (plane * job.length + position) * depth, depth},
+                            {count, depth});
         }
       }
     });
+  }
+
+  // Copies one chunk of a row-major cache from its past to its present. The thread must fence its
+  // stores before others read them.
+  static void CarryOver(const Job& job, const CacheOperand& cache, int64_t depth, int64_t plane,
+                        int64_t chunk) {
+    const int64_t past = job.call.past;
+    const int64_t first = chunk * kChunkKeys;
+    if (cache.present == nullptr || first >= past) return;
+    const float* const from = cache.past + (plane * past + first) * depth;
+    float* const to = cache.present + (plane * job.length + first) * depth;
+    const int64_t count = std::min(kChunkKeys, past - first) * depth;
+    if (job.planes * past * depth >= kLeastStreamedFloats) return Stream(from, count, to);
+    std::copy_n(from, count, to);
+  }
+
+  void CarryOver(const Job& job, int64_t plane, int64_t chunk) const {
+    CarryOver(job, job.call.keys, depth_, plane, chunk);
+    CarryOver(job, job.call.values, value_depth_, plane, chunk);
   }
 
   void LoadQueries(const Job& job, const Rows& rows) const {
@@ -173,9 +198,14 @@ class CachedAttention : public Kernel {
     // Leftovers in the padding could be denormal, and slow the products down.
     if ((layout.keys ? count : layout.depth) % layout.loops->panel != 0)
       std::fill_n(spare, layout.chunk_size(), 0.0F);
-    const float* const all = cache.present != nullptr ? cache.present : cache.past;
-    layout.Write({all + (plane * job.length + chunk * kChunkKeys) * layout.depth, layout.depth}, 0,
-                 0, count, spare);
+    const int64_t first = chunk * kChunkKeys;
+    const int64_t depth = layout.depth;
+    const int64_t old = std::clamp<int64_t>(job.call.past - first, 0, count);
+    if (old > 0)
+      layout.Write({cache.past + (plane * job.call.past + first) * depth, depth}, 0, 0, old, spare);
+    if (count > old)
+      layout.Write({cache.present + (plane * job.length + first + old) * depth, depth}, 0, old,
+                   count - old, spare);
     return spare;
   }
 
@@ -198,6 +228,8 @@ class CachedAttention : public Kernel {
     const float* const values =
         Chunk(job, call.values, job.values, rows.plane, chunk, needed, Get(job, rows, values_));
     const float* upcoming = call.keys.packed != nullptr ? call.keys.packed + next : nullptr;
+    if (upcoming == nullptr && first_key + 2 * kChunkKeys <= call.past)
+      upcoming = call.keys.past + (rows.plane * call.past + first_key + kChunkKeys) * depth_;
     for (int64_t row = 0; row < rows.count; row += loops_.attention_rows) {
       const int64_t count = std::min<int64_t>(loops_.attention_rows, rows.count - row);
       const int64_t key_count = NeededKeys(visible + row, count, first_key);
@@ -236,14 +268,20 @@ class CachedAttention : public Kernel {
     float* const parts = job.call.workspace;  // [chunk][plane][row]
     ParallelFor(tasks, ChunkCost(job), [&](int64_t begin, int64_t end, int thread) {
       for (int64_t task = begin; task < end; ++task) {
+        // Each layout is read in the order in which it lies.
+        const bool packed = job.call.keys.packed != nullptr;
+        const int64_t plane = packed ? task % job.planes : task / chunks;
+        const int64_t chunk = packed ? task / job.planes : task % chunks;
+        CarryOver(job, plane, chunk);
         for (int64_t block = 0; block < job.blocks; ++block) {
-          const Rows rows = BlockOf(job, thread, task % job.planes, block);
+          const Rows rows = BlockOf(job, thread, plane, block);
           LoadQueries(job, rows);
-          AttendChunk(job, rows, task / job.planes,
-                      std::min(task + 1, end - 1) * job.keys.chunk_size(),
-                      parts + task * plane_size + rows.first * softmax_size_);
+          AttendChunk(
+              job, rows, chunk, std::min(task + 1, end - 1) * job.keys.chunk_size(),
+              parts + (chunk * job.planes + plane) * plane_size + rows.first * softmax_size_);
         }
       }
+      _mm_sfence();
     });
     const double cost = 0.1 * static_cast<double>(chunks * plane_size);
     ParallelFor(job.planes, cost, [&](int64_t begin, int64_t end, int thread) {
@@ -261,6 +299,14 @@ class CachedAttention : public Kernel {
 
   void ShareQueries(const Job& job) const {
     const int64_t chunks = CeilDiv(job.length, kChunkKeys);
+    if (job.call.keys.present != nullptr || job.call.values.present != nullptr) {
+      const auto floats =
+          static_cast<double>(std::min(job.call.past, kChunkKeys) * (depth_ + value_depth_));
+      ParallelFor(job.planes * chunks, floats / 4, [&](int64_t begin, int64_t end, int) {
+        for (int64_t task = begin; task < end; ++task) CarryOver(job, task / chunks, task % chunks);
+        _mm_sfence();
+      });
+    }
     const double cost = ChunkCost(job) * static_cast<double>(chunks);
     ParallelFor(job.planes * job.blocks, cost, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t task = begin; task < end; ++task) {

@@ -96,6 +96,8 @@ TEST_F(Decoders, OfEveryFormGiveTheSameBitsOnEveryTargetWithAStateOrWithout) {
       {{DecoderForm::kAfterConcat, 1, 26, 2}, 2, {4, 4, 130, 1}, 129},
       {{DecoderForm::kWithPast, 2, 2, 18}, 2, {9, 1, 125, 1}, 4},
       {{DecoderForm::kWithPast, 1, 2, 4, 5}, 1, {3, 1, 258, 1, 2}, 0},
+      // By hand, caches this large are written past the CPU's own.
+      {{DecoderForm::kWithPast, 3, 1, 38}, 2, {151, 1, 6, 1}, 0},
   };
   for (const auto& [form, batch, lengths, padding] : cases) {
     SCOPED_TRACE(absl::StrCat("form ", form.kind, " of depth ", form.depth));
