@@ -106,7 +106,15 @@ void Comparison::Add(const Reference& reference, std::span<const Tensor> outputs
   std::map<std::tuple<int64_t, int64_t, int64_t>, std::vector<size_t>> groups;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Excerpt& wanted = reference.outputs[i];
-    actual[i] = ExcerptOf(WithoutPadding(outputs[i], call), wanted.row_axis, reference.most_values);
+    const Tensor output = WithoutPadding(outputs[i], call);
+    // A whole output, such as a language model's logits, may be too large to copy.
+    if (wanted.row_axis < 0 && output.dtype() == DType::kFloat32 && output.size() == wanted.size &&
+        std::ssize(wanted.values) == wanted.size &&
+        std::ranges::none_of(output.values<float>(), IsNotFinite)) {
+      outputs_[i].fidelity.Add(wanted.values, output.values<float>());
+      continue;
+    }
+    actual[i] = ExcerptOf(output, wanted.row_axis, reference.most_values);
     if (wanted.columns > 0 && wanted.columns == actual[i].columns &&
         wanted.lists == actual[i].lists) {
       groups[{wanted.lists, wanted.rows, actual[i].rows}].push_back(i);
