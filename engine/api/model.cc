@@ -10,6 +10,7 @@
 #include "engine/api/boundary.h"
 #include "engine/api/state_impl.h"
 #include "engine/api/turn.h"
+#include "engine/packing.h"
 #include "engine/session.h"
 #include "engine/simplify.h"
 #include "graph/onnx/import.h"
@@ -78,6 +79,7 @@ struct Model::Impl {
         log(warning ? LogLevel::kWarning : LogLevel::kInfo, absl::StrCat(source, ": ", message));
       };
     }
+    internal::PackWeights(*graph, settings);
     OCTET_ASSIGN_OR_RETURN(
         impl->session,
         internal::WithContext(internal::Session::Create(*std::move(graph), settings), source));

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/lowering/rules.h"
+#include "engine/lowering/transformer.h"
 #include "engine/lowering/weights.h"
+#include "kernels/transformer/word_attention.h"
 
 namespace octet::internal {
 namespace {
@@ -219,7 +220,7 @@ void LowerAttention(Lowering& lowering, const Attention& match) {
                      {},
                      match.zero_masked_rows};
   if (quantizer) spec.output_quantization = quantizer->quantization;
-  builder.Add(spec, inputs, {output}, Product(scores) * (spec.query.shape[3] + shape[3]));
+  AddAttentionStep(lowering, spec, inputs, output, match.output);
   for (const std::string* operand : {&match.query, &match.transposed_key, &match.value})
     lowering.Release(*operand);
   if (quantizer) {
@@ -230,7 +231,26 @@ void LowerAttention(Lowering& lowering, const Attention& match) {
   }
 }
 
+bool IsOnlyRoundedByRows(const StageIndex& index, const std::string& value) {
+  const Node* reader = index.SoleConsumer(value);
+  while (reader != nullptr && (reader->Is("Transpose") || reader->Is("Reshape")))
+    reader = index.SoleConsumer(reader->output());
+  return reader != nullptr && reader->Is("DynamicLinear") && reader->op.Int("per_row", 1) != 0;
+}
+
 }  // namespace
+
+void AddAttentionStep(Lowering& lowering, const AttentionSpec& spec, const Operands& inputs,
+                      const View& output, const std::string& result) {
+  PlanBuilder& builder = lowering.builder();
+  const int64_t multiply_adds = Product(spec.output.shape, 0, 3) * spec.key.shape[2] *
+                                (spec.query.shape[3] + spec.value.shape[3]);
+  if (builder.status().ok() && IsOnlyRoundedByRows(lowering.index(), result)) {
+    if (auto kernel = MakeWordAttention(spec, builder.context()))
+      return builder.AddStep(std::move(kernel), inputs, {output}, multiply_adds);
+  }
+  builder.Add(spec, inputs, {output}, multiply_adds);
+}
 
 std::vector<Pattern> FindAttention(const Lowering& lowering,
                                    std::span<const Node* const> softmaxes) {

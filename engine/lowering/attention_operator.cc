@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "engine/lowering/rules.h"
+#include "engine/lowering/transformer.h"
 #include "graph/ops/attention.h"
 
 namespace octet::internal {
@@ -95,16 +95,9 @@ bool LowerAttentionOperator(Lowering& lowering, const Node& node) {
   // The heads lie side by side, as the layer that follows reads them.
   const View output = lowering.builder().Allocate(
       Format::Dense(DType::kFloat32, shape.output.Split(), {0, 2, 1, 3}));
-  lowering.builder().Add(AttentionSpec{query.format,
-                                       key.format,
-                                       value.format,
-                                       mask.format,
-                                       output.format,
-                                       shape.scale,
-                                       {},
-                                       true},
-                         {query, key, value, mask}, {output},
-                         Product(shape.Scores()) * (shape.query.depth + shape.value.depth));
+  const AttentionSpec spec{query.format,  key.format,  value.format, mask.format,
+                           output.format, shape.scale, {},           true};
+  AddAttentionStep(lowering, spec, {query, key, value, mask}, output, node.output());
   lowering.Define(node.output(),
                   shape.output.merged
                       ? *output.Transposed({0, 2, 1, 3}).Reshaped(shape.output.Stored())

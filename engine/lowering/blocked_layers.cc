@@ -3,6 +3,7 @@
 
 #include "engine/lowering/transformer.h"
 #include "kernels/transformer/blocked_linear.h"
+#include "kernels/transformer/targets.h"
 
 namespace octet::internal {
 namespace {
@@ -10,16 +11,27 @@ namespace {
 // Bounds the operands of one step.
 constexpr size_t kMostSiblings = 8;
 
-std::optional<BlockedMatrix> WeightsOf(Lowering& lowering, const Node& node) {
+// Null if the kernel does not take them.
+std::shared_ptr<const BlockedPanels> WeightsOf(Lowering& lowering, const Node& node) {
   const auto is_fixed = [&](const std::string& value) {
     return value.empty() || (lowering.IsFixed(value) && HasData(lowering.Type(value)));
   };
   if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed) ||
       lowering.Type(node.output()).size() == 0)
-    return std::nullopt;
-  BlockedMatrix matrix = *ParseBlockedMatrix(node.op, lowering.InputTypes(node));
-  if (!HasBlockedKernel(matrix, lowering.builder().context())) return std::nullopt;
-  return matrix;
+    return nullptr;
+  const KernelContext& context = lowering.builder().context();
+  if (TakesPanels(node.op)) {
+    auto panels = std::make_shared<const BlockedPanels>(
+        ParseBlockedPanels(node.op, lowering.InputTypes(node)));
+    const TransformerLoops* const loops = TransformerLoopsOf(context.isa);
+    return loops != nullptr && loops->panel == panels->panel ? panels : nullptr;
+  }
+  const BlockedMatrix matrix = *ParseBlockedMatrix(node.op, lowering.InputTypes(node));
+  const int64_t panel = BlockedPanelWidth(matrix, context.isa);
+  if (panel == 0) return nullptr;
+  return context.weights->Get<BlockedPanels>(
+      matrix.levels, absl::StrCat("blocks ", panel, " ", IdentityOf(matrix)),
+      [&] { return PackBlocks(matrix, panel); });
 }
 
 // A layer with the additions after it.
@@ -58,20 +70,22 @@ Layer TakeAdditions(Lowering& lowering, const Node& node, const Node& place) {
 }  // namespace
 
 bool LowerBlockedLinear(Lowering& lowering, const Node& node) {
-  const std::optional<BlockedMatrix> first = WeightsOf(lowering, node);
+  const std::shared_ptr<const BlockedPanels> first = WeightsOf(lowering, node);
   if (!first) return false;
+  const BlockedLayout& layout = first->layout;
   const Tensor& type = lowering.Type(node.input(0));
-  BlockedLinearSpec spec{type.size() / first->depth, node.op.Int("round_input") != 0, {*first}};
+  BlockedLinearSpec spec{type.size() / layout.depth, node.op.Int("round_input") != 0, {first}};
   std::vector<const Node*> nodes = {&node};
   for (const Node* sibling : lowering.index().Consumers(node.input(0))) {
     if (sibling <= &node || !sibling->Is("BlockedLinear") || lowering.IsClaimed(*sibling) ||
         (sibling->op.Int("round_input") != 0) != spec.round_input || nodes.size() == kMostSiblings)
       continue;
-    const std::optional<BlockedMatrix> other = WeightsOf(lowering, *sibling);
-    if (!other || other->bits != first->bits || other->group_size() != first->group_size())
+    std::shared_ptr<const BlockedPanels> other = WeightsOf(lowering, *sibling);
+    if (!other || other->layout.bits != layout.bits ||
+        other->layout.group_size != layout.group_size)
       continue;
     nodes.push_back(sibling);
-    spec.layers.push_back(*other);
+    spec.layers.push_back(std::move(other));
   }
   lowering.Claim(nodes);
 
@@ -86,7 +100,7 @@ bool LowerBlockedLinear(Lowering& lowering, const Node& node) {
     inputs.insert(inputs.end(), {layer.bias, layer.residual});
     outputs.push_back(builder.Allocate(Format::RowMajor(DType::kFloat32, shape)));
     values.push_back(layer.output);
-    multiply_adds += Product(shape) * first->depth;
+    multiply_adds += Product(shape) * layout.depth;
   }
   builder.AddStep(MakeBlockedLinear(spec, builder.context()), inputs, outputs, multiply_adds,
                   spec.round_input);

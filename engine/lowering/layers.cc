@@ -8,6 +8,7 @@
 #include "engine/lowering/one_dimension.h"
 #include "graph/ops/conv.h"
 #include "graph/passes/trace.h"
+#include "kernels/float/conv.h"
 
 namespace octet::internal {
 namespace {
@@ -187,13 +188,14 @@ class LayerLowering {
     spec_.residual = std::move(residual.format);
     spec_.output = AsImage(output).format;
     SetExtents();
-    if (!HasData(spec_.weights)) {
+    KernelOr kernel = TakePanels();
+    if (kernel.ok() && *kernel == nullptr && !HasData(spec_.weights)) {
       operands.Add(
           lowering_.Plain(layer_.input(1), RowMajorOrder(lowering_.Type(layer_.input(1)).rank())));
       operands.Add(spec_.runtime_bias ? lowering_.Plain(layer_.input(2), {0}) : View());
     }
     if (!builder_.status().ok()) return;
-    KernelOr kernel = MakeKernel(spec_, builder_.context());
+    if (kernel.ok() && *kernel == nullptr) kernel = MakeKernel(spec_, builder_.context());
     if (reusable && setup_.pointwise && !ChoosesBackEndByShape(spec_, builder_.context()))
       lowering_.PrototypeAt(layer_).Offer(kernel, [&] { return DescribePrototype(destination); });
     builder_.AddStep(std::move(kernel), operands, {output}, spec_.multiply_adds(), spec_.is_int8());
@@ -250,10 +252,28 @@ class LayerLowering {
            spec_.groups == lowering_.ShapeOf(layer_.output())[1];
   }
 
+  const Node* Unpacker() const {
+    const Node* const decoder = FindDecoder(lowering_, layer_.input(1));
+    return decoder != nullptr && decoder->Is("FromPanels") ? decoder : nullptr;
+  }
+
+  // The kernel for weights that are in panels already. If there is none, it unpacks them.
+  KernelOr TakePanels() {
+    const Node* const unpacker = Unpacker();
+    if (unpacker == nullptr) return nullptr;
+    KernelOr kernel =
+        MakeFloatGemmOnPanels(spec_, lowering_.Type(unpacker->input(0)), builder_.context());
+    if (kernel.ok() && *kernel == nullptr)
+      spec_.weights = DecodedConstant(lowering_, layer_.input(1));
+    return kernel;
+  }
+
   void SetWeights(const View& input) {
     if (setup_.quantized && (spec_.dynamic != ConvSpec::Dynamic::kNo || CanRunInInt8(input))) {
       spec_.weights = setup_.quantized->levels;
       spec_.weight_quantization = setup_.quantized->quantization;
+    } else if (Unpacker() != nullptr) {
+      spec_.weights = lowering_.Type(layer_.input(1));
     } else {
       spec_.weights = DecodedConstant(lowering_, layer_.input(1));
     }

@@ -45,9 +45,10 @@ void DropDeadNodes(Graph& graph) {
 }  // namespace
 
 bool DecodesWeights(const Node& node, Inputs inputs, std::span<const Node* const> readers) {
-  const bool decodes = node.Is("DequantizeLinear")
-                           ? IsByte(inputs[0].dtype())
-                           : node.Is("Cast") && inputs[0].dtype() == DType::kBFloat16;
+  const bool decodes =
+      node.Is("DequantizeLinear")
+          ? IsByte(inputs[0].dtype())
+          : node.Is("FromPanels") || (node.Is("Cast") && inputs[0].dtype() == DType::kBFloat16);
   return decodes && std::ranges::all_of(readers, [&](const Node* reader) {
            return ReadsAsWeights(*reader, node.output());
          });

@@ -9,6 +9,11 @@
 
 namespace octet::internal {
 
+// attention.cc: adds the step that writes `result`. It works in 16 bits if it can, and if the only
+// reader of that value, after any moves of its heads, rounds each row to 8 bits.
+void AddAttentionStep(Lowering& lowering, const AttentionSpec& spec, const Operands& inputs,
+                      const View& output, const std::string& result);
+
 // blocked_layers.cc
 bool LowerBlockedLinear(Lowering& lowering, const Node& node);
 

@@ -5,26 +5,44 @@
 #include "graph/ops/families.h"
 #include "graph/ops/layer_checks.h"
 #include "graph/ops/operands.h"
+#include "graph/ops/panels.h"
 
 namespace octet::internal {
 namespace {
 
-absl::Status InferLinear(const Operator& op, Inputs inputs, Outputs outputs) {
+absl::StatusOr<int64_t> CountRows(const Operator& op, Inputs inputs) {
+  if (TakesPanels(op)) return op.Int("rows");
   OCTET_ASSIGN_OR_RETURN(const BlockedMatrix matrix, ParseBlockedMatrix(op, inputs));
+  return matrix.rows();
+}
+
+absl::Status InferLinear(const Operator& op, Inputs inputs, Outputs outputs) {
+  OCTET_ASSIGN_OR_RETURN(const int64_t rows, CountRows(op, inputs));
+  const int64_t depth = op.Int("depth");
   Shape shape = inputs[0].shape();
-  OCTET_REQUIRE(
-      inputs[0].dtype() == DType::kFloat32 && !shape.empty() && shape.back() == matrix.depth,
-      Describe(inputs[0]), " cannot be multiplied by float32 weights ",
-      ToString({matrix.depth, matrix.rows()}));
-  shape.back() = matrix.rows();
+  OCTET_REQUIRE(inputs[0].dtype() == DType::kFloat32 && !shape.empty() && shape.back() == depth,
+                Describe(inputs[0]), " cannot be multiplied by float32 weights ",
+                ToString({depth, rows}));
+  shape.back() = rows;
   return SetOutputs(outputs, {Placeholder(DType::kFloat32, shape)});
 }
 
 absl::Status InferGather(const Operator& op, Inputs inputs, Outputs outputs) {
-  OCTET_ASSIGN_OR_RETURN(const BlockedMatrix matrix, ParseBlockedMatrix(op, inputs));
+  OCTET_RETURN_IF_ERROR(CountRows(op, inputs).status());
   OCTET_RETURN_IF_ERROR(CheckIndexType(inputs[0]));
   Shape shape = inputs[0].shape();
-  shape.push_back(matrix.depth);
+  shape.push_back(op.Int("depth"));
+  return SetOutputs(outputs, {Placeholder(DType::kFloat32, shape)});
+}
+
+absl::Status InferFromPanels(const Operator& op, Inputs inputs, Outputs outputs) {
+  const Shape& panels = inputs[0].shape();
+  const int64_t columns = op.Int("columns");
+  OCTET_REQUIRE(inputs[0].dtype() == DType::kFloat32 && panels.size() == 3 && columns > 0 &&
+                    columns <= panels[0] * panels[2],
+                Describe(inputs[0]), " are not the panels of ", columns, " columns");
+  const Shape shape =
+      op.Int("transposed") != 0 ? Shape{columns, panels[1]} : Shape{panels[1], columns};
   return SetOutputs(outputs, {Placeholder(DType::kFloat32, shape)});
 }
 
@@ -69,8 +87,14 @@ absl::StatusOr<BlockedMatrix> ParseBlockedMatrix(const Operator& op, Inputs inpu
 
 Definitions BlockedDefinitions() {
   static constexpr OpDefinition kTable[] = {
-      {"BlockedGather", 3, 4, 1, InferGather, "bits:int! depth:int!", 0, OpDefinition::kInternal},
-      {"BlockedLinear", 3, 4, 1, InferLinear, "bits:int! depth:int! round_input:int", 0,
+      {"BlockedGather", 2, 4, 1, InferGather,
+       "bits:int! depth:int! group_size:int half_scales:int panel:int rows:int zero_points:int", 0,
+       OpDefinition::kInternal},
+      {"BlockedLinear", 2, 4, 1, InferLinear,
+       "bits:int! depth:int! group_size:int half_scales:int panel:int round_input:int rows:int "
+       "zero_points:int",
+       0, OpDefinition::kInternal},
+      {"FromPanels", 1, 1, 1, InferFromPanels, "columns:int! transposed:int", 0,
        OpDefinition::kInternal},
   };
   return kTable;

@@ -191,7 +191,7 @@ MaybeShape ShapeFromRanked(const Node& node, const Infos& in) {
   if (IsOneOf(node, {"DynamicLinear", "MatMul", "MatMulInteger"}) && in[1].shape)
     return MatMulShape(x, *in[1].shape);
   if (node.Is("BlockedLinear") && rank > 0 && in[1].rank() > 0) {
-    x.back() = in[1].shape->front();
+    x.back() = node.op.Int("rows", in[1].shape->front());
     return x;
   }
   if (node.Is("Attention") && rank > 0) {

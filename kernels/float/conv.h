@@ -15,6 +15,11 @@ KernelOr MakeFloatDepthwise(const ConvSpec& spec, const KernelContext& context);
 // Linear layers and convolutions, transposed ones too, unless their groups have under 4 outputs.
 KernelOr MakeFloatGemm(const ConvSpec& spec, const KernelContext& context);
 
+// The same for a linear layer whose weights have no data in the spec, and are these panels instead:
+// [panel][input][output in the panel]. Null also unless they have the target's width.
+KernelOr MakeFloatGemmOnPanels(const ConvSpec& spec, const Tensor& panels,
+                               const KernelContext& context);
+
 }  // namespace octet::internal
 
 #endif  // OCTET_KERNELS_FLOAT_CONV_H_

@@ -140,18 +140,20 @@ class Windows {
 class PhaseKernel {
  public:
   PhaseKernel(const ConvSpec& spec, const Target& target, const KernelContext& context, Phase phase,
-              const FloatEpilogue& epilogue)
+              const FloatEpilogue& epilogue, const Tensor& panels)
       : loops_(target.floats),
         cache_floats_(target.cache_bytes / sizeof(float)),
         phase_(std::move(phase)),
         epilogue_(epilogue),
         layout_(spec),
         windows_(loops_, phase_.axes, layout_.inputs, spec.input.PixelStride()),
-        weights_(context.weights->Get<Tensor>(
-            spec.weights,
-            absl::StrCat(target.KernelName("float panels "), absl::StrJoin(phase_.taps, ","),
-                         DescribeWeights(spec)),
-            [&] { return PackPanels(spec, target, phase_.taps); })),
+        weights_(panels.defined()
+                     ? std::make_shared<const Tensor>(panels)
+                     : context.weights->Get<Tensor>(
+                           spec.weights,
+                           absl::StrCat(target.KernelName("float panels "),
+                                        absl::StrJoin(phase_.taps, ","), DescribeWeights(spec)),
+                           [&] { return PackPanels(spec, target, phase_.taps); })),
         pixels_(spec.output.shape[0] * phase_.axes[0].output * phase_.axes[1].output *
                 phase_.axes[2].output),
         panels_per_group_(CeilDiv(layout_.outputs, loops_.panel())),
@@ -294,13 +296,13 @@ class PhaseKernel {
 class FloatGemmConv final : public Kernel {
  public:
   FloatGemmConv(const ConvSpec& spec, const Target& target, const KernelContext& context,
-                std::vector<Phase> phases)
+                std::vector<Phase> phases, const Tensor& panels = {})
       : target_(target),
         threads_(context.threads),
         epilogue_(spec, target, WeightLayout(spec).outputs % target.floats.lanes != 0) {
     for (Phase& phase : phases) {
       const PhaseKernel& added =
-          phases_.emplace_back(spec, target, context, std::move(phase), epilogue_);
+          phases_.emplace_back(spec, target, context, std::move(phase), epilogue_, panels);
       scratch_bytes_ = std::max(scratch_bytes_, added.scratch_bytes());
     }
   }
@@ -348,6 +350,13 @@ KernelOr MakeFloatGemm(const ConvSpec& spec, const KernelContext& context) {
   std::vector<Phase> phases = SplitIntoPhases(spec);
   if (phases.empty()) return nullptr;
   return std::make_unique<FloatGemmConv>(spec, *target, context, std::move(phases));
+}
+
+KernelOr MakeFloatGemmOnPanels(const ConvSpec& spec, const Tensor& panels,
+                               const KernelContext& context) {
+  const Target* const target = TargetOf(context.isa);
+  if (target == nullptr || target->floats.panel() != panels.shape()[2]) return nullptr;
+  return std::make_unique<FloatGemmConv>(spec, *target, context, SplitIntoPhases(spec), panels);
 }
 
 }  // namespace octet::internal

@@ -3,25 +3,12 @@
 #include <algorithm>
 
 #include "kernels/parallel.h"
-#include "kernels/transformer/blocked_weights.h"
 #include "kernels/transformer/targets.h"
 
 namespace octet::internal {
 namespace {
 
 constexpr int64_t kSmallestGroup = 8;
-
-std::shared_ptr<const PackedBlocks> Packed(const BlockedMatrix& matrix, int64_t panel,
-                                           WeightCache& cache) {
-  const auto address = [](const Tensor& tensor) {
-    return reinterpret_cast<uintptr_t>(tensor.data());
-  };
-  return cache.Get<PackedBlocks>(
-      matrix.levels,
-      absl::StrCat("blocks ", panel, " ", matrix.bits, " ", matrix.depth, " ",
-                   address(matrix.scales), " ", address(matrix.zero_points)),
-      [&] { return PackBlocks(matrix, panel); });
-}
 
 class BlockedLinear : public Kernel {
  public:
@@ -30,9 +17,9 @@ class BlockedLinear : public Kernel {
         products_(spec.round_input ? loops_.rounded : loops_.exact),
         rows_(spec.rows),
         threads_(context.threads) {
-    for (const BlockedMatrix& matrix : spec.layers) {
-      layers_.push_back({Packed(matrix, loops_.panel, *context.weights), matrix.rows(), panels_});
-      panels_ += CeilDiv(matrix.rows(), loops_.panel);
+    for (const std::shared_ptr<const BlockedPanels>& weights : spec.layers) {
+      layers_.push_back({weights, weights->rows, panels_});
+      panels_ += weights->bytes.shape()[0];
     }
     row_bytes_ = layout().blocks() * products_.block_bytes(layout().bits);
     // The prepared rows stay in the second-level cache while all panels pass.
@@ -67,7 +54,7 @@ class BlockedLinear : public Kernel {
 
  private:
   struct Layer {
-    std::shared_ptr<const PackedBlocks> weights;
+    std::shared_ptr<const BlockedPanels> weights;
     int64_t width;
     int64_t first_panel;
   };
@@ -92,7 +79,7 @@ class BlockedLinear : public Kernel {
   void Multiply(const KernelArgs& args, int thread, size_t index, int64_t panel, int64_t first_row,
                 int64_t rows) const {
     const Layer& layer = layers_[index];
-    const Tensor& panels = layer.weights->panels;
+    const Tensor& panels = layer.weights->bytes;
     const int64_t column = panel * loops_.panel;
     const int64_t offset = first_row * layer.width + column;
     const auto* const bias = static_cast<const float*>(args.inputs[1 + 2 * index]);
@@ -124,9 +111,11 @@ class BlockedLinear : public Kernel {
 
 }  // namespace
 
-bool HasBlockedKernel(const BlockedMatrix& weights, const KernelContext& context) {
-  return TransformerLoopsOf(context.isa) != nullptr && weights.group_size() >= kSmallestGroup &&
-         weights.zero_points.dtype() != DType::kFloat32;
+int64_t BlockedPanelWidth(const BlockedMatrix& weights, Isa isa) {
+  const TransformerLoops* const loops = TransformerLoopsOf(isa);
+  const bool suits =
+      weights.group_size() >= kSmallestGroup && weights.zero_points.dtype() != DType::kFloat32;
+  return loops != nullptr && suits ? loops->panel : 0;
 }
 
 std::unique_ptr<Kernel> MakeBlockedLinear(const BlockedLinearSpec& spec,

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "graph/ops/blocked.h"
+#include "graph/ops/panels.h"
 #include "kernels/kernel.h"
 
 namespace octet::internal {
@@ -17,11 +17,12 @@ struct BlockedLinearSpec {
   int64_t rows = 0;
   // Lets the kernel round each run of 32 inputs within a group to 255 levels about zero.
   bool round_input = false;
-  std::vector<BlockedMatrix> layers;
+  std::vector<std::shared_ptr<const BlockedPanels>> layers;  // As wide as BlockedPanelWidth says.
 };
 
-// False for zero points that are no levels, and for groups so small that padding would swell them.
-bool HasBlockedKernel(const BlockedMatrix& weights, const KernelContext& context);
+// 0 if there is no kernel: on this CPU, for zero points that are no levels, or for groups so small
+// that padding would swell them.
+int64_t BlockedPanelWidth(const BlockedMatrix& weights, Isa isa);
 
 std::unique_ptr<Kernel> MakeBlockedLinear(const BlockedLinearSpec& spec,
                                           const KernelContext& context);

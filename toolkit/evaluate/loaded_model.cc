@@ -1,5 +1,6 @@
 #include "toolkit/evaluate/loaded_model.h"
 
+#include "engine/packing.h"
 #include "engine/simplify.h"
 #include "graph/onnx/import.h"
 #include "kernels/portable/random.h"
@@ -37,6 +38,7 @@ absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::strin
   std::vector<LoadedModel> models;
   for (const std::string& path : paths) {
     OCTET_ASSIGN_OR_RETURN(Graph graph, LoadGraph(path));
+    PackWeights(graph, {.prefer_onednn = backend == Backend::kOneDnn});
     OCTET_ASSIGN_OR_RETURN(models.emplace_back(),
                            LoadModel(path, std::move(graph), threads, backend));
   }

@@ -53,8 +53,9 @@ int64_t TableRows(const GraphIndex& index, const std::string& value) {
     const Node* dequantize = index.Producer(node->input(0), "DequantizeLinear");
     const Tensor* table =
         index.graph().Constant((dequantize ? dequantize : node)->input(blocked ? 1 : 0));
-    if (table && table->rank() > 0)
-      rows = rows == 0 ? table->shape()[0] : std::min(rows, table->shape()[0]);
+    if (table == nullptr || table->rank() == 0) continue;
+    const int64_t count = node->op.Int("rows", table->shape()[0]);
+    rows = rows == 0 ? count : std::min(rows, count);
   }
   return rows;
 }

@@ -4,30 +4,10 @@
 
 #include <cstdint>
 
+#include "graph/ops/panels.h"
 #include "kernels/glue/row_ops.h"
 
 namespace octet::internal {
-
-// Blocked products take their inputs this many at a time. A group is padded to whole blocks.
-inline constexpr int64_t kBlockDepth = 32;
-
-// A panel of blocked weights. For each group it holds the columns' scales, then their zero points,
-// then its blocks. A block is a run of [column] 32-bit words. A word holds four 8-bit levels in
-// order, or eight 4-bit ones: the first four in the low halves of its bytes.
-struct BlockedLayout {
-  int bits = 4;
-  int64_t depth = 0;
-  int64_t group_size = 0;
-  int64_t groups = 0;
-  int64_t blocks_per_group = 0;
-  bool half_scales = false;  // float16, or else float32.
-  bool zero_points = false;  // One byte each. Without them, all are the midpoint.
-
-  int64_t blocks() const { return groups * blocks_per_group; }
-  // In bytes for each column.
-  int64_t header_bytes() const { return (half_scales ? 2 : 4) + (zero_points ? 1 : 0); }
-  int64_t column_bytes() const { return groups * header_bytes() + blocks() * 4 * bits; }
-};
 
 // Some rows times one panel.
 struct BlockedProduct {
@@ -85,6 +65,44 @@ struct ChunkAttention {
   float* softmaxes;       // Written: [row][value_depth + kSoftmaxTail].
 };
 
+// Attention in 16 bits holds two values in each 32-bit word, the first in its low half. Two that
+// lie half the depth apart are a pair of a query or key. Of the values and their weights, those of
+// keys i and i + kKeyRun / 2 are a pair, in each run of kKeyRun keys.
+inline constexpr int64_t kKeyRun = 32;
+// No word passes kWordSteps, which is also the length of the longest query and key. The largest
+// value of a column becomes kValueSteps, and the weights of kWeighedKeys keys sum to at most
+// kWeightSteps before they are rounded. So no sum of products leaves 32 bits.
+inline constexpr float kWordSteps = 32000;
+inline constexpr float kValueSteps = 8000;
+inline constexpr float kWeightSteps = 1 << 18;
+inline constexpr int64_t kWeighedKeys = 256;
+static_assert((kWeightSteps + kWeighedKeys) * kValueSteps < 0x1p31F);
+
+// Up to `attention_rows` queries, and all keys of one head.
+struct WordAttention {
+  const int32_t* queries;  // [row][pair]
+  int64_t rows;
+  int64_t pairs;
+  int64_t key_count;
+  int64_t value_depth;    // Padded to whole panels.
+  const int32_t* keys;    // [key / panel][pair][key % panel], padded to whole runs.
+  const int32_t* values;  // [column / panel][pair of keys][column % panel], likewise.
+  float scale;            // From a sum of products to a score; positive.
+  float* scores;          // Scratch for the rows times the padded keys.
+  float* mixed;           // Written: [row][value_depth], in the steps of the values.
+};
+
+struct WordAttentionLoops {
+  // The largest sum of squares of a row; not finite if any is not.
+  float (*longest_row)(const Block<const float>& from, Extent extent);
+  // The largest magnitude in each column; likewise.
+  void (*column_tops)(const Block<const float>& from, Extent extent, float* tops);
+  // Each word of `to` gets `low` and `high`, times the factor of their column and rounded.
+  void (*round_pairs)(const Block<const float>& low, const Block<const float>& high,
+                      const float* factors, const Block<int32_t>& to, Extent extent);
+  void (*attend)(const WordAttention& attention);
+};
+
 // Turns `pairs` pairs in each head of one token.
 struct Rotation {
   Block<const float> from;  // [head][column]
@@ -110,29 +128,35 @@ struct TransformerLoops {
   // Makes each of `totals` the softmax over its own keys and those of its part.
   void (*merge_softmaxes)(float* totals, const float* parts, int64_t rows, int64_t value_depth);
   void (*rotate)(const Rotation& rotation);
+  WordAttentionLoops words;
 };
 
 // Each fills its part of the table, and may be called only on a CPU that runs its target.
 namespace avx2 {
 void AddRoundedProducts(TransformerLoops& loops);
+void AddWordAttention(TransformerLoops& loops);
 void AddExactProducts(TransformerLoops& loops);
 void AddAttention(TransformerLoops& loops);
 }  // namespace avx2
 namespace avx512 {
 void AddRoundedProducts(TransformerLoops& loops);
+void AddWordAttention(TransformerLoops& loops);
 void AddExactProducts(TransformerLoops& loops);
 void AddAttention(TransformerLoops& loops);
 }  // namespace avx512
 namespace emulated {
 void AddRoundedProducts(TransformerLoops& loops);
+void AddWordAttention(TransformerLoops& loops);
 void AddExactProducts(TransformerLoops& loops);
 void AddAttention(TransformerLoops& loops);
 }  // namespace emulated
 namespace avx_vnni {
 void AddRoundedProducts(TransformerLoops& loops);
+void AddWordAttention(TransformerLoops& loops);
 }  // namespace avx_vnni
 namespace avx512_vnni {
 void AddRoundedProducts(TransformerLoops& loops);
+void AddWordAttention(TransformerLoops& loops);
 }  // namespace avx512_vnni
 
 }  // namespace octet::internal

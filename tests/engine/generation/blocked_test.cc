@@ -1,6 +1,7 @@
 // BlockedLinear and RotaryEmbedding on every target, against their portable kernels.
 #include <cmath>
 
+#include "engine/packing.h"
 #include "engine/session.h"
 #include "graph/ir/builder.h"
 #include "tests/kernels/targets/runnable.h"
@@ -108,6 +109,78 @@ TEST(BlockedLayers, OfOddShapesMatchTheirDefinition) {
     const Tensors expected = RunReference(graph, inputs);
     for (size_t i = 0; i < 2; ++i) EXPECT_TRUE(AllClose(actual[i], expected[i]));
   }
+}
+
+int64_t BytesOfConstants(const Graph& graph) {
+  std::map<const void*, size_t> storage;
+  for (const auto& [name, constant] : graph.constants) storage[constant.data()] = constant.bytes();
+  size_t bytes = 0;
+  for (const auto& [address, size] : storage) bytes += size;
+  return static_cast<int64_t>(bytes);
+}
+
+// The packed graph has no other large constants than panels, packs nothing more, and gives the same
+// bits. On kernels that do not take its panels it is still right.
+void ExpectPacksAlike(const Graph& graph, const Tensors& inputs, int64_t most_bytes) {
+  for (const Isa isa : RunnableTargets()) {
+    SCOPED_TRACE(Name(isa));
+    const SessionOptions options{.threads = 2, .isa = isa};
+    Graph packed = graph;
+    PackWeights(packed, options);
+    EXPECT_LE(BytesOfConstants(packed), most_bytes);
+    const auto session = Must(Session::Create(packed, options));
+    const Tensors expected = Must(Must(Session::Create(graph, options))->Run(inputs));
+    EXPECT_TRUE(std::ranges::equal(Must(session->Run(inputs)), expected, Identical));
+    EXPECT_EQ(session->pack_count(), 0);
+    const Isa other = isa == Isa::kAvx2 ? Isa::kEmulated : Isa::kAvx2;
+    if (!CanRun(other)) continue;
+    const Tensors elsewhere = Must(Must(Session::Create(packed, {.isa = other}))->Run(inputs));
+    for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(AllClose(elsewhere[i], expected[i]));
+  }
+}
+
+TEST(PackedWeights, ReplaceBlockedOnesAndTheirTiedTables) {
+  if (!CanRun(Isa::kAvx2)) GTEST_SKIP() << "the blocked kernels need AVX2";
+  std::mt19937 random(8);
+  const auto draw = [&](const Shape& choices) { return choices[random() % choices.size()]; };
+  for (int trial = 0; trial < 12; ++trial) {
+    SCOPED_TRACE(absl::StrCat("trial ", trial));
+    const Layers layers{trial % 2 == 0 ? 4 : 8, draw({1, 31, 75, 200}), draw({8, 32, 42, 128}),
+                        false};
+    const int64_t width = draw({7, 33, 64});
+    Graph graph = MakeLayers(random, layers, width);
+    graph.inputs.push_back({"i", DType::kInt64});
+    for (Node node : std::vector(graph.nodes)) {
+      if (!node.Is("BlockedLinear")) continue;
+      node.op = {"BlockedGather", {{"bits", int64_t{layers.bits}}, {"depth", layers.depth}}};
+      node.inputs[0] = "i";
+      node.name += "/table";
+      node.outputs[0] += "/rows";
+      graph.outputs.push_back({node.output(), DType::kFloat32});
+      graph.nodes.insert(graph.nodes.begin(), node);
+    }
+    // At most 128 padded columns, each with up to 32 values and 5 bytes of header to a block.
+    const int64_t blocks = CeilDiv(layers.depth, layers.group_size) *
+                           CeilDiv(std::min(layers.group_size, layers.depth), 32);
+    ExpectPacksAlike(graph,
+                     {RandomTensor(random, {3, layers.depth}), RandomTensor(random, {3, width}),
+                      RandomTensor(random, {2, 9}, -6, 5, DType::kInt64)},
+                     128 * blocks * (4 * layers.bits + 5) + 4 * width);
+  }
+}
+
+TEST(PackedWeights, ReplaceLargeFloatOnes) {
+  if (!CanRun(Isa::kAvx2)) GTEST_SKIP() << "the float kernels need AVX2";
+  std::mt19937 random(9);
+  Graph graph = ParseGraph(
+      "g (float[?,259] x, float[259,261] w, float[261] b, float[259,261] v) => (float[] y, float[] "
+      "z) "
+      "{ p = MatMul(x, w) q = Add(p, b) r = Relu(q) y = Gemm<transB = 1>(r, v) z = MatMul(y, w) }");
+  for (const Port& port : std::span(graph.inputs).subspan(1))
+    graph.constants[port.name] = RandomTensor(random, *port.shape, -0.05, 0.05);
+  graph.inputs.resize(1);
+  for (const int64_t rows : {1, 7})
+    ExpectPacksAlike(graph, {RandomTensor(random, {rows, 259})}, 4 * (2 * 288 + 1) * 261);
 }
 
 TEST(BlockedLayers, NeverSaturateAndPassOnNaN) {
