@@ -29,6 +29,7 @@ Result<void> CheckMetricName(const std::string& name) {
 
 Result<BenchmarkReport> Benchmark(const std::vector<std::string>& model_paths,
                                   const BenchmarkOptions& options) {
+  const internal::TeamScope alone;
   return AtBoundary([&] { return internal::BenchmarkFiles(model_paths, options); });
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "engine/packing.h"
 #include "quant/calibration/statistics.h"
 #include "quant/samples/decoder.h"
 #include "quant/samples/progress.h"
@@ -212,8 +213,6 @@ absl::StatusOr<Evaluation> EvaluateFiles(const std::vector<std::string>& paths, 
   for (const std::string& name : options.metrics) OCTET_RETURN_IF_ERROR(FindMetric(name).status());
   OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models,
                          LoadModels(paths, options.threads, options.backend));
-  for (const LoadedModel& model : models)
-    OCTET_RETURN_IF_ERROR(RequireSameModel(model.path, model.graph()));
   const DetectionOptions& boxes = options.detection;
   OCTET_RETURN_IF_ERROR(Team::Current().RequireSame(
       "other metrics",
@@ -234,6 +233,7 @@ absl::StatusOr<Evaluation> EvaluateWritten(const std::string& model_path,
     OCTET_ASSIGN_OR_RETURN(std::vector<LoadedModel> models,
                            LoadModels({model_path}, options.threads, options.backend));
     OCTET_ASSIGN_OR_RETURN(Graph graph, LoadLeadersGraph(written_path));
+    PackWeights(graph, {.prefer_onednn = options.backend == Backend::kOneDnn});
     OCTET_ASSIGN_OR_RETURN(models.emplace_back(), LoadModel(written_path, std::move(graph),
                                                             options.threads, options.backend));
     OCTET_ASSIGN_OR_RETURN(evaluation,

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "engine/packing.h"
 #include "engine/simplify.h"
 #include "graph/base/files.h"
 #include "graph/onnx/import.h"
@@ -62,6 +63,8 @@ absl::StatusOr<std::vector<LoadedModel>> LoadModels(const std::vector<std::strin
   std::vector<LoadedModel> models;
   for (const std::string& path : paths) {
     OCTET_ASSIGN_OR_RETURN(Graph graph, LoadGraph(path));
+    OCTET_RETURN_IF_ERROR(RequireSameModel(path, graph));
+    PackWeights(graph, {.prefer_onednn = backend == Backend::kOneDnn});
     OCTET_ASSIGN_OR_RETURN(models.emplace_back(),
                            LoadModel(path, std::move(graph), threads, backend));
   }
