@@ -64,8 +64,9 @@ TEST_F(Released, ACheckpointKeepsTheDefaultsOfItsRelease) {
       "distill --sparsity 0.5 --prune-in-steps "
       "--prune-end 1 --threads 1 -o again.onnx --json --steps ";
   Ok(train + "3 --resume pruned.checkpoint --checkpoint later.checkpoint");
-  EXPECT_NEAR(Ok(train + "4 --resume later.checkpoint").Number("/losses/3"),
-              Ok(train + "4 --prune-method magnitude --augment none").Number("/losses/3"), 1e-4);
+  constexpr double kLossInThatRelease = 0.00583716;
+  EXPECT_NEAR(Ok(train + "4 --resume later.checkpoint").Number("/losses/3"), kLossInThatRelease,
+              1e-6);
   Ok(train + "4 --qat lsq --effort fast --resume qat.checkpoint");
 }
 

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include "quant/team/shares.h"
+
 static double Knob(const char* n, double f) {
   return std::getenv(n) ? std::atof(std::getenv(n)) : f;
 }
@@ -107,6 +109,28 @@ void Recolour(const Image& image, Chance& chance) {
   }
 }
 
+class ExtendedDataset final : public Dataset {
+ public:
+  ExtendedDataset(const Augmenter& augmenter, std::unique_ptr<Dataset> data, int64_t calls)
+      : augmenter_(augmenter), data_(std::move(data)), calls_(calls) {}
+
+  int64_t batch_count() const override { return calls_; }
+  int64_t sample_count() const override {
+    return data_->sample_count() * calls_ / data_->batch_count();
+  }
+
+  absl::StatusOr<Batch> Read(int64_t index) const override {
+    const int64_t copy = index / data_->batch_count();
+    OCTET_ASSIGN_OR_RETURN(Batch call, data_->Read(index % data_->batch_count()));
+    return copy == 0 ? call : augmenter_.Apply(std::move(call), -copy, index);
+  }
+
+ private:
+  const Augmenter& augmenter_;
+  std::unique_ptr<Dataset> data_;
+  int64_t calls_;
+};
+
 }  // namespace
 
 absl::StatusOr<Augmenter> Augmenter::Create(const std::optional<Augmentation>& asked,
@@ -162,6 +186,14 @@ Batch Augmenter::Apply(Batch call, int64_t epoch, int64_t index) const {
                            [](float value) { return std::round(value); });
   call.inputs[0] = Cast(after, dtype);
   return call;
+}
+
+std::unique_ptr<Dataset> Augmenter::Extend(std::unique_ptr<Dataset> data, int64_t samples) const {
+  constexpr int64_t kMostCopies = 4;
+  const int64_t calls = std::min(data->batch_count() * samples / data->sample_count(),
+                                 kMostCopies * data->batch_count());
+  if (!is_on() || calls <= data->batch_count()) return data;
+  return ReadByOwners(std::make_unique<ExtendedDataset>(*this, std::move(data), calls));
 }
 
 }  // namespace octet::internal

@@ -3,6 +3,7 @@
 #ifndef OCTET_TOOLKIT_TRAIN_AUGMENTER_H_
 #define OCTET_TOOLKIT_TRAIN_AUGMENTER_H_
 
+#include <memory>
 #include <optional>
 
 #include "graph/ir/graph.h"
@@ -23,6 +24,9 @@ class Augmenter {
   bool is_on() const { return changes_.crop || changes_.flip || changes_.colour; }
   // A function of the seed, the epoch and the call's index in the data.
   Batch Apply(Batch call, int64_t epoch, int64_t index) const;
+  // `data`, and then changed copies of it, up to about so many samples. The augmenter must outlive
+  // the result.
+  std::unique_ptr<Dataset> Extend(std::unique_ptr<Dataset> data, int64_t samples) const;
 
  private:
   Augmentation changes_;

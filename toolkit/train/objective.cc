@@ -206,6 +206,34 @@ absl::Status Objective::MatchInnerValues(const Graph& teacher, const Graph& stud
   return PrepareTeacher(teacher, example, threads);
 }
 
+absl::Status Objective::Balance(const Samples& samples) {
+  std::vector<double> energies(scored_.size());
+  std::vector<double> sizes(scored_.size());
+  OCTET_RETURN_IF_ERROR(samples.Share(
+      [&](const Batch& call, const Sample&) -> absl::StatusOr<Parcel> {
+        OCTET_ASSIGN_OR_RETURN(Parcel values,
+                               WithContext(teacher_->Run(call.inputs), Describe(call)));
+        for (Tensor& value : values)
+          value = MakeVector<double>({SumOf(value, 2), static_cast<double>(value.size())});
+        return values;
+      },
+      [&](const Batch&, const Sample&, const Parcel& sums) {
+        for (size_t i = 0; i < sums.size(); ++i) {
+          energies[i] += sums[i].data<double>()[0];
+          sizes[i] += sums[i].data<double>()[1];
+        }
+      }));
+  // A part of the outputs counts both by itself, and with its share of their energy.
+  const double total = std::accumulate(energies.begin(), energies.begin() + heads_, 0.0);
+  for (size_t i = 0; i < energies.size(); ++i) {
+    if (!std::isnormal(energies[i]) || !std::isnormal(total)) continue;
+    const double share = i < heads_ ? std::lerp(1.0 / heads_, energies[i] / total, Knob("MIX", 0.5))
+                                    : Knob("INNERW", 1) / (energies.size() - heads_);
+    weights_[i] = share * sizes[i] / energies[i];
+  }
+  return absl::OkStatus();
+}
+
 double Objective::MassOf(const Batch& call) const {
   if (kind_ != Loss::kCrossEntropy) return static_cast<double>(call.samples);
   const Tensor labels =

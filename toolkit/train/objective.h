@@ -10,7 +10,7 @@
 #include "engine/session.h"
 #include "graph/ir/builder.h"
 #include "octet/train.h"
-#include "quant/samples/dataset.h"
+#include "quant/calibration/samples.h"
 
 namespace octet::internal {
 
@@ -24,6 +24,10 @@ class Objective {
   // has in the same shape.
   absl::Status MatchInnerValues(const Graph& teacher, const Graph& student, const Batch& example,
                                 int threads);
+
+  // When distilling: weighs the values by their sizes on these samples, and not on the example
+  // alone.
+  absl::Status Balance(const Samples& samples);
 
   Loss kind() const { return kind_; }
   // The values of the model that the loss reads.

@@ -84,9 +84,10 @@ void StepAdam(const OptimizerOptions& options, std::pair<float, float> unbias, R
 }  // namespace
 
 Optimizer::Optimizer(const OptimizerOptions& options, double relative_rate,
-                     const Variables& variables)
+                     const Variables& variables, double rounding_share)
     : options_(options),
-      relative_rate_(options.learning_rate ? *options.learning_rate * kScaleRates : relative_rate) {
+      relative_rate_(options.learning_rate ? *options.learning_rate * kScaleRates : relative_rate),
+      rounding_share_(rounding_share) {
   if (options.learning_rate || options.kind == OptimizerKind::kSgd) return;
   for (const Variable& variable : variables) sizes_[variable.name] = SizesOf(variable);
 }
@@ -104,11 +105,12 @@ std::vector<float> Optimizer::RatesOf(const Variable& variable) const {
     sizes = sizes_.at(variable.name);
   }
   for (float& size : sizes)
-    size *= static_cast<float>(relative_rate_ *
-                               (variable.role == Variable::kWeight ? Knob("WR", 1)
-                                : variable.role == Variable::kScale
-                                    ? (variable.counts_samples ? Knob("AR", 1) : Knob("SR", 1))
-                                    : Knob("BR", 1)));
+    size *= static_cast<float>(
+        relative_rate_ *
+        (variable.role == Variable::kWeight ? Knob("WR", 1)
+         : variable.role == Variable::kScale
+             ? (variable.counts_samples ? Knob("AR", 1) : Knob("SR", 1))
+             : (variable.role == Variable::kDerived ? Knob("GR", 1) : Knob("BR", 1))));
   return sizes;
 }
 

@@ -14,8 +14,10 @@ namespace octet::internal {
 class Optimizer {
  public:
   // Without a learning rate, Adam moves a weight by about `relative_rate` of the size that its
-  // channel has now.
-  Optimizer(const OptimizerOptions& options, double relative_rate, const Variables& variables);
+  // channel has now. The layers' weights and their scales, which decide the rounding, take only
+  // `rounding_share` of that.
+  Optimizer(const OptimizerOptions& options, double relative_rate, const Variables& variables,
+            double rounding_share = 1);
 
   // Moves each learned variable that has a gradient.
   void Step(const Clock& clock, Variables& variables) const;
@@ -26,6 +28,7 @@ class Optimizer {
 
   OptimizerOptions options_;
   double relative_rate_;
+  double rounding_share_;
   std::map<std::string, std::vector<float>> sizes_;
 };
 

@@ -12,8 +12,9 @@ namespace octet::internal {
 // Gives insertion the calibrated numbers, and makes a fake quantizer from each.
 class Qat::Recorder : public Parameters {
  public:
-  Recorder(Qat& qat, const Calibration& calibration)
+  Recorder(Qat& qat, const Calibration& calibration, bool stretches)
       : qat_(qat),
+        stretches_(stretches),
         calibration_(calibration),
         ranges_(*calibration.model),
         names_(NamesOf(qat.graph_, qat.variables_)) {
@@ -57,6 +58,7 @@ class Qat::Recorder : public Parameters {
       weight->ApplyMask();
       if (layer.kind != Layer::kEmbedding) TakeBiasCorrection(layer, scaling, frozen, norm);
       if (qat_.options_.method == QatMethod::kObserver) OCTET_RETURN_IF_ERROR(quantizer.HoldGrid());
+      if (stretches_) quantizer.LearnStretch(names_, qat_.variables_);
     }
     // The bias after a MatMul stays float, as all do for TensorRT.
     if (scaling.input_scale > 0 && !layer.node().Is("MatMul") &&
@@ -85,6 +87,7 @@ class Qat::Recorder : public Parameters {
   }
 
   Qat& qat_;
+  bool stretches_;
   const Calibration& calibration_;
   RangeCache ranges_;
   NamePool names_;
@@ -118,6 +121,12 @@ class Qat::Writer : public Parameters {
   Snapshot snapshot_;
 };
 
+bool PolishesCalibration(const TrainOptions& options) {
+  return options.loss == Loss::kDistill && options.qat.method == QatMethod::kLsq &&
+         !options.qat.scales_from_first_batch && Clock{}.HasReached(options.qat.start) &&
+         !options.optimizer.learning_rate && options.optimizer.kind != OptimizerKind::kSgd;
+}
+
 QuantizeOptions WithPreset(const QatOptions& options) {
   QuantizeOptions resolved = options.quantize;
   if (options.preset == QatPreset::kNone) return resolved;
@@ -140,7 +149,7 @@ absl::StatusOr<std::unique_ptr<Qat>> Qat::Create(const Graph& graph, Variables& 
       const Calibration calibration,
       CalibrateAsAsked(FoldedWithVariables(graph, qat->norms_, variables, Snapshot::kLatest), &data,
                        quantize));
-  Recorder recorder(*qat, calibration);
+  Recorder recorder(*qat, calibration, PolishesCalibration(options));
   OCTET_RETURN_IF_ERROR(InsertQuantizers(*calibration.model, calibration.plan, recorder).status());
   OCTET_REQUIRE(!qat->weights_.empty(),
                 "no layer can be quantized, so there is nothing for QAT to train; `octet "
@@ -283,6 +292,7 @@ absl::Status Qat::AfterStep(const Clock& clock) {
     activation.fake().KeepValid();
   }
   for (auto& [name, weight] : weights_) {
+    weight.ApplyStretch();
     weight.Refresh();
     if (observing) OCTET_RETURN_IF_ERROR(weight.Observe());
     weight.fake().KeepValid();

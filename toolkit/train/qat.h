@@ -23,6 +23,10 @@ namespace octet::internal {
 // The quantizer's options, with the preset as a first rule.
 QuantizeOptions WithPreset(const QatOptions& options);
 
+// Whether LSQ distills from calibration's rounding at the default rates. That rounding is then hard
+// to improve on, so training moves mostly what is continuous: biases, and each channel's gain.
+bool PolishesCalibration(const TrainOptions& options);
+
 class Qat {
  public:
   // Calibrates on `data`, and adds the scales and zero points to `variables`. `graph` is what

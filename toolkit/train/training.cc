@@ -26,8 +26,7 @@ void Training::ReturnToBest() {
 }
 
 absl::Status Training::Prune() {
-  return pruner_->Update(clock_, *sampler_->Spread(kPruningSamples),
-                         {options_.threads, options_.progress});
+  return pruner_->Update(clock_, *PruningData(), {options_.threads, options_.progress});
 }
 
 absl::Status Training::Notify(TrainEvent event) const {

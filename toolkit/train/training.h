@@ -18,9 +18,6 @@
 
 namespace octet::internal {
 
-// Pruning with compensation fits the weights to so many samples.
-inline constexpr int64_t kPruningSamples = 512;
-
 class Training {
  public:
   struct Validation {
@@ -63,6 +60,8 @@ class Training {
   // training_setup.cc. `saved` is empty unless the run resumes.
   absl::Status Prepare(Graph graph, const Source& source, const Checkpoint& saved);
   void SetClock();
+  // What pruning with compensation fits the weights to.
+  std::unique_ptr<Dataset> PruningData() const;
   absl::Status NarrowModel(const Checkpoint& saved);
   absl::Status PrepareVariables(const Checkpoint& saved);
   absl::Status PruneAtStart(const Checkpoint& saved);
@@ -93,6 +92,7 @@ class Training {
   std::vector<int64_t> Settings() const;
   // Empty if there is none to resume.
   absl::StatusOr<Checkpoint> LoadCheckpoint();
+  bool HasFirstDefaults() const;
   absl::Status Identify(const Dataset& data);
   absl::Status CheckIsSameRun(const Checkpoint& saved) const;
   absl::Status SaveCheckpoint();

@@ -23,6 +23,8 @@ constexpr char kStartPrefix[] = "pruned ";
 constexpr int64_t kDefaultSteps = 1000;
 constexpr int64_t kMostDefaultEpochs = 30;
 constexpr int64_t kCalibrationSamples = 128;
+constexpr int64_t kBalancingSamples = 32;
+constexpr int64_t kPruningSamples = 512;
 
 // The share of its own size by which Adam moves a weight when no learning rate is given. A model
 // that loses little should only be nudged; one that loses much has to learn anew. Only batch
@@ -63,7 +65,7 @@ absl::Status Training::Prepare(Graph graph, const Source& source, const Checkpoi
   SetClock();
   const Batch& example = sampler_->first();
   OCTET_ASSIGN_OR_RETURN(objective_, Objective::Create(graph, example, options_));
-  report_.loss = objective_->kind();
+  report_.loss = options_.loss = objective_->kind();
   OCTET_ASSIGN_OR_RETURN(
       augmenter_, Augmenter::Create(options_.augmentation, graph.inputs, example, report_.loss,
                                     source.is_image_files, options_.seed));
@@ -73,6 +75,11 @@ absl::Status Training::Prepare(Graph graph, const Source& source, const Checkpoi
   OCTET_RETURN_IF_ERROR(NarrowModel(saved));
   if (report_.loss == Loss::kDistill && Knob("INNER", 0) > 0)
     OCTET_RETURN_IF_ERROR(objective_->MatchInnerValues(graph, graph_, example, options_.threads));
+  if (report_.loss == Loss::kDistill && !HasFirstDefaults()) {
+    const std::unique_ptr<Dataset> some = sampler_->Spread(kBalancingSamples);
+    OCTET_ASSIGN_OR_RETURN(const Samples samples, Samples::List(*some, graph.inputs, {}));
+    OCTET_RETURN_IF_ERROR(objective_->Balance(samples));
+  }
   return PrepareVariables(saved);
 }
 
@@ -94,17 +101,20 @@ void Training::SetClock() {
              .steps_per_epoch = clock_.steps_per_epoch};
 }
 
+std::unique_ptr<Dataset> Training::PruningData() const {
+  return augmenter_->Extend(sampler_->Spread(kPruningSamples), kPruningSamples);
+}
+
 absl::Status Training::NarrowModel(const Checkpoint& saved) {
   const PruneRule* rule = FindChannelRule(options_.pruning);
   if (rule == nullptr) return absl::OkStatus();
   const auto kept = saved.find(kKeptChannels);
   OCTET_REQUIRE(saved.empty() || kept != saved.end(), options_.resume,
                 ": has no pruned channels; train from the start");
-  OCTET_ASSIGN_OR_RETURN(
-      NarrowedModel narrowed,
-      PruneChannels(std::move(graph_), *rule, options_.frozen, sampler_->first(),
-                    *sampler_->Spread(kPruningSamples), saved.empty() ? Tensor() : kept->second,
-                    {options_.threads, options_.progress}));
+  OCTET_ASSIGN_OR_RETURN(NarrowedModel narrowed,
+                         PruneChannels(std::move(graph_), *rule, options_.frozen, sampler_->first(),
+                                       *PruningData(), saved.empty() ? Tensor() : kept->second,
+                                       {options_.threads, options_.progress}));
   graph_ = std::move(narrowed.graph);
   start_[kKeptChannels] = narrowed.kept;
   report_.removed_mac_share = narrowed.removed_share;

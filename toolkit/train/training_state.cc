@@ -123,6 +123,8 @@ absl::StatusOr<Checkpoint> Training::LoadCheckpoint() {
   return saved;
 }
 
+bool Training::HasFirstDefaults() const { return *start_.at(kFirstDefaults).data<int64_t>() != 0; }
+
 absl::Status Training::Identify(const Dataset& data) {
   identity_ = IdentityOf(options_);
   Team& team = Team::Current();

@@ -58,6 +58,9 @@ absl::StatusOr<float> Training::Learn() {
   OCTET_ASSIGN_OR_RETURN(const std::vector<StepCall> calls,
                          ReadStep(*sampler_, clock_.step, *objective_, options.batch_statistics,
                                   [this](Batch call, int64_t index) {
+                                    // Unused labels, such as boxes, would keep samples from joining
+                                    // one call.
+                                    if (report_.loss == Loss::kDistill) call.labels = {};
                                     return augmenter_->Apply(std::move(call), clock_.epoch(),
                                                              index);
                                   }));

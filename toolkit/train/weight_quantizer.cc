@@ -88,7 +88,9 @@ void WeightQuantizer::Refresh() {
 
 std::string WeightQuantizer::Append(GraphBuilder& builder) const {
   const auto quantize = [&](const std::string& input) {
-    return fake_->Append(input, axis_, factors_->name, factors_->value.size(), builder);
+    const std::string rounded =
+        fake_->Append(input, axis_, factors_->name, factors_->value.size(), builder);
+    return stretch_ == nullptr ? rounded : builder.Add("Mul", {rounded, stretch_->name});
   };
   if (!multipliers_.defined()) return quantize(weight_.name);
   const std::string multipliers = builder.Constant(weight_.name + "/multipliers", multipliers_);
@@ -190,6 +192,28 @@ absl::Status WeightQuantizer::Observe() {
   fake_->observer().Observe(seen);
   fake_->FollowObserver();
   return absl::OkStatus();
+}
+
+void WeightQuantizer::LearnStretch(NamePool& names, Variables& variables) {
+  // A normalization's own scale does the same.
+  if (!per_channel_ || norm_) return;
+  stretch_ = &variables.Add(
+      {.name = names.Take(weight_.name + "/stretch"),
+       .role = Variable::kDerived,
+       .value = AlongOutputs(MakeVector(std::vector<float>(factors_->value.size(), 1))),
+       .learned = true});
+}
+
+void WeightQuantizer::ApplyStretch() {
+  if (stretch_ == nullptr) return;
+  const std::span<float> factors = stretch_->value.values<float>();
+  const AxisSplit split(weight_.value.shape(), axis_);
+  auto* weight = weight_.value.data<float>();
+  for (int64_t line = 0; line < split.outer * split.extent; ++line) {
+    for (int64_t i = 0; i < split.inner; ++i) *weight++ *= factors[line % split.extent];
+  }
+  for (auto* scale = fake_->scale().value.data<float>(); float& factor : factors)
+    *scale++ *= std::exchange(factor, 1);
 }
 
 FrozenTensor WeightQuantizer::TrainedGrid(Snapshot snapshot) const {

@@ -51,6 +51,12 @@ class WeightQuantizer {
   absl::Status HoldGrid();
   absl::Status Observe();
 
+  // Learns a factor for each output channel too. Unlike a step of the scale or of the weights, a
+  // step of that changes no level, and so undoes no rounding.
+  void LearnStretch(NamePool& names, Variables& variables);
+  // After the optimizer: moves those factors into the weights and the scales.
+  void ApplyStretch();
+
   // The scales and zero points of the written model.
   FrozenTensor TrainedGrid(Snapshot snapshot) const;
 
@@ -72,8 +78,9 @@ class WeightQuantizer {
   Tensor multipliers_;               // Undefined for ones.
   std::vector<WeightGroup> groups_;  // Empty if no levels can break the bound.
   std::optional<FakeQuantizer> fake_;
-  std::vector<Summary> held_;  // The held grid's range, over the width of the weights' range.
-  Variable* factors_;          // For each output channel, what the scale is multiplied by.
+  std::vector<Summary> held_;    // The held grid's range, over the width of the weights' range.
+  Variable* stretch_ = nullptr;  // Ones, but for a moment after each step.
+  Variable* factors_;            // For each output channel, what the scale is multiplied by.
 };
 
 }  // namespace octet::internal

@@ -54,8 +54,9 @@ class ChannelPruner {
   absl::StatusOr<std::vector<bool>> Choose(double share, const Dataset& data,
                                            const Workspace& workspace) {
     OCTET_ASSIGN_OR_RETURN(const Samples samples, Samples::List(data, graph_.inputs, workspace));
-    OCTET_ASSIGN_OR_RETURN(const std::vector<InputMoments> moments,
-                           MeasureInputs(Whole(), readers_, kBlockSize, samples, workspace));
+    OCTET_ASSIGN_OR_RETURN(
+        const std::vector<InputMoments> moments,
+        MeasureInputs(Whole(), readers_, kBlockSize, SamplesToFit(samples), workspace));
     std::vector<std::vector<float>> rates;
     for (const PrunableLayer& reader : readers_) rates.push_back(EvenRates(reader));
     ChannelChoice trial = NewChoice(moments, rates);

@@ -123,7 +123,7 @@ absl::Status PruneWithCompensation(const PruneSubject& subject,
   OCTET_ASSIGN_OR_RETURN(
       std::vector<InputMoments> moments,
       MeasureInputs(WithVariables(subject.graph, subject.variables, Snapshot::kLatest), layers,
-                    kBlockSize, subject.samples, subject.workspace));
+                    kBlockSize, SamplesToFit(subject.samples), subject.workspace));
   std::vector<SparseFit> fits;
   std::vector<TrialChange> trials;
   for (const SparsityGoal& goal : goals) {

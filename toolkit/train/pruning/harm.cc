@@ -16,6 +16,11 @@ namespace {
 
 const int64_t kProbes = Knob("PROBES", 64);
 
+int64_t HeldOutOf(const Samples& all) {
+  constexpr int64_t kFewest = 8;
+  return all.size() / 6 < kFewest ? 0 : std::min(all.size() / 6, kProbes);
+}
+
 // One layer's trial, as changes to the variables whose gradients tell its effect.
 struct Change {
   Tensor weights;
@@ -107,6 +112,19 @@ Change ChangeOf(const PrunableLayer& layer, const Tensor& trial, std::span<const
   return change;
 }
 
+absl::StatusOr<Objective> MatchingOutputs(const PruneSubject& subject, const Samples& samples) {
+  absl::StatusOr<Objective> objective;
+  OCTET_RETURN_IF_ERROR(
+      samples.Subset(0, 1).ForEachInFileOrder([&](const Batch& call, const Sample&) {
+        objective =
+            Objective::Create(WithVariables(subject.graph, subject.variables, Snapshot::kLatest),
+                              call, {.loss = Loss::kDistill, .threads = subject.workspace.threads});
+        return objective.status();
+      }));
+  if (objective->scored().size() > 1) OCTET_RETURN_IF_ERROR(objective->Balance(samples));
+  return objective;
+}
+
 // Sums of squares over the probes.
 struct LayerHarm {
   std::vector<double> rows;
@@ -133,6 +151,8 @@ struct LayerHarm {
 
 }  // namespace
 
+Samples SamplesToFit(const Samples& all) { return all.Subset(HeldOutOf(all), all.size()); }
+
 absl::StatusOr<std::vector<std::vector<float>>> MeasureHarm(const PruneSubject& subject,
                                                             std::span<const PrunableLayer> layers,
                                                             std::span<const InputMoments> moments,
@@ -143,24 +163,17 @@ absl::StatusOr<std::vector<std::vector<float>>> MeasureHarm(const PruneSubject& 
     changes.push_back(ChangeOf(layers[i], trials[i].weights, moments[i].means, subject.variables));
     harms.push_back({std::vector<double>(layers[i].rows)});
   }
-  const Samples samples = subject.samples.Subset(0, kProbes);
-  std::optional<Prober> prober;
-  OCTET_RETURN_IF_ERROR(samples.Subset(0, 1).ForEachInFileOrder([&](const Batch& call,
-                                                                    const Sample&) -> absl::Status {
-    OCTET_ASSIGN_OR_RETURN(
-        Objective objective,
-        Objective::Create(WithVariables(subject.graph, subject.variables, Snapshot::kLatest), call,
-                          {.loss = Loss::kDistill, .threads = subject.workspace.threads}));
-    prober.emplace(subject, layers, std::move(changes), std::move(objective));
-    return absl::OkStatus();
-  }));
+  const Samples samples = subject.samples.Subset(
+      0, HeldOutOf(subject.samples) > 0 ? HeldOutOf(subject.samples) : kProbes);
+  OCTET_ASSIGN_OR_RETURN(Objective objective, MatchingOutputs(subject, samples));
+  Prober prober(subject, layers, std::move(changes), std::move(objective));
   int64_t done = 0;
   const auto probe = [&](const Batch& call, const Sample& sample) -> absl::StatusOr<Parcel> {
     OCTET_RETURN_IF_ERROR(subject.workspace.Report("Weighing layers", done, samples.size()));
     Parcel effects;
     for (int64_t turn = 0; turn < kProbes / samples.size(); ++turn)
       OCTET_RETURN_IF_ERROR(
-          WithContext(prober->Probe(call, sample.hash + turn, effects), Describe(call)));
+          WithContext(prober.Probe(call, sample.hash + turn, effects), Describe(call)));
     return effects;
   };
   OCTET_RETURN_IF_ERROR(

@@ -15,6 +15,10 @@ struct PruneSubject {
   Workspace workspace;
 };
 
+// Those that MeasureHarm leaves to fitting, if there are enough for both. A layer with many inputs
+// fits its own samples too well to be judged on them.
+Samples SamplesToFit(const Samples& all);
+
 // A trial of pruning in one layer.
 struct TrialChange {
   Tensor weights;             // As rows.
