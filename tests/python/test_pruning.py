@@ -111,7 +111,7 @@ def test_names_choose_the_layers_that_lose_channels(tmp_path: Path) -> None:
     ("middle", "message"),
     [
         ("b = Softmax<axis=1>(a)", "at most 0.0%"),
-        ("s = Shape<start=1, end=2>(a) n = Cast<to=1>(s) b = Div(a, n)", "depends on the number"),
+        ("s = Shape(a) p = ReduceProd(s) n = Cast<to=1>(p) b = Div(a, n)", "depends on the number"),
     ],
 )
 def test_channels_that_cannot_go_are_refused(tmp_path: Path, middle: str, message: str) -> None:
