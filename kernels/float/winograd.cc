@@ -16,12 +16,12 @@
 namespace octet::internal {
 namespace {
 
-// With fewer channels the transforms cost what the products save, and with fewer tiles the larger
-// weights do.
-constexpr int64_t kLeastChannels = 16;
-constexpr int64_t kLeastTiles = 12;
-constexpr double kMostProducts = 0.8;    // Beside the direct method's.
+constexpr int64_t kLeastTiles = 12;      // With fewer, reading the larger weights takes longest.
 constexpr int64_t kMostDepth = 1 << 14;  // Bounds the scratch memory.
+
+// One channel of a tile is transformed in the time of this many products.
+constexpr int64_t kTransformCost = 200;
+constexpr double kMostCost = 0.95;  // Beside the direct method's.
 
 // Weights that do not stay in the L2 cache pass by once for each block.
 constexpr int64_t kBlockTiles = 24;
@@ -331,27 +331,27 @@ bool IsOneDimensional(const ConvSpec& spec) {
 }
 
 // It looks at one image, so that a result does not depend on the batch.
-bool Gains(const Part& part, int64_t inputs) {
-  const WindowAxis& axis = part.axis();
-  return part.tiles >= kLeastTiles && std::ssize(part.scheme.chunks) * inputs <= kMostDepth &&
-         static_cast<double>(part.tiles * part.scheme.ProductsPerTile()) <=
-             kMostProducts * static_cast<double>(axis.output * axis.kernel);
+bool Gains(const Part& part, int64_t inputs, int64_t outputs) {
+  const int64_t depth = std::ssize(part.scheme.chunks) * inputs;
+  const int64_t cost = part.tiles * (part.scheme.ProductsPerTile() * inputs * outputs +
+                                     kTransformCost * (depth + outputs));
+  const int64_t direct = part.axis().output * part.axis().kernel * inputs * outputs;
+  return part.tiles >= kLeastTiles && depth <= kMostDepth &&
+         static_cast<double>(cost) <= kMostCost * static_cast<double>(direct);
 }
 
 }  // namespace
 
 KernelOr MakeFloatWinograd(const ConvSpec& spec, const KernelContext& context) {
-  const int64_t channels = std::min(spec.input_channels(), spec.output_channels());
-  if (!context.winograd || spec.groups > 1 || channels < kLeastChannels || !IsOneDimensional(spec))
-    return nullptr;
-  const Target* const target = FloatTargetFor(spec, context, channels, 0);
+  if (!context.winograd || spec.groups > 1 || !IsOneDimensional(spec)) return nullptr;
+  const Target* const target = FloatTargetFor(spec, context, spec.output_channels(), 0);
   if (target == nullptr) return nullptr;
   std::vector<Part> parts;
   for (Phase& phase : SplitIntoPhases(spec)) {
     WinogradScheme scheme = WinogradScheme::For(phase.axes[2]);
     const int64_t tiles = scheme.TileCount(phase.axes[2].output);
     parts.push_back({std::move(phase), std::move(scheme), tiles});
-    if (!Gains(parts.back(), spec.input_channels())) return nullptr;
+    if (!Gains(parts.back(), spec.input_channels(), spec.output_channels())) return nullptr;
   }
   if (parts.empty()) return nullptr;
   for (Part& part : parts) {

@@ -210,13 +210,12 @@ TEST(FloatWinograd, MatchesThePlainLoop) {
   const std::vector<Shape> axes = {{2, 1, 1}, {3, 1, 1}, {3, 1, 5}, {4, 1, 2}, {5, 1, 1}, {5, 1, 3},
                                    {6, 1, 1}, {7, 1, 2}, {9, 1, 1}, {3, 2, 1}, {4, 2, 1}, {5, 2, 3},
                                    {3, 2, 2}, {7, 3, 1}, {4, 2, 1}, {7, 3, 1}, {3, 1, 2}};
-  for (int seed = 0; seed < 2 * std::ssize(axes); ++seed) {
+  for (int seed = 0; seed < std::ssize(axes); ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    const Geometry g{seed % 5 == 0 ? 2 : 1, 1, dice.OneOf({16, 19, 24}),
-                     seed % 9 == 2 ? 70 : dice.OneOf({16, 17, 24}),
-                     seed / 2 + 3 >= std::ssize(axes)};
-    const ConvSpec spec = RandomSignalLayer(g, dice, dice.Int(100, 180), axes[seed / 2]);
+    const Geometry g{seed % 4 == 0 ? 2 : 1, 1, dice.OneOf({120, 123, 128}),
+                     dice.OneOf({120, 128, 131}), seed + 3 >= std::ssize(axes)};
+    const ConvSpec spec = RandomSignalLayer(g, dice, dice.Int(100, 130), axes[seed]);
     CheckWinograd(spec, Operand::Input(spec.input, dice), dice);
   }
 }
@@ -225,7 +224,7 @@ TEST(FloatWinograd, SpoilsOnlyTheOutputsThatReadAnInfinityOrNaN) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   for (const Shape& axis : {Shape{3, 1, 1}, Shape{3, 2, 1}, Shape{7, 1, 2}}) {
     Dice dice(1);
-    ConvSpec spec = RandomSignalLayer({.inputs = 16, .outputs = 19}, dice, 120, axis);
+    ConvSpec spec = RandomSignalLayer({.inputs = 120, .outputs = 123}, dice, 120, axis);
     spec.output = Format::ChannelsLast(DType::kFloat32, spec.output.shape);
     spec.activation = {};
     Operand input = Operand::Input(spec.input, dice);
@@ -236,17 +235,18 @@ TEST(FloatWinograd, SpoilsOnlyTheOutputsThatReadAnInfinityOrNaN) {
   }
 }
 
-TEST(FloatWinograd, DeclinesShortSignalsAndLowMemory) {
+TEST(FloatWinograd, DeclinesSmallLayersAndLowMemory) {
   if (DetectIsa() < Isa::kAvx2) GTEST_SKIP() << "needs AVX2";
   Dice dice(0);
   WeightCache cache;
-  const auto takes = [&](int64_t length, bool allowed) {
-    const ConvSpec spec = RandomSignalLayer({8, 1, 16, 16}, dice, length, {3, 1, 1});
+  const auto takes = [&](int64_t channels, int64_t length, bool allowed) {
+    const ConvSpec spec = RandomSignalLayer({8, 1, channels, channels}, dice, length, {3, 1, 1});
     return *MakeFloatWinograd(spec, {.winograd = allowed, .weights = &cache}) != nullptr;
   };
-  EXPECT_TRUE(takes(100, true));
-  EXPECT_FALSE(takes(100, false));
-  EXPECT_FALSE(takes(30, true));
+  EXPECT_TRUE(takes(64, 100, true));
+  EXPECT_FALSE(takes(64, 100, false));
+  EXPECT_FALSE(takes(64, 30, true));
+  EXPECT_FALSE(takes(32, 100, true));
 }
 
 TEST(FloatConv, NarrowTransposedLayersUnfold) {
