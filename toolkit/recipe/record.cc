@@ -5,9 +5,11 @@
 #include <cmath>
 #include <filesystem>
 
+#include "quant/team/team.h"
 #include "toolkit/quantize/quantizer.h"
 #include "toolkit/recipe/dataloader.h"
 #include "toolkit/recipe/quantization.h"
+#include "toolkit/recipe/yaml.h"
 
 namespace octet::internal {
 namespace {
@@ -76,10 +78,10 @@ absl::Status Repeat(const Tree& entry, const Layer& layer, const LayerPlan& allo
 }  // namespace
 
 Tree RecordRecipe(const QuantizeOptions& options, const Data& data, const OpenedData& opened,
-                  const Calibration& calibration) {
+                  const Calibration* calibration) {
   Tree section = WriteQuantization(options);
-  const int64_t samples =
-      opened.dataset ? opened.dataset->sample_count() : calibration.model->statistics().samples;
+  int64_t samples = calibration != nullptr ? calibration->model->statistics().samples : 0;
+  if (opened.dataset) samples = opened.dataset->sample_count();
   if (samples > 0)
     section.At("calibration").Set("sampling_size", Tree::Number(static_cast<double>(samples)));
   if (opened.dataset) {
@@ -135,6 +137,11 @@ absl::Status RepeatTuning(const QuantizeOptions& options, Calibration& calibrati
       entry["output_sqnr_db"].CopyTo(calibration.layer_sqnr_db[entry.key]);
   }
   return absl::OkStatus();
+}
+
+absl::Status RequireSameQuantizing(const QuantizeOptions& options) {
+  return Team::Current().RequireSame("other settings",
+                                     HashBytes(ToYaml(WriteQuantization(options))));
 }
 
 }  // namespace octet::internal
