@@ -125,7 +125,7 @@ class Model:
         source: An ONNX file, or its bytes. A model with external data must be given by path.
         threads: For each run. 0 takes what the CPU mask and the container's quota allow.
         backend: "auto" takes the fastest kernel for each layer, and "onednn" prefers oneDNN.
-        low_memory: Gives up Winograd convolutions, whose weights take 8 times the memory.
+        low_memory: Gives up Winograd convolutions, whose weights take up to 8 times the room.
         max_cached_plans: For so many sets of input shapes, the plans are kept.
     """
 

@@ -33,7 +33,11 @@ class Finished:
 
 
 def launcher(mpi: str) -> list[str]:
-    flags = ["--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,sm"] if mpi == "openmpi" else []
+    flags = (
+        ["--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,sm"]
+        if mpi == "openmpi"
+        else []
+    )
     return [str(PREFIXES[mpi] / "bin/mpirun"), *flags]
 
 

@@ -7,17 +7,13 @@
 
 #include "quant/team/shares.h"
 
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 namespace octet::internal {
 namespace {
 
 constexpr int64_t kLeastSide = 8;
-const double kMostZoom = Knob("ZOOM", 1.33);
-const double kMostShift = Knob("SHIFT", 0.15);  // Of the side.
-const double kMostColourChange = Knob("COLOUR", 0.3);
+constexpr double kMostZoom = 1.33;
+constexpr double kMostShift = 0.15;  // Of the side.
+constexpr double kMostColourChange = 0.3;
 
 // The standard distributions would differ between libraries.
 class Chance {

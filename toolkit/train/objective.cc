@@ -11,12 +11,6 @@
 #include "kernels/portable/strided.h"
 #include "quant/samples/array.h"
 
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
-#include "toolkit/train/variables.h"
-
 namespace octet::internal {
 namespace {
 
@@ -46,10 +40,6 @@ absl::StatusOr<int> ClassAxis(const Shape& scores, const Tensor& labels, int64_t
 
 bool AreProbabilities(const Shape& scores, const Batch& call) {
   return call.labels.size() / call.samples * (call.samples + call.padding) == Product(scores);
-}
-
-absl::StatusOr<SpecializedGraph> SpecializeFor(const Graph& graph, const Batch& call) {
-  return Specialize(graph, PlaceholdersOf(call));
 }
 
 // The probability of each class: zeros for a negative label and for the rows that pad a batch.
@@ -156,11 +146,11 @@ absl::StatusOr<Objective> Objective::Create(const Graph& graph, const Batch& exa
                        last == nullptr ? "" : ": " + Describe(*last) + " has no gradient",
                        "; train a model that ends in its scores");
   }
-  objective.heads_ = objective.scored_.size();
   if (objective.kind_ == Loss::kDistill)
     OCTET_RETURN_IF_ERROR(objective.PrepareTeacher(graph, example, options.threads));
   if (objective.kind_ == Loss::kCrossEntropy) {
-    OCTET_ASSIGN_OR_RETURN(const SpecializedGraph typed, SpecializeFor(graph, example));
+    OCTET_ASSIGN_OR_RETURN(const SpecializedGraph typed,
+                           Specialize(graph, PlaceholdersOf(example)));
     objective.has_probabilities_ =
         AreProbabilities(typed.types.at(objective.scored_[0]).shape(), example);
   }
@@ -173,37 +163,11 @@ absl::Status Objective::PrepareTeacher(Graph graph, const Batch& example, int th
   OCTET_RETURN_IF_ERROR(Simplify(graph));
   OCTET_ASSIGN_OR_RETURN(teacher_, Session::Create(std::move(graph), {.threads = threads}));
   OCTET_ASSIGN_OR_RETURN(const std::vector<Tensor> values, teacher_->Run(example.inputs));
-  weights_.clear();
   for (const Tensor& value : values) {
     const double power = SumOf(value, 2) / static_cast<double>(value.size());
-    const double share =
-        weights_.size() < heads_ ? 1.0 / heads_ : Knob("INNERW", 1) / (values.size() - heads_);
-    weights_.push_back(power > 0 ? share / power : share);
+    weights_.push_back(1 / (power > 0 ? power : 1) / static_cast<double>(values.size()));
   }
   return absl::OkStatus();
-}
-
-absl::Status Objective::MatchInnerValues(const Graph& teacher, const Graph& student,
-                                         const Batch& example, int threads) {
-  const size_t kMostValues = Knob("INNER", 0);
-  OCTET_ASSIGN_OR_RETURN(const SpecializedGraph before, SpecializeFor(teacher, example));
-  OCTET_ASSIGN_OR_RETURN(const SpecializedGraph after, SpecializeFor(student, example));
-  std::vector<std::string> values;
-  const GraphIndex index(student);
-  for (const Node& node : student.nodes) {
-    const std::string& value = node.input(0);
-    if (IsLayer(node) && index.Producer(value) != nullptr &&
-        std::ranges::count(values, value) == 0 && before.types.contains(value) &&
-        after.types.contains(value) &&
-        before.types.at(value).shape() == after.types.at(value).shape())
-      values.push_back(value);
-  }
-  const size_t count = std::min(kMostValues, values.size());
-  for (size_t i = 1; i <= count; ++i) {
-    const std::string& value = values[i * values.size() / count - 1];
-    if (std::ranges::count(scored_, value) == 0) scored_.push_back(value);
-  }
-  return PrepareTeacher(teacher, example, threads);
 }
 
 absl::Status Objective::Balance(const Samples& samples) {
@@ -223,12 +187,14 @@ absl::Status Objective::Balance(const Samples& samples) {
           sizes[i] += sums[i].data<double>()[1];
         }
       }));
-  // A part of the outputs counts both by itself, and with its share of their energy.
-  const double total = std::accumulate(energies.begin(), energies.begin() + heads_, 0.0);
+  // Each counts mostly with its share of the energy. The rest is shared evenly, so that small
+  // values such as a detector's scores count too.
+  constexpr double kEvenShare = 0.2;
+  const double total = std::accumulate(energies.begin(), energies.end(), 0.0);
   for (size_t i = 0; i < energies.size(); ++i) {
     if (!std::isnormal(energies[i]) || !std::isnormal(total)) continue;
-    const double share = i < heads_ ? std::lerp(1.0 / heads_, energies[i] / total, Knob("MIX", 0.5))
-                                    : Knob("INNERW", 1) / (energies.size() - heads_);
+    const double share =
+        std::lerp(energies[i] / total, 1 / static_cast<double>(energies.size()), kEvenShare);
     weights_[i] = share * sizes[i] / energies[i];
   }
   return absl::OkStatus();

@@ -20,11 +20,6 @@ class Objective {
   static absl::StatusOr<Objective> Create(const Graph& graph, const Batch& example,
                                           const TrainOptions& options);
 
-  // When distilling: also matches some of the values that layers read, among those that `student`
-  // has in the same shape.
-  absl::Status MatchInnerValues(const Graph& teacher, const Graph& student, const Batch& example,
-                                int threads);
-
   // When distilling: weighs the values by their sizes on these samples, and not on the example
   // alone.
   absl::Status Balance(const Samples& samples);
@@ -56,7 +51,6 @@ class Objective {
   std::vector<std::string> scored_;
   std::unique_ptr<Session> teacher_;
   std::vector<double> weights_;     // Of the mean squared error of each of the teacher's values.
-  size_t heads_ = 0;                // So many of those are parts of the outputs.
   bool has_probabilities_ = false;  // As its labels.
 };
 

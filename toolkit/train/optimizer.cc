@@ -6,10 +6,6 @@
 #include "Eigen/Core"
 #include "kernels/parallel.h"
 
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 namespace octet::internal {
 namespace {
 
@@ -104,13 +100,10 @@ std::vector<float> Optimizer::RatesOf(const Variable& variable) const {
   } else {
     sizes = sizes_.at(variable.name);
   }
+  const bool decides_rounding =
+      variable.role == Variable::kWeight || variable.role == Variable::kScale;
   for (float& size : sizes)
-    size *= static_cast<float>(
-        relative_rate_ *
-        (variable.role == Variable::kWeight ? Knob("WR", 1)
-         : variable.role == Variable::kScale
-             ? (variable.counts_samples ? Knob("AR", 1) : Knob("SR", 1))
-             : (variable.role == Variable::kDerived ? Knob("GR", 1) : Knob("BR", 1))));
+    size *= static_cast<float>(relative_rate_ * (decides_rounding ? rounding_share_ : 1));
   return sizes;
 }
 

@@ -14,7 +14,7 @@ namespace octet::internal {
 class Optimizer {
  public:
   // Without a learning rate, Adam moves a weight by about `relative_rate` of the size that its
-  // channel has now. The layers' weights and their scales, which decide the rounding, take only
+  // channel has now. The layers' weights and all scales, which decide the rounding, take only
   // `rounding_share` of that.
   Optimizer(const OptimizerOptions& options, double relative_rate, const Variables& variables,
             double rounding_share = 1);

@@ -25,11 +25,11 @@ class Qat::Recorder : public Parameters {
     Site trainable = site;
     trainable.can_vary_zero_point = false;  // A fake quantizer of activations has one.
     Quantizer quantizer = ChooseQuantizer(trainable, calibration_.plan, ranges_);
-    const ActivationQuantizer& fake =
-        qat_.activations_
-            .try_emplace(site.values.front().name, site, quantizer, qat_.options_.observer, names_,
-                         qat_.variables_)
-            .first->second;
+    ActivationQuantizer& fake = qat_.activations_
+                                    .try_emplace(site.values.front().name, site, quantizer,
+                                                 qat_.options_.observer, names_, qat_.variables_)
+                                    .first->second;
+    Learn(fake.fake());
     for (const QuantizedValue& value : site.values) quantizers_[value.name] = &fake;
     qat_.least_bits_ = std::min(qat_.least_bits_, site.settings.bits);
     return quantizer;
@@ -52,6 +52,7 @@ class Qat::Recorder : public Parameters {
             .try_emplace(layer.name(), layer, plan, scaling, frozen.weights[0], norm, *weight,
                          names_, qat_.variables_)
             .first->second;
+    Learn(quantizer.fake());
     qat_.least_bits_ = std::min(qat_.least_bits_, plan.weight.bits);
     if (StartsAsCalibrated() && plan.is_static() && weight->learned && weight->readers == 1) {
       OCTET_RETURN_IF_ERROR(quantizer.MoveTo(frozen.weights[0].levels));
@@ -72,6 +73,10 @@ class Qat::Recorder : public Parameters {
   }
 
  private:
+  void Learn(FakeQuantizer& quantizer) const {
+    if (qat_.options_.method == QatMethod::kLsq) quantizer.Learn(qat_.options_.learn_zero_points);
+  }
+
   // With calibration's scales, its rounding and biases are the best start too.
   bool StartsAsCalibrated() const {
     const QatOptions& options = qat_.options_;
@@ -157,9 +162,6 @@ absl::StatusOr<std::unique_ptr<Qat>> Qat::Create(const Graph& graph, Variables& 
   qat->statistics_ = calibration.model->statistics();
   qat->plan_ = calibration.plan;
   qat->plan_.algorithms = {};  // Training takes their place.
-  for (FakeQuantizer* quantizer : qat->AllQuantizers()) {
-    if (options.qat.method == QatMethod::kLsq) quantizer->Learn(options.qat.learn_zero_points);
-  }
   return qat;
 }
 

@@ -6,11 +6,6 @@
 #include "kernels/parallel.h"
 #include "quant/algorithms/pruned.h"
 #include "toolkit/train/gradients/differentiate.h"
-
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 #include "toolkit/train/options.h"
 #include "toolkit/train/pruning/channels.h"
 #include "toolkit/train/training.h"
@@ -25,6 +20,10 @@ constexpr int64_t kMostDefaultEpochs = 30;
 constexpr int64_t kCalibrationSamples = 128;
 constexpr int64_t kBalancingSamples = 32;
 constexpr int64_t kPruningSamples = 512;
+
+// The relative rate at 4 bits or fewer, and the weights' share of it.
+constexpr double kPolishingRate = 2e-3;
+constexpr double kRoundingShare = 0.2;
 
 // The share of its own size by which Adam moves a weight when no learning rate is given. A model
 // that loses little should only be nudged; one that loses much has to learn anew. Only batch
@@ -73,8 +72,6 @@ absl::Status Training::Prepare(Graph graph, const Source& source, const Checkpoi
   if (!saved.empty()) OCTET_RETURN_IF_ERROR(WithContext(CheckIsSameRun(saved), options_.resume));
   graph_ = graph;
   OCTET_RETURN_IF_ERROR(NarrowModel(saved));
-  if (report_.loss == Loss::kDistill && Knob("INNER", 0) > 0)
-    OCTET_RETURN_IF_ERROR(objective_->MatchInnerValues(graph, graph_, example, options_.threads));
   if (report_.loss == Loss::kDistill && !HasFirstDefaults()) {
     const std::unique_ptr<Dataset> some = sampler_->Spread(kBalancingSamples);
     OCTET_ASSIGN_OR_RETURN(const Samples samples, Samples::List(*some, graph.inputs, {}));
@@ -176,9 +173,20 @@ absl::Status Training::PrepareVariables(const Checkpoint& saved) {
     OCTET_ASSIGN_OR_RETURN(
         qat_, Qat::Create(graph_, variables_, *sampler_->Spread(kCalibrationSamples), options_));
   }
-  const double rate = RelativeRate(qat_ ? qat_->least_bits() : 8, !options_.pruning.empty(),
-                                   UsesBatchStatistics(), qat_ && report_.loss != Loss::kDistill);
-  optimizer_.emplace(options_.optimizer, Knob("RATE", rate), variables_);
+  // Weights that compensation has fitted to the given model's outputs are nearly right.
+  const bool relearns =
+      !options_.pruning.empty() && !(report_.loss == Loss::kDistill && HasFinalSparsity());
+  const int bits = qat_ ? qat_->least_bits() : 8;
+  if (PolishesCalibration(options_) && options_.pruning.empty() && !UsesBatchStatistics() &&
+      !HasFirstDefaults()) {
+    optimizer_.emplace(options_.optimizer, std::ldexp(kPolishingRate, 4 - std::max(bits, 4)),
+                       variables_, kRoundingShare);
+  } else {
+    optimizer_.emplace(
+        options_.optimizer,
+        RelativeRate(bits, relearns, UsesBatchStatistics(), qat_ && report_.loss != Loss::kDistill),
+        variables_);
+  }
   for (Variable& variable : variables_) {
     if (options_.ema_decay > 0 && variable.role != Variable::kDerived)
       variable.average = Clone(variable.value);

@@ -197,6 +197,7 @@ absl::Status WeightQuantizer::Observe() {
 void WeightQuantizer::LearnStretch(NamePool& names, Variables& variables) {
   // A normalization's own scale does the same.
   if (!per_channel_ || norm_) return;
+  fake_->scale().learned = false;
   stretch_ = &variables.Add(
       {.name = names.Take(weight_.name + "/stretch"),
        .role = Variable::kDerived,

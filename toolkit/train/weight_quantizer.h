@@ -51,7 +51,7 @@ class WeightQuantizer {
   absl::Status HoldGrid();
   absl::Status Observe();
 
-  // Learns a factor for each output channel too. Unlike a step of the scale or of the weights, a
+  // Learns a factor for each output channel in place of its scale. Unlike a step of the scale, a
   // step of that changes no level, and so undoes no rounding.
   void LearnStretch(NamePool& names, Variables& variables);
   // After the optimizer: moves those factors into the weights and the scales.

@@ -186,7 +186,7 @@ TEST_F(PlantedModel, AnImpossibleGoalEndsWithTheBudgetAndLeavesTheBestModel) {
 
 TEST(Journal, OpensVersion1AndRefusesOtherFiles) {
   Journal journal = Must(Journal::Open("tests/toolkit/tune/v1.tuning", 42));
-  journal.StartAnewUnless({{0, {0.927}}, {1, {5, 6}}});
+  Must(journal.StartAnewUnless({{0, {0.927}}, {1, {5, 6}}}));
   EXPECT_THAT(Must(journal.Recall(31, 3, [] { return absl::InternalError("measured again"); })),
               ElementsAre(0.91, 2.5, 80000));
   EXPECT_TRUE(Must(Journal::Open("tests/toolkit/tune/v1.tuning", 43)).discarded_another());

@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 namespace octet::internal {
 namespace {
 
@@ -14,7 +10,7 @@ namespace {
 int64_t MultipleFor(int64_t size) { return size >= 64 ? 16 : 8; }
 
 int64_t FewestOf(int64_t size) {
-  const int64_t kMostShrinking = Knob("SHRINK", 4);
+  constexpr int64_t kMostShrinking = 4;
   return std::min(size, RoundUp(CeilDiv(size, kMostShrinking), MultipleFor(size)));
 }
 
@@ -100,7 +96,7 @@ void ChannelChoice::Remove(Group& group, int64_t count) {
 
 void ChannelChoice::HalveGroups() {
   for (Group& group : groups_) {
-    if (group.NextCount() > 0) Remove(group, group.size * Knob("TRIAL", 0.5));
+    if (group.NextCount() > 0) Remove(group, group.size / 2);
   }
 }
 

@@ -7,11 +7,6 @@
 #include "engine/session.h"
 #include "kernels/portable/random.h"
 #include "quant/comparison/fidelity.h"
-
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 #include "toolkit/train/objective.h"
 #include "toolkit/train/pruning/channel_choice.h"
 #include "toolkit/train/pruning/harm.h"
@@ -20,7 +15,7 @@ static double Knob(const char* n, double f) {
 namespace octet::internal {
 namespace {
 
-const int64_t kBlockSize = Knob("CBLOCK", 2304);
+constexpr int64_t kBlockSize = 2304;
 
 class ChannelPruner {
  public:

@@ -5,24 +5,19 @@
 #include <cmath>
 
 #include "quant/algorithms/pruned.h"
-
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 #include "toolkit/train/pruning/moments.h"
 #include "toolkit/train/pruning/sparse_fit.h"
 
 namespace octet::internal {
 namespace {
 
-const int64_t kBlockSize = Knob("BLOCK", 1152);
-const int kTrialRounds = 4;
-const int kRounds = Knob("ROUNDS", 16);
+constexpr int64_t kBlockSize = 1152;
+constexpr int kTrialRounds = 4;
+constexpr int kRounds = 16;
 // A smaller trial would find only the weights that do nothing.
 constexpr double kLeastTrialSparsity = 0.5;
 // No layer keeps less than this share of what all keep on average.
-const double kLeastKeptShare = Knob("KEPT", 0.25);
+constexpr double kLeastKeptShare = 0.25;
 
 struct Bounds {
   int64_t least;

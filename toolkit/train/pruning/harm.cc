@@ -4,17 +4,12 @@
 #include <random>
 
 #include "toolkit/train/batch_norm.h"
-
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 #include "toolkit/train/step_program.h"
 
 namespace octet::internal {
 namespace {
 
-const int64_t kProbes = Knob("PROBES", 64);
+constexpr int64_t kProbes = 64;
 
 int64_t HeldOutOf(const Samples& all) {
   constexpr int64_t kFewest = 8;
@@ -132,7 +127,7 @@ struct LayerHarm {
 
   // A row that seldom fires may have been missed, so each bears a part of the layer's harm.
   std::vector<float> Over(std::span<const double> costs) const {
-    const double kEvenShare = Knob("EVEN", 0.25);
+    constexpr double kEvenShare = 0.25;
     const double apart = std::reduce(rows.begin(), rows.end());
     const double even = apart / static_cast<double>(rows.size());
     const double gain = apart > 0 ? (apart + together) / 2 / apart : 1;

@@ -8,10 +8,6 @@
 #include "quant/calibration/collector.h"
 #include "quant/team/team.h"
 
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 namespace octet::internal {
 namespace {
 
@@ -181,7 +177,9 @@ absl::StatusOr<std::vector<InputMoments>> MeasureInputs(const Graph& model,
 Correlations::Correlations(const Triangle& sums, int64_t patches)
     : matrix(sums.size()), deviations(sums.size(), 1) {
   // Without it, weights on inputs that seldom fire would grow without bound.
-  const double kFloor = Knob("FLOOR", 0.003);
+  constexpr double kFloor = 0.003;
+  constexpr double kLeastDamping = 0.005;
+  constexpr double kDampingOfScarcity = 0.2;
   const int64_t size = sums.size();
   const auto count = static_cast<double>(std::max<int64_t>(patches, 1));
   double mean = 0;
@@ -193,7 +191,7 @@ Correlations::Correlations(const Triangle& sums, int64_t patches)
     return;
   }
   const double trust =
-      1 / (1 + Knob("DAMP", 0.005) + Knob("SCARCE", 0.2) * static_cast<double>(size) / count);
+      1 / (1 + kLeastDamping + kDampingOfScarcity * static_cast<double>(size) / count);
   for (int64_t j = 0; j < size; ++j) {
     deviations[j] =
         static_cast<float>(std::sqrt(std::max<double>(sums.at(j, j), 0) / count + kFloor * mean));

@@ -4,20 +4,15 @@
 
 #include "kernels/parallel.h"
 #include "quant/team/shares.h"
-
-static double Knob(const char* n, double f) {
-  return std::getenv(n) ? std::atof(std::getenv(n)) : f;
-}
-
 #include "toolkit/train/pruning/moments.h"
 
 namespace octet::internal {
 namespace {
 
 // How hard the fitted weights are drawn to the masked ones.
-const float kPull = Knob("RHO", 0.5);
+constexpr float kPull = 0.5;
 // The mask moves in this share of the rounds.
-const double kMaskShare = Knob("MASKSHARE", 0.6);
+constexpr double kMaskShare = 0.6;
 
 }  // namespace
 
