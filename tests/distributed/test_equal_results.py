@@ -74,7 +74,8 @@ def test_eval_gives_the_same_map(folder: Path, ranks: int, images: int) -> None:
     (folder / "detector.onnx").write_bytes(
         parse("(float[N,9,6] x) => (float[N,9,6] y) { y = Abs(x) }")
     )
-    command = "eval detector.onnx --data boxes.npz --decoder corners --metric map --metric map_coco --json"
+    metrics = "--decoder corners --metric map --metric map_coco"
+    command = f"eval detector.onnx --data boxes.npz {metrics} --json"
     alone = octet(folder, command).json()
     assert 0.1 < alone["models"][0]["metrics"]["map"] < 0.95
     assert octet(folder, command, ranks).json() == alone
@@ -181,16 +182,16 @@ def test_a_checkpoint_resumes_on_another_number_of_ranks(folder: Path) -> None:
 @pytest.mark.parametrize(
     "command",
     [
-        "calibrate model.onnx --data train.npz --save-stats s --report r.html -o out/m.onnx",
-        "tune model.onnx --data train.npz --eval-data test.npz --max-drop 50% -o out/m.onnx",
-        "train model.onnx --data train.npz --eval-data test.npz --steps 2 --checkpoint c -o out/m.onnx",
+        "calibrate model.onnx --data train.npz --save-stats s --report r.html",
+        "tune model.onnx --data train.npz --eval-data test.npz --max-drop 50%",
+        "train model.onnx --data train.npz --eval-data test.npz --steps 2 --checkpoint c",
     ],
 )
 def test_only_the_first_rank_writes(folder: Path, command: str) -> None:
     other = shutil.copytree(folder, folder.with_name("rank1"))
     before = sorted(other.iterdir())
     (folder / "out").mkdir()
-    report = octet_in([folder, other], f"{command} --json").json()
+    report = octet_in([folder, other], f"{command} -o out/m.onnx --json").json()
     assert not [warning for warning in report["warnings"] if "unchecked" in warning]
     assert (folder / "out/m.onnx").exists()
     assert sorted(other.iterdir()) == before

@@ -129,7 +129,7 @@ def ranks_in(folder: Path) -> dict[int, int]:
     ],
 )
 def test_a_rank_is_killed(folder: Path, mpi: str, rank: int, how: signal.Signals) -> None:
-    train = "train model.onnx --data train.npz --batch 8 --checkpoint state --checkpoint-steps 1 -o out.onnx"
+    train = "train model.onnx --data train.npz --batch 8 -o out.onnx --checkpoint state"
     (folder / "out.onnx").write_text("earlier")
     command = [
         *launcher(mpi),

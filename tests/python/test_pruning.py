@@ -16,34 +16,52 @@ pytestmark = pytest.mark.filterwarnings("ignore::octet.OctetWarning")
 IMAGE = "float[N,3,6,6] x, float[32,3,3,3] w"
 FIRST = "a = Conv<pads=[1,1,1,1]>(x, w)"
 NARROWABLE = {
-    "plain": f"({IMAGE}, float[5,32,3,3] v) => (float[N,5,4,4] y) {{ {FIRST} b = Relu(a) y = Conv(b, v) }}",
-    "transposed": f"""({IMAGE}, float[32,5,3,3] v) => (float[N,5,13,13] y) {{
+    "plain": f"""
+        ({IMAGE}, float[5,32,3,3] v) => (float[N,5,4,4] y) {{
+        {FIRST} b = Relu(a) y = Conv(b, v) }}""",
+    "transposed": f"""
+        ({IMAGE}, float[32,5,3,3] v) => (float[N,5,13,13] y) {{
         {FIRST} b = Relu(a) y = ConvTranspose<strides=[2,2]>(b, v) }}""",
-    "flattened": f"""({IMAGE}, float[288,5] v) => (float[N,5] y) <int64[2] s = {{-1,288}}> {{
-        {FIRST} b = MaxPool<kernel_shape=[2,2], strides=[2,2]>(a) c = Reshape(b, s) y = MatMul(c, v) }}""",
-    "shape at run time": f"""({IMAGE}, float[5,32] v) => (float[N,5] y) <int64[1] k = {{32}}, int64[2] axes = {{2,3}}> {{
-        {FIRST} b = Relu(a) c = ReduceMean(b, axes) n = Shape<end=1>(x) s = Concat<axis=0>(n, k)
-        d = Reshape(c, s) y = Gemm<transB=1>(d, v) }}""",
-    "joined": f"""({IMAGE}, float[5,67,1,1] v) => (float[N,5,6,6] y) {{
-        {FIRST} b = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(a) c = Concat<axis=1>(a, x, b) y = Conv(c, v) }}""",
-    "resized": """(float[1,3,6,6] x, float[32,3,3,3] w, float[32,5] v) => (float[1,9,9,5] y) <int64[4] s = {1,32,9,9}> {
-        a = Conv(x, w) b = Resize(a, , , s) c = Transpose<perm=[0,2,3,1]>(b) y = MatMul(c, v) }""",
+    "flattened": f"""
+        ({IMAGE}, float[288,5] v) => (float[N,5] y) <int64[2] s = {{-1,288}}> {{
+        {FIRST} b = MaxPool<kernel_shape=[2,2], strides=[2,2]>(a) c = Reshape(b, s)
+        y = MatMul(c, v) }}""",
+    "shape at run time": f"""
+        ({IMAGE}, float[5,32] v)
+        => (float[N,5] y) <int64[1] k = {{32}}, int64[2] axes = {{2,3}}> {{
+        {FIRST} b = Relu(a) c = ReduceMean(b, axes) n = Shape<end=1>(x)
+        s = Concat<axis=0>(n, k) d = Reshape(c, s) y = Gemm<transB=1>(d, v) }}""",
+    "joined": f"""
+        ({IMAGE}, float[5,67,1,1] v) => (float[N,5,6,6] y) {{
+        {FIRST} b = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(a) c = Concat<axis=1>(a, x, b)
+        y = Conv(c, v) }}""",
+    "resized": """
+        (float[1,3,6,6] x, float[32,3,3,3] w, float[32,5] v)
+        => (float[1,9,9,5] y) <int64[4] s = {1,32,9,9}> {
+        a = Conv(x, w) b = Resize(a, , , s) c = Transpose<perm=[0,2,3,1]>(b)
+        y = MatMul(c, v) }""",
 }
 # Their channels differ, so the test only holds them to what the removal must keep.
 TIED = {
-    "residual, depthwise and gate": f"""({IMAGE}, float[32] scale, float[32] shift, float[32] mean, float[32] var,
-        float[64,1,3,3] dw, float[64] db, float[16,64,1,1] s1, float[64,16,1,1] s2, float[32,64,1,1] p,
-        float[32,1,1] slope, float[5,32,1,1] v) => (float[N,5,6,6] y) {{
-        {FIRST} b = BatchNormalization(a, scale, shift, mean, var) c = Conv<group=32, pads=[1,1,1,1]>(b, dw, db)
-        d = GlobalAveragePool(c) e = Conv(d, s1) f = Relu(e) g = Conv(f, s2) h = Sigmoid(g) i = Mul(c, h)
-        j = Conv(i, p) k = Add(j, b) l = PRelu(k, slope) y = Conv(l, v) }}""",
-    "split": f"""({IMAGE}, float[16,16,3,3] u, float[5,48,1,1] v) => (float[N,5,6,6] y) {{
-        {FIRST} b, c = Split<axis=1, num_outputs=2>(a) d = Conv<pads=[1,1,1,1]>(c, u) e = Relu(d)
-        f = Concat<axis=1>(b, c, e) y = Conv(f, v) }}""",
-    "feed-forward": """(float[N,7,24] x, float[24,96] w, float[96] b, float[24,96] gate, float[96,24] v, float[24] scale,
-        float[24,4] head) => (float[N,7,4] y) {
-        a = MatMul(x, w) c = Add(a, b) d = Gelu(c) e = MatMul(x, gate) f = Mul(d, e) g = MatMul(f, v) h = Add(g, x)
-        i = LayerNormalization(h, scale) y = MatMul(i, head) }""",
+    "residual, depthwise and gate": f"""
+        ({IMAGE}, float[32] scale, float[32] shift, float[32] mean, float[32] var,
+        float[64,1,3,3] dw, float[64] db, float[16,64,1,1] s1, float[64,16,1,1] s2,
+        float[32,64,1,1] p, float[32,1,1] slope, float[5,32,1,1] v)
+        => (float[N,5,6,6] y) {{
+        {FIRST} b = BatchNormalization(a, scale, shift, mean, var)
+        c = Conv<group=32, pads=[1,1,1,1]>(b, dw, db) d = GlobalAveragePool(c) e = Conv(d, s1)
+        f = Relu(e) g = Conv(f, s2) h = Sigmoid(g) i = Mul(c, h) j = Conv(i, p) k = Add(j, b)
+        l = PRelu(k, slope) y = Conv(l, v) }}""",
+    "split": f"""
+        ({IMAGE}, float[16,16,3,3] u, float[5,48,1,1] v) => (float[N,5,6,6] y) {{
+        {FIRST} b, c = Split<axis=1, num_outputs=2>(a) d = Conv<pads=[1,1,1,1]>(c, u)
+        e = Relu(d) f = Concat<axis=1>(b, c, e) y = Conv(f, v) }}""",
+    "feed-forward": """
+        (float[N,7,24] x, float[24,96] w, float[96] b, float[24,96] gate, float[96,24] v,
+        float[24] scale, float[24,4] head)
+        => (float[N,7,4] y) {
+        a = MatMul(x, w) c = Add(a, b) d = Gelu(c) e = MatMul(x, gate) f = Mul(d, e)
+        g = MatMul(f, v) h = Add(g, x) i = LayerNormalization(h, scale) y = MatMul(i, head) }""",
 }
 
 
@@ -125,13 +143,25 @@ def test_channels_that_cannot_go_are_refused(tmp_path: Path, middle: str, messag
 
 
 LAYERS = {
-    "conv": "(float[N,8,12] x, float[12,8,3] w) => (float[N,12,6] y) { y = Conv<strides=[2], pads=[1,1]>(x, w) }",
-    "grouped": "(float[N,8,12] x, float[16,4,5] w, float[16] b) => (float[N,16,8] y) { y = Conv<group=2>(x, w, b) }",
-    "transposed": "(float[N,8,12] x, float[8,4,6] w) => (float[N,8,28] y) { y = ConvTranspose<group=2, strides=[2]>(x, w) }",
-    "normalized": """(float[N,8,12] x, float[12,8,3] w, float[12] s, float[12] b, float[12] m, float[12] var)
-        => (float[N,12,10] y) { a = Conv(x, w) y = BatchNormalization(a, s, b, m, var) }""",
-    "matmul": "(float[N,5,68] x, float[68,72] w) => (float[N,5,72] y) { y = MatMul(x, w) }",
-    "scaled": "(float[N,24] x, float[12,24] w) => (float[N,12] y) { y = Gemm<transB=1, alpha=2.0>(x, w) }",
+    "conv": """
+        (float[N,8,12] x, float[12,8,3] w) => (float[N,12,6] y) {
+        y = Conv<strides=[2], pads=[1,1]>(x, w) }""",
+    "grouped": """
+        (float[N,8,12] x, float[16,4,5] w, float[16] b) => (float[N,16,8] y) {
+        y = Conv<group=2>(x, w, b) }""",
+    "transposed": """
+        (float[N,8,12] x, float[8,4,6] w) => (float[N,8,28] y) {
+        y = ConvTranspose<group=2, strides=[2]>(x, w) }""",
+    "normalized": """
+        (float[N,8,12] x, float[12,8,3] w, float[12] s, float[12] b, float[12] m, float[12] var)
+        => (float[N,12,10] y) {
+        a = Conv(x, w) y = BatchNormalization(a, s, b, m, var) }""",
+    "matmul": """
+        (float[N,5,68] x, float[68,72] w) => (float[N,5,72] y) {
+        y = MatMul(x, w) }""",
+    "scaled": """
+        (float[N,24] x, float[12,24] w) => (float[N,12] y) {
+        y = Gemm<transB=1, alpha=2.0>(x, w) }""",
 }
 
 
@@ -151,7 +181,8 @@ def test_compensation_beats_magnitudes(tmp_path: Path, name: str, pattern: str) 
 
 def test_a_layer_that_matters_little_bears_the_sparsity(tmp_path: Path) -> None:
     """The small factor follows a Tanh, so no weight shows it."""
-    graph = """(float[N,32] x, float[32,32] u, float[32,32] v) => (float[N,32] y) <float k = {0.01}> {
+    graph = """
+        (float[N,32] x, float[32,32] u, float[32,32] v) => (float[N,32] y) <float k = {0.01}> {
         a = MatMul(x, u) b = MatMul(x, v) c = Tanh(b) d = Mul(c, k) y = Add(a, d) }"""
     subject = Subject(tmp_path, with_weights(graph))
     subject.prune(sparsity=0.4)
