@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "cli/command.h"
 #include "cli/figures.h"
@@ -82,7 +83,9 @@ class TrainCommand final : public Command {
         Must(Train(model_path_, data_, output_path_, options, prepare_trainer_));
     std::optional<double> sparsity;
     // An output that is a pipe or device has no size, and cannot be read back.
-    const auto leaves_zeros = [](const PruneRule& rule) { return rule.pattern != "channels"; };
+    const auto leaves_zeros = [](const PruneRule& rule) {
+      return !absl::EqualsIgnoreCase(rule.pattern, "channels");
+    };
     if (std::ranges::any_of(options.pruning, leaves_zeros) && ModelBytes(output_path_) > 0)
       sparsity = WeightTotals(Must(Inspect(output_path_)).weights).all.sparsity();
     console.show({Text(report, sparsity), TrainJson(model_path_, output_path_, report, sparsity),

@@ -11,6 +11,8 @@ from typing import Any
 OCTET = Path("octet").absolute()
 PREFIXES = {"mpich": Path(os.environ["MPICH"]), "openmpi": Path(os.environ["OPEN_MPI"])}
 SECONDS = 120
+# Open MPI needs a home folder, and a short path for its sockets.
+ENVIRONMENT = os.environ | {"HOME": os.environ["TEST_TMPDIR"], "TMPDIR": "/tmp"}
 
 
 @dataclass
@@ -42,8 +44,7 @@ def launcher(mpi: str) -> list[str]:
 
 
 def run(command: list[str], folder: Path, **variables: str) -> Finished:
-    # Open MPI's sockets need a short path.
-    environment = os.environ | {"TMPDIR": "/tmp", **variables}
+    environment = ENVIRONMENT | variables
     done = subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, text=True, timeout=SECONDS
     )

@@ -14,7 +14,7 @@ import onnx
 import pytest
 
 from models import samples
-from ranks import OCTET, PREFIXES, SECONDS, launcher, octet, octet_in, run
+from ranks import ENVIRONMENT, OCTET, PREFIXES, SECONDS, launcher, octet, octet_in, run
 
 COMMANDS = ["calibrate", "eval", "tune", "train --steps 1"]
 EVAL = "eval model.onnx --data test.npz"
@@ -141,8 +141,7 @@ def test_a_rank_is_killed(folder: Path, mpi: str, rank: int, how: signal.Signals
         "99999",
         "--distributed",
     ]
-    environment = os.environ | {"TMPDIR": "/tmp"}
-    with subprocess.Popen(command, cwd=folder, env=environment) as job:
+    with subprocess.Popen(command, cwd=folder, env=ENVIRONMENT) as job:
         try:
             deadline = time.monotonic() + SECONDS
             while (

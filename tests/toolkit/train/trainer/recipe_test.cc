@@ -76,7 +76,7 @@ pruning:
 
 TEST(TrainRecipeTest, ChoosesAugmentationAndChannels) {
   EXPECT_FALSE(OptionsOf("train: {epoch: 1}").augmentation);
-  EXPECT_THAT(*OptionsOf("train: {augment: [flip, Color]}").augmentation,
+  EXPECT_THAT(*OptionsOf("train: {augment: [flip, color]}").augmentation,
               FieldsAre(false, true, true));
   EXPECT_THAT(*OptionsOf("train: {augment: none}").augmentation, FieldsAre(false, false, false));
   EXPECT_EQ(OptionsOf("pruning: {target_sparsity: 0.3, pattern: channels}").pruning[0].pattern,
