@@ -23,7 +23,7 @@ std::string Encode(const absl::Status& status) {
 // `failures` is empty for the ranks that have none.
 absl::Status FirstFailure(const std::vector<std::string>& failures) {
   const auto first = std::ranges::find_if_not(failures, &std::string::empty);
-  const absl::Status status(static_cast<absl::StatusCode>(first->front()), first->substr(1));
+  absl::Status status(static_cast<absl::StatusCode>(first->front()), first->substr(1));
   if (std::ranges::none_of(failures, &std::string::empty)) return status;
   return WithContext(status, absl::StrCat("rank ", first - failures.begin()));
 }
