@@ -52,8 +52,8 @@ class ChannelPruner {
     OCTET_ASSIGN_OR_RETURN(
         const std::vector<InputMoments> moments,
         MeasureInputs(Whole(), readers_, kBlockSize, SamplesToFit(samples), workspace));
-    std::vector<std::vector<float>> rates;
-    for (const PrunableLayer& reader : readers_) rates.push_back(EvenRates(reader));
+    std::vector<std::vector<float>> rates(readers_.size());
+    std::ranges::transform(readers_, rates.begin(), EvenRates);
     ChannelChoice trial = NewChoice(moments, rates);
     trial.HalveGroups();
     std::vector<TrialChange> changes;
