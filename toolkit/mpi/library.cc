@@ -52,7 +52,7 @@ absl::StatusOr<MpiLibrary> Identify(void* handle, const Launcher& launcher) {
   OCTET_REQUIRE(start != nullptr && dladdr(start, &found) != 0, "is no MPI library", kMpiRemedy);
   const bool is_open_mpi = dlsym(handle, "ompi_mpi_comm_world") != nullptr;
   MpiLibrary library{handle, found.dli_fname,
-                           is_open_mpi ? MpiFamily::kOpenMpi : MpiFamily::kMpich};
+                     is_open_mpi ? MpiFamily::kOpenMpi : MpiFamily::kMpich};
   // Only a library with the standard ABI of MPI 5 has a version of it, and that has other handles.
   int major = -1;
   int minor = -1;

@@ -23,7 +23,7 @@ constexpr int64_t kPruningSamples = 512;
 
 // The relative rate at 4 bits or fewer, and the weights' share of it.
 constexpr double kPolishingRate = 2e-3;
-constexpr double kRoundingShare = 0.2;
+constexpr double kRoundingShare = 0.5;
 
 // The share of its own size by which Adam moves a weight when no learning rate is given. A model
 // that loses little should only be nudged; one that loses much has to learn anew. Only batch
