@@ -42,14 +42,11 @@ class Accumulator {
     if (!gains_.empty()) count = CeilDiv(count, kFewerWindows);
     if (layer_.is_convolution()) return AddWindows(tap, call, count, seed);
     const Tensor values = AroundChannels(tap, call, -1);
-    const int64_t channels = values.shape()[1];
-    const int64_t inner = values.shape()[2];
-    if (channels != layer_.input_channels()) return absl::OkStatus();
-    for (const int64_t row : PickPositions(values.shape()[0] * inner, count, seed)) {
-      const float* first = values.data<float>() + row / inner * channels * inner + row % inner;
-      for (int64_t c = 0; c < channels; ++c) patch_[c] = first[c * inner];
+    if (values.shape()[1] != layer_.input_channels()) return absl::OkStatus();
+    PickRows(values, count, seed, [this](std::span<const float> row) {
+      std::ranges::copy(row, patch_.begin());
       Commit();
-    }
+    });
     return absl::OkStatus();
   }
 
@@ -66,33 +63,22 @@ class Accumulator {
   static constexpr int64_t kCapacity = 64;
 
   absl::Status AddWindows(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
-    const Shape inverse = InversePermutation(tap.order);
-    const Shape shape = Permute(tap.stored.shape(), inverse);
-    const Shape strides = Permute(DenseStrides(tap.stored.shape()), inverse);
+    const TappedImages images(tap);
+    const Shape& shape = images.shape();
     const Shape& kernel = layer_.geometry.kernel;
     if (shape.size() != kernel.size() + 2 || shape[1] != layer_.input_channels())
       return absl::OkStatus();
     OCTET_ASSIGN_OR_RETURN(const Window window,
-                           ParseWindow(layer_.node().op, {shape.begin() + 2, shape.end()}, kernel));
-    const int64_t pixels = Product(window.output);
-    const int64_t images = CeilDiv(shape[0] * call.samples, call.samples + call.padding);
-    const int64_t taps = layer_.taps();
+                           ParseWindow(layer_.node().op, images.sides(), kernel));
     const std::vector<double> deviations_before = deviations_;
     const int64_t windows_before = windows_;
     // Later layers average neighbouring pixels, so an error that these share does more harm.
     constexpr float kNeighbourShare = 0.25F;
-    for (const int64_t position : PickPositions(images * pixels, count, seed)) {
-      const float* image = tap.stored.data<float>() + position / pixels * strides[0];
-      const auto add_window = [&](int64_t pixel, float share) {
-        for (int64_t k = 0; k < taps; ++k) {
-          const int64_t offset = OffsetOfTap(window, strides, pixel, k);
-          for (int64_t c = 0; c < shape[1] && offset >= 0; ++c)
-            patch_[c * taps + k] += share * image[offset + c * strides[1]];
-        }
-      };
+    for (const auto& [image, pixel] : images.Pick(window, call, count, seed)) {
       std::ranges::fill(patch_, 0);
-      add_window(position % pixels, 1 - kNeighbourShare);
-      add_window(NeighbourOf(window, position % pixels, windows_), kNeighbourShare);
+      images.AddWindow(window, {image, pixel}, 1 - kNeighbourShare, patch_);
+      images.AddWindow(window, {image, NeighbourOf(window, pixel, windows_)}, kNeighbourShare,
+                       patch_);
       Commit();
     }
     if (gains_.empty()) StressMeanPatch(deviations_before, windows_ - windows_before);

@@ -1,20 +1,47 @@
-// Choosing and finding the input patches that a layer multiplies.
+// Choosing and reading the input patches that a layer multiplies.
 #ifndef OCTET_QUANT_ALGORITHMS_PATCHES_H_
 #define OCTET_QUANT_ALGORITHMS_PATCHES_H_
 
+#include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "engine/plan/run_options.h"
 #include "graph/ops/window.h"
+#include "quant/samples/dataset.h"
 
 namespace octet::internal {
 
-// One position from each of `count` equal stretches.
-std::vector<int64_t> PickPositions(int64_t positions, int64_t count, uint64_t seed);
+// Gives `take` up to `count` rows, spread evenly, of values that are [outer, channels, inner].
+void PickRows(const Tensor& values, int64_t count, uint64_t seed,
+              absl::FunctionRef<void(std::span<const float>)> take);
 
-// Where one tap of one output pixel reads, in an image of these strides; negative in the padding,
-// and between the pixels that a transposed convolution spreads out.
-int64_t OffsetOfTap(const Window& window, const Shape& strides, int64_t pixel, int64_t tap,
-                    bool transposed = false);
+// The input of a convolution, in whatever order it is stored. It is valid as long as the tap.
+class TappedImages {
+ public:
+  struct Position {
+    int64_t image;
+    int64_t pixel;  // Of the output.
+  };
+
+  explicit TappedImages(const Tap& tap);
+
+  const Shape& shape() const { return shape_; }
+  Shape sides() const { return {shape_.begin() + 2, shape_.end()}; }
+
+  // Up to `count`, spread evenly over the images that do not only pad the call.
+  std::vector<Position> Pick(const Window& window, const Batch& call, int64_t count,
+                             uint64_t seed) const;
+
+  // Adds a share of what that output reads to `patch`, which is [channels, taps].
+  void AddWindow(const Window& window, Position position, float share, std::span<float> patch,
+                 bool transposed = false) const;
+
+ private:
+  const float* values_;
+  Shape shape_;
+  Shape strides_;
+};
 
 }  // namespace octet::internal
 

@@ -33,11 +33,7 @@ bool CanFold(const Node& layer, const Node& norm, const Variables& variables) {
 void Fold(const Node& norm, const std::vector<float>& gains, Node& layer, GraphBuilder& builder) {
   const Graph& graph = builder.graph();
   Tensor weights = Clone(*graph.Constant(layer.input(1)));
-  const AxisSplit split(weights.shape(), OutputAxisOf(layer));
-  auto* weight = weights.data<float>();
-  for (int64_t line = 0; line < split.outer * split.extent; ++line) {
-    for (int64_t i = 0; i < split.inner; ++i) *weight++ *= gains[line % split.extent];
-  }
+  ApplyGains(gains, OutputAxisOf(layer), weights);
   std::vector<float> bias = ToFloats(*graph.Constant(norm.input(2)));
   const auto* mean = graph.Constant(norm.input(3))->data<float>();
   const Tensor* own = graph.Constant(layer.input(2));
@@ -68,6 +64,14 @@ std::vector<float> FoldingGains(const Node& norm, const Variables& variables, Sn
   const auto* variance = ValueOf(*variables.Find(norm.input(4)), snapshot).data<float>();
   for (float& gain : gains) gain /= std::sqrt(*variance++ + norm.op.Float("epsilon", 1e-5F));
   return gains;
+}
+
+void ApplyGains(std::span<const float> gains, int axis, Tensor& weights) {
+  const AxisSplit split(weights.shape(), axis);
+  auto* weight = weights.data<float>();
+  for (int64_t line = 0; line < split.outer * split.extent; ++line) {
+    for (int64_t i = 0; i < split.inner; ++i) *weight++ *= gains[line % split.extent];
+  }
 }
 
 Graph FoldedWithVariables(const Graph& graph, const LayerNorms& norms, const Variables& variables,

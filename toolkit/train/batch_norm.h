@@ -3,6 +3,7 @@
 #define OCTET_TOOLKIT_TRAIN_BATCH_NORM_H_
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ LayerNorms FindLayerNorms(const Graph& graph, const Variables& variables);
 
 // What folding multiplies each output channel of the layer by.
 std::vector<float> FoldingGains(const Node& norm, const Variables& variables, Snapshot snapshot);
+
+// Multiplies each slice of `weights` along `axis` by its gain.
+void ApplyGains(std::span<const float> gains, int axis, Tensor& weights);
 
 // WithVariables, with those normalizations folded and nothing else changed: the graph always has
 // the same nodes and names, and the layers write the normalizations' outputs.

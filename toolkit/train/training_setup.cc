@@ -70,11 +70,11 @@ absl::Status Training::Prepare(Graph graph, const Source& source, const Checkpoi
                                     source.is_image_files, options_.seed));
   OCTET_RETURN_IF_ERROR(Identify(source.data));
   if (!saved.empty()) OCTET_RETURN_IF_ERROR(WithContext(CheckIsSameRun(saved), options_.resume));
-  graph_ = graph;
+  graph_ = std::move(graph);
   OCTET_RETURN_IF_ERROR(NarrowModel(saved));
   if (report_.loss == Loss::kDistill && !HasFirstDefaults()) {
     const std::unique_ptr<Dataset> some = sampler_->Spread(kBalancingSamples);
-    OCTET_ASSIGN_OR_RETURN(const Samples samples, Samples::List(*some, graph.inputs, {}));
+    OCTET_ASSIGN_OR_RETURN(const Samples samples, Samples::List(*some, graph_.inputs, {}));
     OCTET_RETURN_IF_ERROR(objective_->Balance(samples));
   }
   return PrepareVariables(saved);

@@ -208,11 +208,7 @@ void WeightQuantizer::LearnStretch(NamePool& names, Variables& variables) {
 void WeightQuantizer::ApplyStretch() {
   if (stretch_ == nullptr) return;
   const std::span<float> factors = stretch_->value.values<float>();
-  const AxisSplit split(weight_.value.shape(), axis_);
-  auto* weight = weight_.value.data<float>();
-  for (int64_t line = 0; line < split.outer * split.extent; ++line) {
-    for (int64_t i = 0; i < split.inner; ++i) *weight++ *= factors[line % split.extent];
-  }
+  ApplyGains(factors, axis_, weight_.value);
   for (auto* scale = fake_->scale().value.data<float>(); float& factor : factors)
     *scale++ *= std::exchange(factor, 1);
 }

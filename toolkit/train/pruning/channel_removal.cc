@@ -3,6 +3,7 @@
 #include <map>
 
 #include "graph/ir/builder.h"
+#include "graph/passes/renaming.h"
 #include "kernels/portable/evaluate.h"
 #include "toolkit/train/pruning/channel_map.h"
 
@@ -82,7 +83,7 @@ class Remover {
 absl::StatusOr<Graph> RemoveChannels(Graph graph, const ChannelMap& map,
                                      const std::vector<bool>& kept) {
   Remover remover(graph, kept);
-  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  std::vector<Node> nodes = TakeNodes(graph);
   for (size_t position = 0; position < nodes.size(); ++position) {
     OCTET_RETURN_IF_ERROR(remover.Change(
         nodes[position], std::ranges::equal_range(map.edits, position, {}, &Edit::node)));

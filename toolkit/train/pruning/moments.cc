@@ -35,14 +35,10 @@ class PatchSums {
   absl::Status Add(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
     if (tap.stored.size() == 0) return absl::OkStatus();
     if (layer_.weight->value.rank() > 2) return AddWindows(tap, call, count, seed);
-    const Tensor values = AroundChannels(tap, call, -1);
-    const int64_t inner = values.shape()[2];
-    for (const int64_t row : PickPositions(values.shape()[0] * inner, count, seed)) {
-      const float* first = values.data<float>() + row / inner * width_ * inner + row % inner;
-      const std::span<float> patch = NewPatch();
-      for (int64_t c = 0; c < width_; ++c) patch[c] = first[c * inner];
-      Commit(patch);
-    }
+    PickRows(AroundChannels(tap, call, -1), count, seed, [this](std::span<const float> row) {
+      waiting_.insert(waiting_.end(), row.begin(), row.end());
+      Commit(row);
+    });
     return absl::OkStatus();
   }
 
@@ -72,33 +68,19 @@ class PatchSums {
   static constexpr int64_t kCapacity = 64;
 
   absl::Status AddWindows(const Tap& tap, const Batch& call, int64_t count, uint64_t seed) {
-    const Shape inverse = InversePermutation(tap.order);
-    const Shape shape = Permute(tap.stored.shape(), inverse);
-    const Shape strides = Permute(DenseStrides(tap.stored.shape()), inverse);
+    const TappedImages images(tap);
     const Shape& weights = layer_.weight->value.shape();
     const bool transposed = layer_.node.Is("ConvTranspose");
-    OCTET_ASSIGN_OR_RETURN(const Window window,
-                           (transposed ? ParseTransposedWindow : ParseWindow)(
-                               layer_.node.op, {shape.begin() + 2, shape.end()},
-                               {weights.begin() + 2, weights.end()}));
-    const int64_t pixels = Product(window.output);
-    const int64_t images = CeilDiv(shape[0] * call.samples, call.samples + call.padding);
-    for (const int64_t position : PickPositions(images * pixels, count, seed)) {
-      const float* image = tap.stored.data<float>() + position / pixels * strides[0];
-      const std::span<float> patch = NewPatch();
-      for (int64_t k = 0; k < layer_.taps; ++k) {
-        const int64_t offset = OffsetOfTap(window, strides, position % pixels, k, transposed);
-        for (int64_t c = 0; c < shape[1] && offset >= 0; ++c)
-          patch[c * layer_.taps + k] = image[offset + c * strides[1]];
-      }
+    OCTET_ASSIGN_OR_RETURN(const Window window, (transposed ? ParseTransposedWindow : ParseWindow)(
+                                                    layer_.node.op, images.sides(),
+                                                    {weights.begin() + 2, weights.end()}));
+    for (const TappedImages::Position position : images.Pick(window, call, count, seed)) {
+      waiting_.resize(waiting_.size() + width_);
+      const std::span<float> patch = std::span(waiting_).last(width_);
+      images.AddWindow(window, position, 1, patch, transposed);
       Commit(patch);
     }
     return absl::OkStatus();
-  }
-
-  std::span<float> NewPatch() {
-    waiting_.resize(waiting_.size() + width_);
-    return std::span(waiting_).last(width_);
   }
 
   void Commit(std::span<const float> patch) {
