@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <string_view>
 #include <tuple>
 #include <unordered_set>
 #include <utility>
+#include <vector>
 
 #include "graph/base/limits.h"
 #include "graph/onnx/blocked_export.h"
@@ -129,24 +131,28 @@ int OpsetNeededBy(const Operator& op) {
   return opset;
 }
 
-// Subgraphs hold their own copies of the weights that they share. The file needs each only once.
+// Subgraphs hold their own copies of the weights that they share, and each quantizes its own. The
+// file needs each only once.
 void HoistSharedConstants(Graph& graph, NamePool& names) {
   constexpr size_t kMinBytes = 1024;
-  using Storage = std::tuple<const void*, DType, Shape>;
+  using Storage = std::tuple<DType, Shape, std::string_view>;
   const auto storage_of = [](const Tensor& tensor) {
-    return Storage(tensor.data(), tensor.dtype(), tensor.shape());
+    return Storage(tensor.dtype(), tensor.shape(), {tensor.data<char>(), StoredBytes(tensor)});
   };
+  // The keys point into `held`.
+  std::vector<Tensor> held;
   std::map<Storage, int> copies;
   ForEachGraph(graph, [&](const Graph& each) {
-    for (const auto& [name, value] : each.constants)
-      copies[storage_of(value)] += StoredBytes(value) >= kMinBytes ? 1 : 0;
+    for (const auto& [name, value] : each.constants) {
+      if (StoredBytes(value) >= kMinBytes) ++copies[storage_of(held.emplace_back(value))];
+    }
   });
   std::map<Storage, std::string> outermost;
   for (const auto& [name, value] : graph.constants) outermost.try_emplace(storage_of(value), name);
   const std::function<void(Graph&)> hoist = [&](Graph& subgraph) {
     Renames renames;
     for (const auto& [name, value] : subgraph.constants) {
-      if (copies[storage_of(value)] < 2) continue;
+      if (StoredBytes(value) < kMinBytes || copies[storage_of(value)] < 2) continue;
       std::string& shared = outermost[storage_of(value)];
       if (shared.empty()) shared = GraphBuilder(graph, names).Constant(name, value);
       renames[name] = shared;

@@ -298,6 +298,22 @@ TEST(Export, GivesEveryOutputAProducerAndWritesSharedWeightsOnce) {
   Must(Simplify(graph));
   ExpectSameResults(ExportAndImport(graph), graph, 0);
   EXPECT_LT(Must(ExportModel(graph)).size(), 6000);
+
+  // So are equal ones in memory of their own, as quantizing each branch leaves them.
+  int64_t changed = 0;
+  const auto size_with_copies = [&](float change) {
+    Must(EditEachGraph(graph, [&](Graph& each) {
+      for (auto& [name, value] : each.constants) {
+        value = Clone(value);
+        if (value.size() == 1000) value.data<float>()[999] += change * ++changed;
+      }
+      return absl::OkStatus();
+    }));
+    ExpectSameResults(ExportAndImport(graph), graph, 0);
+    return Must(ExportModel(graph)).size();
+  };
+  EXPECT_LT(size_with_copies(0), 6000);
+  EXPECT_GT(size_with_copies(1), 8000);
 }
 
 }  // namespace
