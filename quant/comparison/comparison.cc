@@ -93,7 +93,12 @@ Comparison::Reference Comparison::Keep(std::span<const Tensor> outputs, const Ba
       axis = has_batch ? 1 : 0;
       while (axis < std::ssize(shape) && !selection.counts.contains(shape[axis])) ++axis;
     }
-    reference.outputs.push_back(ExcerptOf(WithoutPadding(outputs[i], call), axis, most_values));
+    const Tensor output = WithoutPadding(outputs[i], call);
+    // A whole output, such as a language model's logits, may be too large to copy.
+    reference.outputs.push_back(
+        axis >= output.rank() && output.size() <= most_values
+            ? Excerpt{.size = output.size(), .whole = Cast(output, DType::kFloat32)}
+            : ExcerptOf(output, axis, most_values));
   }
   return reference;
 }
@@ -107,11 +112,9 @@ void Comparison::Add(const Reference& reference, std::span<const Tensor> outputs
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Excerpt& wanted = reference.outputs[i];
     const Tensor output = WithoutPadding(outputs[i], call);
-    // A whole output, such as a language model's logits, may be too large to copy.
-    if (wanted.row_axis < 0 && output.dtype() == DType::kFloat32 && output.size() == wanted.size &&
-        std::ssize(wanted.values) == wanted.size &&
-        std::ranges::none_of(output.values<float>(), IsNotFinite)) {
-      outputs_[i].fidelity.Add(wanted.values, output.values<float>());
+    if (wanted.whole.defined() && output.dtype() == DType::kFloat32 &&
+        output.size() == wanted.size && std::ranges::none_of(output.values<float>(), IsNotFinite)) {
+      outputs_[i].fidelity.Add(wanted.kept(), output.values<float>());
       continue;
     }
     actual[i] = ExcerptOf(output, wanted.row_axis, reference.most_values);
@@ -126,19 +129,20 @@ void Comparison::Add(const Reference& reference, std::span<const Tensor> outputs
 }
 
 void Comparison::AddValues(const Excerpt& reference, Excerpt actual, Output& output) {
-  if (reference.size != actual.size || reference.values.size() != actual.values.size()) {
+  const std::span<const float> wanted = reference.kept();
+  if (reference.size != actual.size || wanted.size() != actual.values.size()) {
     ++output.resized_calls;
     output.most_resizing =
         std::max(output.most_resizing, static_cast<double>(std::abs(actual.size - reference.size)) /
                                            std::max<int64_t>(reference.size, 1));
-    return output.fidelity.AddLost(reference.size > 0 ? reference.values : actual.values, 1);
+    return output.fidelity.AddLost(reference.size > 0 ? wanted : actual.values, 1);
   }
   for (size_t i = 0; i < actual.values.size(); ++i) {
     if (std::isfinite(actual.values[i])) continue;
-    output.has_nan |= std::isfinite(reference.values[i]);
+    output.has_nan |= std::isfinite(wanted[i]);
     actual.values[i] = 0;
   }
-  output.fidelity.Add(reference.values, actual.values);
+  output.fidelity.Add(wanted, actual.values);
 }
 
 void Comparison::AddLists(std::span<const size_t> members, std::span<const Excerpt> reference,

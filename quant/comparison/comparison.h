@@ -23,11 +23,14 @@ class Comparison {
   struct Excerpt {
     int64_t size = 0;  // Of the whole.
     std::vector<float> values;
+    Tensor whole;  // Stands for `values` in a reference that keeps all of an output without rows.
     // If the axis is set, `values` is [lists, rows, columns].
     int row_axis = -1;
     int64_t lists = 0;
     int64_t rows = 0;
     int64_t columns = 0;
+
+    std::span<const float> kept() const { return whole.defined() ? whole.values<float>() : values; }
   };
   struct Reference {
     std::vector<Excerpt> outputs;
@@ -37,7 +40,7 @@ class Comparison {
   Comparison() = default;
   explicit Comparison(const Graph& reference);
 
-  // Keeps about `most_values` of each output of the reference model.
+  // Keeps about `most_values` of each output of the reference model, and may share its memory.
   Reference Keep(std::span<const Tensor> outputs, const Batch& call,
                  int64_t most_values = INT32_MAX) const;
   void Add(const Reference& reference, std::span<const Tensor> outputs, const Batch& call);
