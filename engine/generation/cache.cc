@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <vector>
 
 namespace octet::internal {
 
@@ -23,6 +24,8 @@ absl::Status Cache::CheckRoom(const Tensor& grown) const {
 }
 
 void Cache::SetLength(int64_t length) {
+  if (length == this->length()) return;
+  if (HasData(tensor_)) layout_.reset();
   Shape shape = tensor_.shape();
   shape[axis_] = length;
   if (layout_) {
@@ -39,7 +42,7 @@ void Cache::SetLength(int64_t length) {
 }
 
 Tensor Cache::Dense() const {
-  if (!layout_) return tensor_;
+  if (!layout_ || layout_->halves) return tensor_;
   Tensor dense = Tensor::Uninitialized(DType::kFloat32, tensor_.shape());
   for (int64_t head = 0; head < layout_->heads; ++head) {
     layout_->Read(pages_, head, 0, length(),
@@ -67,11 +70,17 @@ absl::StatusOr<float*> Cache::Packed(const CacheLayout& layout, bool grows) {
     pages_ = static_cast<float*>(pages);
     bytes_ = bytes;
   }
+  std::vector<float> spare(layout.halves ? layout.chunk_values() : 0);
   for (int64_t head = 0; head < layout.heads; ++head) {
-    layout.Write({tensor_.data<float>() + head * length() * layout.depth, layout.depth}, head, 0,
-                 length(), pages_);
+    const Block<const float> rows{tensor_.data<float>() + head * length() * layout.depth,
+                                  layout.depth};
+    if (!layout.halves) layout.Write(rows, head, 0, length(), pages_);
+    for (int64_t first = 0; layout.halves && first < length(); first += kChunkKeys) {
+      layout.WriteHalves({rows[first], layout.depth}, std::min(kChunkKeys, length() - first),
+                         spare.data(), pages_ + layout.ChunkOffset(first / kChunkKeys, head));
+    }
   }
-  tensor_ = Placeholder(DType::kFloat32, tensor_.shape());
+  if (!layout.halves) tensor_ = Placeholder(DType::kFloat32, tensor_.shape());
   layout_ = layout;
   return pages_;
 }

@@ -24,7 +24,7 @@ class Cache {
   // The cache never writes to the tensor.
   void Assign(Tensor contents);
 
-  // Without data if it is packed.
+  // Without data if it is packed, unless that has rounded it.
   const Tensor& type() const { return tensor_; }
   int axis() const { return axis_; }
   size_t feeder() const { return feeder_; }

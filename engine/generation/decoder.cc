@@ -133,7 +133,7 @@ struct Decoder::Impl {
 
   // Finds the memory of one cache, whose type with the new positions is `whole`.
   absl::StatusOr<CacheOperand> Bind(Call& call, const CacheRoute& route, const Tensor& whole,
-                                    bool keys) const {
+                                    bool keys, bool halves) const {
     const bool grows = !route.fresh.empty();
     Tensor* const present =
         route.present.empty() ? nullptr : &call.outputs[output_of.at(route.present)];
@@ -141,8 +141,9 @@ struct Decoder::Impl {
       if (grows) OCTET_RETURN_IF_ERROR(cache->CheckRoom(whole));
       if (present != nullptr) *present = Placeholder(whole.dtype(), whole.shape());
       const Shape& shape = whole.shape();
-      OCTET_ASSIGN_OR_RETURN(float* const packed,
-                             cache->Packed({&loops, keys, shape[0] * shape[1], shape[3]}, grows));
+      OCTET_ASSIGN_OR_RETURN(
+          float* const packed,
+          cache->Packed({&loops, keys, shape[0] * shape[1], shape[3], halves}, grows));
       return CacheOperand{packed};
     }
     const Tensor& past = call.inputs[route.input];
@@ -169,9 +170,11 @@ struct Decoder::Impl {
     for (const AttentionSite& site : split->sites) {
       const AttentionSetup& setup = *results.setups[rim.SetupOf(table.size())];
       AttentionCall& entry = table.emplace_back(setup.call);
+      entry.halves = site.halves;
       entry.workspace = reinterpret_cast<float*>(memory);
-      OCTET_ASSIGN_OR_RETURN(entry.keys, Bind(call, site.keys, setup.keys, true));
-      OCTET_ASSIGN_OR_RETURN(entry.values, Bind(call, site.values, setup.values, false));
+      OCTET_ASSIGN_OR_RETURN(entry.keys, Bind(call, site.keys, setup.keys, true, entry.halves));
+      OCTET_ASSIGN_OR_RETURN(entry.values,
+                             Bind(call, site.values, setup.values, false, entry.halves));
     }
     return table;
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "engine/lowering/transformer.h"
 #include "graph/ops/attention.h"
 
 namespace octet::internal {
@@ -49,6 +50,7 @@ class SiteFinder {
         for (const Hop& hop : each->hops) site.nodes.push_back(hop.node);
         site.nodes.push_back(each->reader.node);
       }
+      site.halves = site.keys.fresh.empty() && IsOnlyRoundedByRows(index_, last->output());
       sites.push_back(std::move(site));
     }
     return sites;

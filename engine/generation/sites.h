@@ -41,6 +41,7 @@ struct AttentionSite {
   CacheRoute values;
   std::vector<Hop> scores;  // From the first product to the Softmax.
   bool zero_masked_rows = false;
+  bool halves = false;             // As in AttentionCall.
   std::vector<const Node*> nodes;  // All that the kernel replaces.
 
   const Node& last() const { return *values.reader.node; }

@@ -231,13 +231,6 @@ void LowerAttention(Lowering& lowering, const Attention& match) {
   }
 }
 
-bool IsOnlyRoundedByRows(const StageIndex& index, const std::string& value) {
-  const Node* reader = index.SoleConsumer(value);
-  while (reader != nullptr && (reader->Is("Transpose") || reader->Is("Reshape")))
-    reader = index.SoleConsumer(reader->output());
-  return reader != nullptr && reader->Is("DynamicLinear") && reader->op.Int("per_row", 1) != 0;
-}
-
 }  // namespace
 
 void AddAttentionStep(Lowering& lowering, const AttentionSpec& spec, const Operands& inputs,

@@ -9,8 +9,17 @@
 
 namespace octet::internal {
 
-// attention.cc: adds the step that writes `result`. It works in 16 bits if it can, and if the only
-// reader of that value, after any moves of its heads, rounds each row to 8 bits.
+// Whether the only reader of an attention's result, after any moves of its heads, rounds each row
+// to 8 bits. That hides the error of 16 bits in the attention.
+template <typename Index>
+bool IsOnlyRoundedByRows(const Index& index, const std::string& value) {
+  const Node* reader = index.SoleConsumer(value);
+  while (reader != nullptr && (reader->Is("Transpose") || reader->Is("Reshape")))
+    reader = index.SoleConsumer(reader->output());
+  return reader != nullptr && reader->Is("DynamicLinear") && reader->op.Int("per_row", 1) != 0;
+}
+
+// attention.cc: adds the step that writes `result`, in 16 bits where that is hidden.
 void AddAttentionStep(Lowering& lowering, const AttentionSpec& spec, const Operands& inputs,
                       const View& output, const std::string& result);
 

@@ -7,6 +7,7 @@
 #include "kernels/float/epilogue.h"
 #include "kernels/float/target.h"
 #include "kernels/glue/scratch_layout.h"
+#include "kernels/micro/streams.h"
 #include "kernels/parallel.h"
 #include "kernels/phases.h"
 
@@ -277,14 +278,35 @@ class PhaseKernel {
     FloatPanelProduct product{table, pixels, windows_.segments(), windows_.depth()};
     const int64_t base = group * panels_per_group_;
     const int64_t end = std::min(share.end_panel, base + panels_per_group_);
-    for (int64_t panel = std::max(share.first_panel, base); panel < end;) {
+    const auto block_at = [&](int64_t panel, int64_t width) {
+      return PixelBlock{phase_.OutputPixel(first_pixel),
+                        phase_.placements[2].step,
+                        group * layout_.outputs + (panel - base) * loops_.panel(),
+                        {pixels, width}};
+    };
+    int64_t panel = std::max(share.first_panel, base);
+    const int64_t whole_end = std::min(end, base + layout_.outputs / loops_.panel());
+    if (pixels_ <= kMostStreamedRows &&
+        (whole_end - panel) * steps_ * loops_.panel() * int64_t{sizeof(float)} >=
+            kLeastStreamedBytes) {
+      const int64_t floats = epilogue_.BufferFloats({pixels, loops_.panel()});
+      ForEachInStreams(panel, whole_end, [&](std::span<const int64_t> turn) {
+        FloatStream streams[kStreams];
+        for (size_t s = 0; s < turn.size(); ++s) {
+          streams[s] = {Panel(turn[s]), epilogue_.Begin(args, block_at(turn[s], loops_.panel()),
+                                                        buffer + s * floats)};
+        }
+        loops_.multiply_streams(product, {streams, turn.size()});
+        for (size_t s = 0; s < turn.size(); ++s)
+          epilogue_.Finish(args, block_at(turn[s], loops_.panel()), buffer + s * floats);
+      });
+      panel = whole_end;
+    }
+    while (panel < end) {
       const int64_t output = (panel - base) * loops_.panel();
       const int64_t width = std::min(std::min(end - panel, kPanelsPerPass) * loops_.panel(),
                                      layout_.outputs - output);
-      const PixelBlock block{phase_.OutputPixel(first_pixel),
-                             phase_.placements[2].step,
-                             group * layout_.outputs + output,
-                             {pixels, width}};
+      const PixelBlock block = block_at(panel, width);
       const FloatSink sink = epilogue_.Begin(args, block, buffer);
       for (product.column = 0; product.column < width; product.column += product.width) {
         const int64_t left = width - product.column;

@@ -1,6 +1,7 @@
 #include "kernels/int8/gemm_conv.h"
 
 #include <algorithm>
+#include <new>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "kernels/int8/gemm_weights.h"
 #include "kernels/int8/patches.h"
 #include "kernels/int8/weight_panel.h"
+#include "kernels/micro/streams.h"
 #include "kernels/parallel.h"
 #include "kernels/phases.h"
 #include "kernels/resizable.h"
@@ -153,24 +155,40 @@ class PhaseProduct {
          ++group) {
       PrepareRows(operands.input + group * layout_.inputs, first,
                   reinterpret_cast<uint8_t*>(scratch), product);
-      const int64_t base = group * panels_per_group_;
-      const int64_t end = std::min(panels.end, base + panels_per_group_);
-      for (int64_t panel = std::max(panels.begin, base); panel < end; ++panel) {
-        const int64_t channel = (panel - base) * loops_.panel;
+      const int64_t begin = std::max(panels.begin, group * panels_per_group_);
+      const int64_t end = std::min(panels.end, (group + 1) * panels_per_group_);
+      // In place, since copying what was just written stalls.
+      const auto describe = [&](int64_t panel, PanelStream& stream) {
+        const int64_t channel = (panel - group * panels_per_group_) * loops_.panel;
         block.panel = panel;
         block.channel = group * layout_.outputs + channel;
-        block.channels = product.channels =
-            std::min<int64_t>(loops_.panel, layout_.outputs - channel);
-        product.weights = weights_->Panel(panel);
-        product.upcoming = weights_->Panel(panel + 1 < panels.end ? panel + 1 : panels.begin);
-        product.initial = &(*initial_)[panel * loops_.panel];
-        PanelOutput to = epilogue.At(operands.args, block);
+        block.channels = std::min<int64_t>(loops_.panel, layout_.outputs - channel);
+        stream.weights = weights_->Panel(panel);
+        stream.initial = &(*initial_)[panel * loops_.panel];
+        new (&stream.to) PanelOutput(epilogue.At(operands.args, block));
         if (const QuantizedRows& dynamic = operands.dynamic; dynamic.levels != nullptr) {
-          to.pixel_scales = dynamic.scales + block.pixel;
-          to.pixel_zero_points = dynamic.zero_points + block.pixel;
-          to.weight_sums = &weights_->sums[panel * loops_.panel];
+          stream.to.pixel_scales = dynamic.scales + block.pixel;
+          stream.to.pixel_zero_points = dynamic.zero_points + block.pixel;
+          stream.to.weight_sums = &weights_->sums[panel * loops_.panel];
         }
-        loops_.multiply(product, to);
+      };
+      if (rows_ <= kMostStreamedRows &&
+          (end - begin) * weights_->panel_bytes >= kLeastStreamedBytes) {
+        ForEachInStreams(begin, end, [&](std::span<const int64_t> turn) {
+          PanelStream streams[kStreams];
+          for (size_t s = 0; s < turn.size(); ++s) describe(turn[s], streams[s]);
+          loops_.multiply_streams(product, {streams, turn.size()});
+        });
+        continue;
+      }
+      for (int64_t panel = begin; panel < end; ++panel) {
+        PanelStream stream;
+        describe(panel, stream);
+        product.channels = stream.to.channels;
+        product.weights = stream.weights;
+        product.upcoming = weights_->Panel(panel + 1 < panels.end ? panel + 1 : panels.begin);
+        product.initial = stream.initial;
+        loops_.multiply(product, stream.to);
       }
     }
   }

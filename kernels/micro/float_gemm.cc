@@ -72,6 +72,37 @@ void Multiply(const FloatPanelProduct& product, const FloatSink& sink) {
   MultiplyEvenly<1>(product, sink, std::make_integer_sequence<int, 8>());
 }
 
+template <int kRows>
+[[gnu::flatten]] void MultiplyInTurns(const FloatPanelProduct& product,
+                                      std::span<const FloatStream> streams) {
+  FloatTile<kRows, 2> tiles[kStreams];
+  for (size_t s = 0; s < streams.size(); ++s) tiles[s].Start(streams[s].sink, 0);
+  for (int64_t segment = 0; segment < product.segments; ++segment) {
+    const float* runs[kRows];
+    OCTET_UNROLL
+    for (int row = 0; row < kRows; ++row) runs[row] = product.pointers[segment][row];
+    const auto take_turns = [&]<int kSteps>(int64_t k) OCTET_INLINE_LAMBDA {
+      for (size_t s = 0; s < streams.size(); ++s) {
+        const float* const weights = streams[s].weights + (segment * product.depth + k) * kPanel;
+        PrefetchStream<kSteps * kRowBytes>(weights);
+        FloatTile<kRows, 2> tile;
+        tile.ForEach([&](int row, int v, Floats& sum) { sum = tiles[s].sums[row][v]; });
+        OCTET_UNROLL
+        for (int i = 0; i < kSteps; ++i) tile.Step(runs, k + i, weights + i * kPanel);
+        tile.ForEach([&](int row, int v, Floats& sum) { tiles[s].sums[row][v] = sum; });
+      }
+    };
+    int64_t k = 0;
+    for (; k + 2 <= product.depth; k += 2) take_turns.template operator()<2>(k);
+    if (k < product.depth) take_turns.template operator()<1>(k);
+  }
+  for (size_t s = 0; s < streams.size(); ++s) tiles[s].Store(streams[s].sink, 0, 0);
+}
+
+void MultiplyStreams(const FloatPanelProduct& product, std::span<const FloatStream> streams) {
+  WithStreamedRows(product.pixels, [&]<int kRows>() { MultiplyInTurns<kRows>(product, streams); });
+}
+
 // Several pixels at once, so that their sums overlap. The last stands in for missing ones.
 [[gnu::flatten]] void MultiplyNarrow(const FloatPanelProduct& product, const FloatSink& sink) {
   constexpr int kRows = 8;
@@ -128,6 +159,7 @@ void AddFloatGemm(FloatLoops& loops) {
   loops.tile_rows = kFloatTileRows;
   loops.point_at_pixels = PointAtPixels;
   loops.multiply = Multiply;
+  loops.multiply_streams = MultiplyStreams;
   loops.multiply_narrow = MultiplyNarrow;
 }
 

@@ -3,6 +3,7 @@
 #define OCTET_KERNELS_MICRO_FLOAT_LOOPS_H_
 
 #include <cstdint>
+#include <span>
 
 #include "graph/ops/activation.h"
 #include "kernels/glue/row_ops.h"
@@ -29,6 +30,12 @@ struct FloatPanelProduct {
   int64_t column;         // The panel's first channel in the sink.
   // Its channels. They may include half of the next panel, which would be slow on its own.
   int64_t width;
+};
+
+// A whole panel among those that are read in turn.
+struct FloatStream {
+  const float* weights;
+  FloatSink sink;  // At the panel's first channel.
 };
 
 // One output row of a depthwise layer. Each of its `lines` has `taps` weights, and pixel x
@@ -72,6 +79,8 @@ struct FloatLoops {
   void (*point_at_pixels)(const PixelLine& line, int64_t first, int64_t step, int64_t count,
                           const float* zeros, const float** table);
   void (*multiply)(const FloatPanelProduct& product, const FloatSink& sink);
+  // The same for at most kMostStreamedRows pixels, with the streams' panels for the product's.
+  void (*multiply_streams)(const FloatPanelProduct& product, std::span<const FloatStream> streams);
   // The same for a few channels, with weights as [channel][segments * depth]. Its sums run along
   // the depth, so they round differently at each vector width.
   void (*multiply_narrow)(const FloatPanelProduct& product, const FloatSink& sink);

@@ -29,6 +29,10 @@ struct FloatTile {
     OCTET_UNROLL
     for (int vector = 0; vector < kVectors; ++vector)
       right[vector] = LoadFloats(b + (kVectors == 3 && vector == 2 ? third : vector * kLanes));
+    Step(a, k, right);
+  }
+
+  OCTET_INLINE void Step(const float* const* a, int64_t k, const Floats (&right)[kVectors]) {
     OCTET_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const Floats left = Splat(a[row][k]);

@@ -12,6 +12,15 @@ OCTET_SIMD_BEGIN
 // Int8Loops::finish.
 void Finish(const int32_t* sums, int64_t rows, const PanelOutput& to);
 
+// Starts to fetch what Finish is sure to touch, which a model's weights have long pushed out.
+OCTET_INLINE void ExpectFinish(const PanelOutput& to) {
+  constexpr int kListBytes = sizeof(float) * kPanel;
+  PrefetchStream<kListBytes, 0>(to.constants + EpilogueSteps::kScale * kWidestPanel);
+  PrefetchStream<kListBytes, 0>(to.constants + EpilogueSteps::kShift * kWidestPanel);
+  if (to.weight_sums != nullptr) PrefetchStream<kListBytes + 1, 0>(to.weight_sums);
+  __builtin_prefetch(to.output);
+}
+
 template <int kCount>
 OCTET_INLINE void ActivateQuickly(const QuickActivation& quick, Floats (&y)[kCount]) {
   // Floats that are not negative compare as integers, which leaves the multipliers free.

@@ -194,6 +194,17 @@ OCTET_INLINE void MultiplyRows(const PanelProduct& product, const PanelOutput& t
   Finish(sums, rest, Advanced(to, tiles * kTileRows * to.pixel_step));
 }
 
+template <typename Body>
+OCTET_INLINE void WithSummation(Summation summation, const Body& body) {
+  if (summation == Summation::kWide) return body.template operator()<Summation::kWide>();
+#if OCTET_HAS_DOT
+  body.template operator()<Summation::kDot>();
+#else
+  if (summation == Summation::kPairs) return body.template operator()<Summation::kPairs>();
+  body.template operator()<Summation::kQuads>();
+#endif
+}
+
 template <Summation kSummation>
 void MultiplyPanel(const PanelProduct& product, const PanelOutput& to) {
   WithSink(to, [&]<int kVectors, typename Sink>() {
@@ -202,13 +213,43 @@ void MultiplyPanel(const PanelProduct& product, const PanelOutput& to) {
 }
 
 void Multiply(const PanelProduct& product, const PanelOutput& to) {
-  if (product.summation == Summation::kWide) return MultiplyPanel<Summation::kWide>(product, to);
-#if OCTET_HAS_DOT
-  MultiplyPanel<Summation::kDot>(product, to);
-#else
-  if (product.summation == Summation::kPairs) return MultiplyPanel<Summation::kPairs>(product, to);
-  MultiplyPanel<Summation::kQuads>(product, to);
-#endif
+  WithSummation(product.summation,
+                [&]<Summation kSummation>() { MultiplyPanel<kSummation>(product, to); });
+}
+
+template <Summation kSummation, int kRows>
+[[gnu::noinline]] void MultiplyInTurns(const PanelProduct& product,
+                                       std::span<const PanelStream> streams) {
+  Ints sums[kStreams][2 * kRows];
+  for (size_t s = 0; s < streams.size(); ++s) {
+    OCTET_STAGE(sums[s], i, Ints{});
+    PrefetchStream<sizeof(int32_t) * kPanel + 1, 0>(streams[s].initial);
+    ExpectFinish(streams[s].to);
+  }
+  const Ints ones = SplatInt(0x10001);
+  TileRows rows(product.rows, product.row_stride, kRows);
+  for (int64_t step = 0; step < product.steps; ++step, rows.Advance()) {
+    for (size_t s = 0; s < streams.size(); ++s) {
+      const uint8_t* const weights = streams[s].weights + step * kStepBytes;
+      PrefetchStream<kStepBytes>(weights);
+      Ints tile[2 * kRows];
+      OCTET_STAGE(tile, i, sums[s][i]);
+      AddStep<kSummation, 2>(rows, reinterpret_cast<const Ints*>(weights), ones, tile);
+      OCTET_STAGE(sums[s], i, tile[i]);
+    }
+  }
+  for (size_t s = 0; s < streams.size(); ++s) {
+    for (int i = 0; i < 2 * kRows; ++i)
+      Accumulate(sums[s][i], LoadInts(streams[s].initial + i % 2 * kLanes));
+    Finish(reinterpret_cast<const int32_t*>(sums[s]), kRows, streams[s].to);
+  }
+}
+
+void MultiplyStreams(const PanelProduct& product, std::span<const PanelStream> streams) {
+  WithSummation(product.summation, [&]<Summation kSummation>() {
+    WithStreamedRows(product.row_count,
+                     [&]<int kRows>() { MultiplyInTurns<kSummation, kRows>(product, streams); });
+  });
 }
 
 template <int kVectors>
@@ -243,6 +284,7 @@ void AddInt8Gemm(Int8Loops& loops) {
   loops.tile_rows = kTileRows;
   loops.has_dot = kHasDot;
   loops.multiply = Multiply;
+  loops.multiply_streams = MultiplyStreams;
   loops.multiply_points = MultiplyPoints;
 }
 

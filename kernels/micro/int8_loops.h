@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "graph/base/tensor.h"
 #include "graph/ops/activation.h"
@@ -107,6 +108,13 @@ struct PanelProduct {
   const uint8_t* upcoming;
 };
 
+// A panel among those that are read in turn.
+struct PanelStream {
+  const uint8_t* weights;
+  const int32_t* initial;
+  PanelOutput to;
+};
+
 // Gathering writes this far past the end of a row.
 inline constexpr int64_t kRowSlack = 32;
 
@@ -199,6 +207,8 @@ struct Int8Loops {
   int64_t step_bytes() const { return kStepRowBytes * panel; }
 
   void (*multiply)(const PanelProduct& product, const PanelOutput& to);
+  // The same for at most kMostStreamedRows rows, with the streams' panels for the product's.
+  void (*multiply_streams)(const PanelProduct& product, std::span<const PanelStream> streams);
   // One kWide product for each of Winograd's points, whose weights follow each other. Writes
   // [point][row][panel].
   void (*multiply_points)(const PanelProduct& first, int64_t row_point_bytes, int32_t* sums,

@@ -3,6 +3,9 @@
 #ifndef OCTET_KERNELS_MICRO_MICRO_H_
 #define OCTET_KERNELS_MICRO_MICRO_H_
 
+#include <algorithm>
+
+#include "kernels/micro/streams.h"
 #include "kernels/micro/target.h"
 #include "kernels/simd/simd.h"
 
@@ -10,6 +13,26 @@ OCTET_SIMD_BEGIN
 
 inline constexpr int kPanel = 2 * kLanes;
 static_assert(kPanel <= kWidestPanel);
+
+// Fetches kBytes into the first-level cache. A stream asks only a little ahead, since more holds up
+// the CPU's own prefetcher.
+template <int kBytes, int kAhead = std::max(kBytes, 256)>
+OCTET_INLINE void PrefetchStream(const void* position) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(position) + kAhead;
+  OCTET_UNROLL
+  for (int line = 0; line < kBytes; line += 64)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights.
+    __builtin_prefetch(reinterpret_cast<const char*>(address + line));
+}
+
+// Calls body<rows>(), for 1 to kMostStreamedRows.
+template <int kRows = kMostStreamedRows, typename Body>
+OCTET_INLINE void WithStreamedRows(int64_t rows, const Body& body) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return WithStreamedRows<kRows - 1>(rows, body);
+  }
+  body.template operator()<kRows>();
+}
 
 void AddInt8Gemm(Int8Loops& loops);
 void AddInt8Depthwise(Int8Loops& loops);

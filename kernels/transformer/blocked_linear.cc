@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/container/fixed_array.h"
+#include "kernels/micro/streams.h"
 #include "kernels/parallel.h"
 #include "kernels/transformer/targets.h"
 
@@ -18,7 +20,7 @@ class BlockedLinear : public Kernel {
         rows_(spec.rows),
         threads_(context.threads) {
     for (const std::shared_ptr<const BlockedPanels>& weights : spec.layers) {
-      layers_.push_back({weights, weights->rows, panels_});
+      layers_.push_back({*weights, panels_});
       panels_ += weights->bytes.shape()[0];
     }
     row_bytes_ = layout().blocks() * products_.block_bytes(layout().bits);
@@ -27,6 +29,11 @@ class BlockedLinear : public Kernel {
     rows_per_pass_ = RoundUp(CeilDiv(rows_, passes), products_.tile_rows);
     prepared_bytes_ = RoundUp(rows_per_pass_ * row_bytes_, 64);
     unpacked_bytes_ = loops_.panel * UnpackedColumnBytes(layout());
+    const auto has_same_headers = [&](const Layer& layer) {
+      return layer.weights.layout.header_bytes() == layout().header_bytes();
+    };
+    streams_ = rows_ <= kMostStreamedRows && products_.multiply_streams != nullptr &&
+               std::ranges::all_of(layers_, has_same_headers);
   }
 
   std::string name() const override {
@@ -42,11 +49,7 @@ class BlockedLinear : public Kernel {
       Prepare(args, first, rows);
       const double cost = static_cast<double>(loops_.panel * layout().depth * (rows + 3)) / 120;
       ParallelFor(panels_, cost, [&](int64_t begin, int64_t end, int thread) {
-        size_t layer = 0;
-        for (int64_t panel = begin; panel < end; ++panel) {
-          while (layer + 1 < layers_.size() && panel >= layers_[layer + 1].first_panel) ++layer;
-          Multiply(args, thread, layer, panel - layers_[layer].first_panel, first, rows);
-        }
+        Multiply(args, thread, first, rows, begin, end);
       });
     }
     return absl::OkStatus();
@@ -54,13 +57,12 @@ class BlockedLinear : public Kernel {
 
  private:
   struct Layer {
-    std::shared_ptr<const BlockedPanels> weights;
-    int64_t width;
+    BlockedPanels weights;
     int64_t first_panel;
   };
 
   // What all layers have in common.
-  const BlockedLayout& layout() const { return layers_[0].weights->layout; }
+  const BlockedLayout& layout() const { return layers_[0].weights.layout; }
 
   void Prepare(const KernelArgs& args, int64_t first, int64_t rows) const {
     const int64_t depth = layout().depth;
@@ -76,25 +78,41 @@ class BlockedLinear : public Kernel {
                 });
   }
 
-  void Multiply(const KernelArgs& args, int thread, size_t index, int64_t panel, int64_t first_row,
-                int64_t rows) const {
-    const Layer& layer = layers_[index];
-    const Tensor& panels = layer.weights->bytes;
-    const int64_t column = panel * loops_.panel;
-    const int64_t offset = first_row * layer.width + column;
-    const auto* const bias = static_cast<const float*>(args.inputs[1 + 2 * index]);
-    const auto* const residual = static_cast<const float*>(args.inputs[2 + 2 * index]);
+  // The panels count through all layers.
+  void Multiply(const KernelArgs& args, int thread, int64_t first_row, int64_t rows, int64_t begin,
+                int64_t end) const {
     auto* const scratch = reinterpret_cast<uint8_t*>(args.scratch);
-    products_.multiply(
-        {.layout = &layer.weights->layout,
-         .inputs = scratch,
-         .rows = rows,
-         .weights = panels.data<uint8_t>() + panel * panels.shape()[1],
-         .scratch = scratch + prepared_bytes_ + thread * unpacked_bytes_,
-         .width = std::min(loops_.panel, layer.width - column),
-         .bias = bias != nullptr ? bias + column : nullptr,
-         .residual = {residual != nullptr ? residual + offset : nullptr, layer.width},
-         .to = {static_cast<float*>(args.outputs[index]) + offset, layer.width}});
+    absl::FixedArray<BlockedProduct, 4> products(layers_.size());
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const BlockedPanels& weights = layers_[i].weights;
+      const int64_t width = weights.rows;
+      const auto* const residual = static_cast<const float*>(args.inputs[2 + 2 * i]);
+      products[i] = {
+          .layout = weights.layout,
+          .inputs = scratch,
+          .rows = rows,
+          .weights = weights.bytes.data<uint8_t>(),
+          .panel_bytes = loops_.panel * weights.layout.column_bytes(),
+          .scratch = scratch + prepared_bytes_ + thread * unpacked_bytes_,
+          .width = width,
+          .bias = static_cast<const float*>(args.inputs[1 + 2 * i]),
+          .residual = {residual != nullptr ? residual + first_row * width : nullptr, width},
+          .to = {static_cast<float*>(args.outputs[i]) + first_row * width, width}};
+    }
+    const auto panel_at = [&](int64_t panel) {
+      size_t layer = layers_.size() - 1;
+      while (panel < layers_[layer].first_panel) --layer;
+      return BlockedPanel{&products[layer], panel - layers_[layer].first_panel};
+    };
+    if (!streams_) {
+      for (int64_t panel = begin; panel < end; ++panel) products_.multiply(panel_at(panel));
+      return;
+    }
+    ForEachInStreams(begin, end, [&](std::span<const int64_t> turn) {
+      BlockedPanel streams[kStreams];
+      std::ranges::transform(turn, streams, panel_at);
+      products_.multiply_streams({streams, turn.size()});
+    });
   }
 
   const TransformerLoops& loops_;
@@ -107,6 +125,7 @@ class BlockedLinear : public Kernel {
   int64_t rows_per_pass_;
   int64_t prepared_bytes_;
   int64_t unpacked_bytes_;
+  bool streams_;
 };
 
 }  // namespace

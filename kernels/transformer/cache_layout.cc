@@ -40,6 +40,13 @@ void ForEachPiece(const CacheLayout& layout, int64_t head, int64_t first, int64_
 
 }  // namespace
 
+void CacheLayout::WriteHalves(const Block<const float>& rows, int64_t count, float* spare,
+                              float* chunk) const {
+  if (count * depth < chunk_values()) std::fill_n(spare, chunk_values(), 0.0F);
+  CacheLayout{loops, keys, 1, depth}.Write(rows, 0, 0, count, spare);
+  loops->to_halves(spare, chunk_values(), chunk);
+}
+
 void CacheLayout::Write(const Block<const float>& rows, int64_t head, int64_t first, int64_t count,
                         float* cache) const {
   ForEachPiece(*this, head, first, count, [&](const Piece& piece) {

@@ -14,17 +14,24 @@ struct CacheLayout {
   bool keys = false;
   int64_t heads = 0;  // Of all the batch.
   int64_t depth = 0;
+  bool halves = false;  // Only for a cache that does not grow.
 
   bool operator==(const CacheLayout&) const = default;
 
   int64_t stored_depth() const { return keys ? depth : RoundUp(depth, loops->panel); }
   // These count floats.
-  int64_t chunk_size() const { return kChunkKeys * stored_depth(); }
+  int64_t chunk_values() const { return kChunkKeys * stored_depth(); }
+  int64_t chunk_size() const {
+    return halves ? kHalvesHeader + chunk_values() / 2 : chunk_values();
+  }
   int64_t ChunkOffset(int64_t chunk, int64_t head) const {
     return (chunk * heads + head) * chunk_size();
   }
 
-  // Both move `count` rows of one head, from position `first` on.
+  // Writes up to kChunkKeys rows as one chunk in float16. `spare` has room for chunk_values().
+  void WriteHalves(const Block<const float>& rows, int64_t count, float* spare, float* chunk) const;
+
+  // Both move `count` rows of one head in float32, from position `first` on.
   void Write(const Block<const float>& rows, int64_t head, int64_t first, int64_t count,
              float* cache) const;
   void Read(const float* cache, int64_t head, int64_t first, int64_t count,

@@ -53,7 +53,8 @@ class CachedAttention : public Kernel {
         totals_(scratch_.Add<float>(kBlockRows * softmax_size_)),
         parts_(scratch_.Add<float>(kBlockRows * softmax_size_)),
         keys_(scratch_.Add<float>(kChunkKeys * depth_)),
-        values_(scratch_.Add<float>(kChunkKeys * padded_depth_)) {}
+        values_(scratch_.Add<float>(kChunkKeys * padded_depth_)),
+        unrounded_(scratch_.Add<float>(kChunkKeys * std::max(depth_, padded_depth_))) {}
 
   std::string name() const override { return absl::StrCat(loops_.rows->name, ":cached_attention"); }
   size_t scratch_bytes() const override { return scratch_.bytes(); }
@@ -64,8 +65,8 @@ class CachedAttention : public Kernel {
     const int64_t group = heads_ / call.cache_heads;
     const Job job{args,
                   call,
-                  {&loops_, true, planes, depth_},
-                  {&loops_, false, planes, value_depth_},
+                  {&loops_, true, planes, depth_, call.halves},
+                  {&loops_, false, planes, value_depth_, call.halves},
                   planes,
                   group,
                   CeilDiv(group * queries_, kBlockRows),
@@ -96,6 +97,12 @@ class CachedAttention : public Kernel {
     int64_t plane;
     int64_t first;
     int64_t count;
+  };
+
+  // One chunk of one plane.
+  struct Task {
+    int64_t plane;
+    int64_t chunk;
   };
 
   struct Place {
@@ -192,14 +199,21 @@ class CachedAttention : public Kernel {
   }
 
   // A chunk where it lies, or packed into `spare`.
-  static const float* Chunk(const Job& job, const CacheOperand& cache, CacheLayout layout,
-                            int64_t plane, int64_t chunk, int64_t count, float* spare) {
+  const float* Chunk(const Job& job, const Rows& rows, const CacheOperand& cache,
+                     const CacheLayout& layout, int64_t chunk, int64_t count, float* spare) const {
+    const int64_t plane = rows.plane;
     if (cache.packed != nullptr) return cache.packed + layout.ChunkOffset(chunk, plane);
+    const int64_t first = chunk * kChunkKeys;
+    const int64_t depth = layout.depth;
+    if (layout.halves) {
+      layout.WriteHalves({cache.past + (plane * job.length + first) * depth, depth},
+                         std::min(kChunkKeys, job.length - first), Get(job, rows, unrounded_),
+                         spare);
+      return spare;
+    }
     // Leftovers in the padding could be denormal, and slow the products down.
     if ((layout.keys ? count : layout.depth) % layout.loops->panel != 0)
       std::fill_n(spare, layout.chunk_size(), 0.0F);
-    const int64_t first = chunk * kChunkKeys;
-    const int64_t depth = layout.depth;
     const int64_t old = std::clamp<int64_t>(job.call.past - first, 0, count);
     if (old > 0)
       layout.Write({cache.past + (plane * job.call.past + first) * depth, depth}, 0, 0, old, spare);
@@ -215,8 +229,18 @@ class CachedAttention : public Kernel {
       softmaxes[row * softmax_size_ + padded_depth_] = std::numeric_limits<float>::lowest();
   }
 
-  // Writes the rows' softmaxes over one chunk. `next` is the offset of the keys that follow.
-  void AttendChunk(const Job& job, const Rows& rows, int64_t chunk, int64_t next,
+  // Where a chunk lies; null if it has no past.
+  static const float* StartOf(const Job& job, const CacheOperand& cache, const CacheLayout& layout,
+                              Task task) {
+    const int64_t first = task.chunk * kChunkKeys;
+    if (first >= job.call.past) return nullptr;
+    return cache.packed != nullptr
+               ? cache.packed + layout.ChunkOffset(task.chunk, task.plane)
+               : cache.past + (task.plane * job.call.past + first) * layout.depth;
+  }
+
+  // Writes the rows' softmaxes over one chunk, and fetches the `next` one.
+  void AttendChunk(const Job& job, const Rows& rows, int64_t chunk, Task next,
                    float* softmaxes) const {
     const VisibleKeys* const visible = Get<VisibleKeys>(job, rows, visible_);
     const int64_t first_key = chunk * kChunkKeys;
@@ -224,12 +248,11 @@ class CachedAttention : public Kernel {
     if (needed == 0) return Clear(softmaxes, rows.count);
     const AttentionCall& call = job.call;
     const float* const keys =
-        Chunk(job, call.keys, job.keys, rows.plane, chunk, needed, Get(job, rows, keys_));
+        Chunk(job, rows, call.keys, job.keys, chunk, needed, Get(job, rows, keys_));
     const float* const values =
-        Chunk(job, call.values, job.values, rows.plane, chunk, needed, Get(job, rows, values_));
-    const float* upcoming = call.keys.packed != nullptr ? call.keys.packed + next : nullptr;
-    if (upcoming == nullptr && first_key + 2 * kChunkKeys <= call.past)
-      upcoming = call.keys.past + (rows.plane * call.past + first_key + kChunkKeys) * depth_;
+        Chunk(job, rows, call.values, job.values, chunk, needed, Get(job, rows, values_));
+    const float* upcoming_keys = StartOf(job, call.keys, job.keys, next);
+    const float* const upcoming_values = StartOf(job, call.values, job.values, next);
     for (int64_t row = 0; row < rows.count; row += loops_.attention_rows) {
       const int64_t count = std::min<int64_t>(loops_.attention_rows, rows.count - row);
       const int64_t key_count = NeededKeys(visible + row, count, first_key);
@@ -239,8 +262,8 @@ class CachedAttention : public Kernel {
         continue;
       }
       loops_.attend({Get(job, rows, scaled_) + row * depth_, visible + row, count, depth_,
-                     padded_depth_, first_key, key_count, keys, values,
-                     std::exchange(upcoming, nullptr), to});
+                     padded_depth_, first_key, key_count, call.halves, keys, values,
+                     std::exchange(upcoming_keys, nullptr), upcoming_values, to});
     }
   }
 
@@ -261,23 +284,42 @@ class CachedAttention : public Kernel {
            (0.15 + 0.025 * static_cast<double>(rows));
   }
 
+  // Tasks are in the order in which their keys lie.
+  static Task TaskAt(const Job& job, int64_t index) {
+    if (job.call.keys.packed != nullptr) return {index % job.planes, index / job.planes};
+    const int64_t chunks = CeilDiv(job.length, kChunkKeys);
+    return {index / chunks, index % chunks};
+  }
+
+  // How many tasks have their middle among the first `keys` keys of that order.
+  static int64_t TasksBefore(const Job& job, int64_t keys) {
+    const int64_t whole = job.length / kChunkKeys;
+    const int64_t rest = job.length % kChunkKeys;
+    // Of `count` whole chunks and the short ones that follow them.
+    const auto before = [&](int64_t key, int64_t count) {
+      const int64_t beyond = key - count * kChunkKeys;
+      return beyond <= 0 ? (key + kChunkKeys / 2) / kChunkKeys : count + (beyond + rest / 2) / rest;
+    };
+    if (job.call.keys.packed != nullptr) return before(keys, job.planes * whole);
+    return keys / job.length * CeilDiv(job.length, kChunkKeys) + before(keys % job.length, whole);
+  }
+
   void ShareChunks(const Job& job) const {
     const int64_t chunks = CeilDiv(job.length, kChunkKeys);
     const int64_t plane_size = job.group * queries_ * softmax_size_;
-    const int64_t tasks = chunks * job.planes;
     float* const parts = job.call.workspace;  // [chunk][plane][row]
-    ParallelFor(tasks, ChunkCost(job), [&](int64_t begin, int64_t end, int thread) {
-      for (int64_t task = begin; task < end; ++task) {
-        // Each layout is read in the order in which it lies.
-        const bool packed = job.call.keys.packed != nullptr;
-        const int64_t plane = packed ? task % job.planes : task / chunks;
-        const int64_t chunk = packed ? task / job.planes : task % chunks;
+    // The threads share keys and not tasks, since each plane's last chunk may be short.
+    const double key_cost = ChunkCost(job) / static_cast<double>(std::min(job.length, kChunkKeys));
+    ParallelFor(job.planes * job.length, key_cost, [&](int64_t begin, int64_t end, int thread) {
+      const int64_t last = TasksBefore(job, end) - 1;
+      for (int64_t index = TasksBefore(job, begin); index <= last; ++index) {
+        const auto [plane, chunk] = TaskAt(job, index);
         CarryOver(job, plane, chunk);
         for (int64_t block = 0; block < job.blocks; ++block) {
           const Rows rows = BlockOf(job, thread, plane, block);
           LoadQueries(job, rows);
           AttendChunk(
-              job, rows, chunk, std::min(task + 1, end - 1) * job.keys.chunk_size(),
+              job, rows, chunk, TaskAt(job, std::min(index + 1, last)),
               parts + (chunk * job.planes + plane) * plane_size + rows.first * softmax_size_);
         }
       }
@@ -321,8 +363,7 @@ class CachedAttention : public Kernel {
           if (chunk > 0 && NeededKeys(Get<VisibleKeys>(job, rows, visible_), rows.count,
                                       chunk * kChunkKeys) == 0)
             continue;
-          const int64_t next = job.keys.ChunkOffset(std::min(chunk + 1, chunks - 1), rows.plane);
-          AttendChunk(job, rows, chunk, next, chunk == 0 ? totals : parts);
+          AttendChunk(job, rows, chunk, {rows.plane, chunk + 1}, chunk == 0 ? totals : parts);
           if (chunk > 0) loops_.merge_softmaxes(totals, parts, rows.count, padded_depth_);
         }
         Store(job, rows, totals);
@@ -347,6 +388,7 @@ class CachedAttention : public Kernel {
   ScratchLayout::Buffer parts_;
   ScratchLayout::Buffer keys_;
   ScratchLayout::Buffer values_;
+  ScratchLayout::Buffer unrounded_;
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ struct AttentionCall {
   int64_t past = 0;
   float scale = 1;
   bool zero_masked_rows = false;  // A query that sees nothing gives zeros, not NaN.
+  bool halves = false;            // The caches are only read, and rounded to float16.
   // For [batch, head, query]; the last of the strides is 1.
   const VisibleKeys* visible = nullptr;
   int64_t visible_batch_stride = 0;

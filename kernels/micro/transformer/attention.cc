@@ -1,9 +1,11 @@
 // A few queries and one chunk of a cache; and the rotation of queries and keys.
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "kernels/micro/float_tile.h"
 #include "kernels/micro/transformer/loops.h"
+#include "kernels/simd/halves.h"
 #include "kernels/simd/vector_math.h"
 
 OCTET_SIMD_BEGIN
@@ -15,24 +17,51 @@ constexpr float kHidden = -std::numeric_limits<float>::infinity();
 constexpr int kSumVectors = 16 / kLanes;
 constexpr int kWeighedTogether = 32;
 
-// to = a b for one panel, while as many bytes are fetched from `upcoming`.
-template <int kRows>
-[[gnu::noinline]] void MultiplyPanel(Block<const float> a, const float* b, int64_t depth,
-                                     const float* upcoming, Block<float> to) {
+// Two streams that are fetched into the cache, each at half the pace at which a chunk is read.
+struct Upcoming {
+  const float* keys;
+  const float* values;
+  int64_t bytes = 0;
+};
+
+// to = a b, for the panel of a chunk that starts at element `first`.
+template <bool kHalves, int kRows>
+[[gnu::noinline]] void MultiplyPanel(Block<const float> a, const float* chunk, int64_t first,
+                                     int64_t depth, Upcoming& upcoming, Block<float> to) {
+  constexpr int kBytes = kHalves ? 2 : 4;
+  const uint8_t* const b =
+      reinterpret_cast<const uint8_t*>(chunk + (kHalves ? kHalvesHeader : 0)) + first * kBytes;
   const float* rows[kRows];
   OCTET_UNROLL
   for (int row = 0; row < kRows; ++row) rows[row] = a[row];
   FloatTile<kRows, 2> tile;
   tile.ForEach([](int, int, Floats& sum) { sum = Floats{}; });
-#pragma GCC unroll 2
-  for (int64_t k = 0; k < depth; ++k) {
+  const auto step = [&](int64_t k) OCTET_INLINE_LAMBDA {
+    Floats right[2];
     OCTET_UNROLL
-    for (int line = 0; line < kPanel / 16; ++line) Prefetch(upcoming, 4 * kPanel * k + 64 * line);
-    tile.Step(rows, k, b + k * kPanel);
+    for (int v = 0; v < 2; ++v) {
+      const uint8_t* const from = b + (k * kPanel + v * kLanes) * kBytes;
+      right[v] = kHalves ? LoadHalves(from) : As<Floats>(LoadInts(from));
+    }
+    tile.Step(rows, k, right);
+  };
+  auto [keys, values, bytes] = upcoming;
+  int64_t k = 0;
+  for (; k + 2 <= depth; k += 2, bytes += kPanel * kBytes) {
+    OCTET_UNROLL
+    for (int line = 0; line < kPanel * kBytes; line += 64) {
+      Prefetch(keys, bytes + line);
+      Prefetch(values, bytes + line);
+    }
+    step(k);
+    step(k + 1);
   }
+  if (k < depth) step(k);
+  upcoming.bytes = bytes;
   tile.Settle();
-  tile.ForEach(
-      [&](int row, int vector, Floats& sum) { StoreFloats(to[row] + vector * kLanes, sum); });
+  tile.ForEach([&](int row, int vector, Floats& sum) {
+    StoreFloats(to[row] + vector * kLanes, kHalves ? sum * chunk[0] : sum);
+  });
 }
 
 // Turns the first `width` scores into weights, and writes the tail of their softmax.
@@ -68,18 +97,18 @@ void Weigh(const VisibleKeys& visible, int64_t first_key, int64_t width, float* 
   tail[1] = FoldLanes(sums[0], [&](Floats a, Floats b) OCTET_INLINE_LAMBDA { return a + b; })[0];
 }
 
-template <int kRows>
-void Attend(const ChunkAttention& chunk) {
+template <bool kHalves, int kRows = kFloatTileRows>
+void AttendRows(const ChunkAttention& chunk) {
   if constexpr (kRows > 1) {
-    if (chunk.rows < kRows) return Attend<kRows - 1>(chunk);
+    if (chunk.rows < kRows) return AttendRows<kHalves, kRows - 1>(chunk);
   }
-  const bool cold = chunk.upcoming != nullptr;
+  Upcoming upcoming = chunk.upcoming_keys != nullptr
+                          ? Upcoming{chunk.upcoming_keys, chunk.upcoming_values}
+                          : Upcoming{chunk.keys, chunk.values};
   alignas(64) float scores[kRows][kChunkKeys];
   for (int64_t key = 0; key < chunk.key_count; key += kPanel) {
-    const float* const keys = chunk.keys + key * chunk.depth;
-    MultiplyPanel<kRows>({chunk.queries, chunk.depth}, keys, chunk.depth,
-                         cold ? chunk.values + key * chunk.value_depth : keys,
-                         {scores[0] + key, kChunkKeys});
+    MultiplyPanel<kHalves, kRows>({chunk.queries, chunk.depth}, chunk.keys, key * chunk.depth,
+                                  chunk.depth, upcoming, {scores[0] + key, kChunkKeys});
   }
   const Block<float> softmaxes{chunk.softmaxes, chunk.value_depth + kSoftmaxTail};
   for (int row = 0; row < kRows; ++row) {
@@ -87,12 +116,30 @@ void Attend(const ChunkAttention& chunk) {
           scores[row], softmaxes[row] + chunk.value_depth);
   }
   for (int64_t column = 0; column < chunk.value_depth; column += kPanel) {
-    const float* const values = chunk.values + column * kChunkKeys;
-    MultiplyPanel<kRows>(
-        {scores[0], kChunkKeys}, values, chunk.key_count,
-        cold && column < chunk.depth ? chunk.upcoming + column * kChunkKeys : values,
-        {softmaxes.data + column, softmaxes.row_stride});
+    MultiplyPanel<kHalves, kRows>({scores[0], kChunkKeys}, chunk.values, column * kChunkKeys,
+                                  chunk.key_count, upcoming,
+                                  {softmaxes.data + column, softmaxes.row_stride});
   }
+}
+
+void Attend(const ChunkAttention& chunk) {
+  chunk.halves ? AttendRows<true>(chunk) : AttendRows<false>(chunk);
+}
+
+void ToHalves(const float* chunk, int64_t count, float* to) {
+  constexpr int32_t kExponent = 0x7f800000;
+  Ints top = SplatInt(std::bit_cast<int32_t>(0x1p-100F));
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Ints exponent = LoadInts(chunk + i) & kExponent;
+    top = MaxOfIntegers(top, exponent & (exponent != kExponent));
+  }
+  // The largest finite value comes to lie between 2^14 and 2^15.
+  to[0] = 0x1p-14F * FoldLanes(As<Floats>(top), [&](Floats a, Floats b)
+                                                    OCTET_INLINE_LAMBDA { return Max(a, b); })[0];
+  const Floats factor = Splat(1 / to[0]);
+  auto* const halves = reinterpret_cast<uint8_t*>(to + kHalvesHeader);
+  for (int64_t i = 0; i < count; i += kLanes)
+    StoreHalves(halves + 2 * i, LoadFloats(chunk + i) * factor);
 }
 
 void MergeSoftmaxes(float* total, const float* part, int64_t rows, int64_t depth) {
@@ -136,7 +183,8 @@ void Rotate(const Rotation& rotation) {
 
 void AddAttention(TransformerLoops& loops) {
   loops.attention_rows = kFloatTileRows;
-  loops.attend = Attend<kFloatTileRows>;
+  loops.attend = Attend;
+  loops.to_halves = ToHalves;
   loops.merge_softmaxes = MergeSoftmaxes;
   loops.rotate = Rotate;
 }

@@ -12,17 +12,14 @@ OCTET_SIMD_BEGIN
 
 inline constexpr int kBlockVectors = kBlockDepth / kLanes;
 
-// Far enough ahead to cover the memory's latency at its full speed.
-inline constexpr int64_t kWeightsAhead = 2560;
+// A block and its share of a header.
+template <int kBits>
+inline constexpr int kPanelBlockBytes = kPanel * (4 * kBits + 4);
 
-// Fetches as much as a block and its share of a header take, into the first-level cache.
+// For a panel that is read alone: far enough ahead to cover the memory's latency at its full speed.
 template <int kBits>
 OCTET_INLINE void PrefetchBlock(const uint8_t* block) {
-  const uintptr_t address = reinterpret_cast<uintptr_t>(block) + kWeightsAhead;
-  OCTET_UNROLL
-  for (int line = 0; line < kPanel * (4 * kBits + 4) / 64; ++line)
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the weights.
-    __builtin_prefetch(reinterpret_cast<const char*>(address + 64 * line));
+  PrefetchStream<kPanelBlockBytes<kBits>, 2560>(block);
 }
 
 OCTET_INLINE Floats LoadScales(const BlockedLayout& layout, const uint8_t* header, int vector) {
@@ -59,11 +56,14 @@ OCTET_INLINE void ForEachInputBlock(const BlockedLayout& layout, const Block<con
 }
 
 // Adds the bias and the residual to rows of sums, [row][kPanel], and stores them.
-inline void StoreBlockedRows(const BlockedProduct& product, const Floats* sums, int64_t first_row,
+inline void StoreBlockedRows(BlockedPanel panel, const Floats* sums, int64_t first_row,
                              int64_t rows) {
+  const BlockedProduct& product = *panel.product;
+  const int64_t first = panel.index * kPanel;
+  const int64_t end = std::min(first + kPanel, product.width);
   for (int64_t row = first_row; row < first_row + rows; ++row, sums += 2) {
-    ForEachVector(0, product.width, [&](int64_t column, auto lanes) {
-      Floats sum = sums[column / kLanes];
+    ForEachVector(first, end, [&](int64_t column, auto lanes) {
+      Floats sum = sums[(column - first) / kLanes];
       if (product.bias != nullptr) sum += LoadFloats(product.bias + column, lanes);
       if (product.residual.data != nullptr)
         sum += LoadFloats(product.residual[row] + column, lanes);

@@ -19,12 +19,13 @@ void Prepare(const BlockedLayout& layout, const Block<const float>& from, int64_
 }
 
 template <int kBits, int kRows>
-[[gnu::noinline]] void MultiplyTile(const BlockedProduct& product, int64_t first_row) {
+[[gnu::noinline]] void MultiplyTile(BlockedPanel panel, int64_t first_row) {
+  const BlockedProduct& product = *panel.product;
   constexpr int kPerWord = 32 / kBits;
-  const BlockedLayout layout = *product.layout;
+  const BlockedLayout layout = product.layout;
   const float* inputs =
       reinterpret_cast<const float*>(product.inputs) + first_row * layout.blocks() * kBlockDepth;
-  const uint8_t* weights = product.weights;
+  const uint8_t* weights = panel.weights();
   Floats sums[kRows][2] = {};
   for (int64_t group = 0; group < layout.groups; ++group) {
     const Floats scales[] = {LoadScales(layout, weights, 0), LoadScales(layout, weights, 1)};
@@ -53,13 +54,14 @@ template <int kBits, int kRows>
   // A copy, so that the sums need no address.
   Floats totals[2 * kRows];
   OCTET_STAGE(totals, i, sums[i / 2][i % 2]);
-  StoreBlockedRows(product, totals, first_row, kRows);
+  StoreBlockedRows(panel, totals, first_row, kRows);
 }
 
-void Multiply(const BlockedProduct& product) {
+void Multiply(BlockedPanel panel) {
+  const BlockedProduct& product = *panel.product;
   ForEachRowTile<kTileRows>(0, product.rows, [&]<int kRows>(int64_t first) {
-    product.layout->bits == 4 ? MultiplyTile<4, kRows>(product, first)
-                              : MultiplyTile<8, kRows>(product, first);
+    product.layout.bits == 4 ? MultiplyTile<4, kRows>(panel, first)
+                             : MultiplyTile<8, kRows>(panel, first);
   });
 }
 

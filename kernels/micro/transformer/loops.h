@@ -3,23 +3,33 @@
 #define OCTET_KERNELS_MICRO_TRANSFORMER_LOOPS_H_
 
 #include <cstdint>
+#include <span>
 
 #include "graph/ops/panels.h"
 #include "kernels/glue/row_ops.h"
 
 namespace octet::internal {
 
-// Some rows times one panel.
+// Some rows times the weights of one layer.
 struct BlockedProduct {
-  const BlockedLayout* layout;
+  BlockedLayout layout;
   const uint8_t* inputs;  // As `prepare` wrote them.
   int64_t rows;
   const uint8_t* weights;
-  uint8_t* scratch;             // UnpackedColumnBytes for each column of a panel.
-  int64_t width;                // The panel's columns that exist.
+  int64_t panel_bytes;
+  uint8_t* scratch;  // UnpackedColumnBytes for each column of a panel.
+  int64_t width;
   const float* bias;            // May be null.
   Block<const float> residual;  // May have no data.
   Block<float> to;
+};
+
+// One panel of it.
+struct BlockedPanel {
+  const BlockedProduct* product;
+  int64_t index;
+
+  const uint8_t* weights() const { return product->weights + index * product->panel_bytes; }
 };
 
 inline int64_t UnpackedColumnBytes(const BlockedLayout& layout) {
@@ -33,11 +43,18 @@ struct BlockedLoops {
   // Writes up to `tile_rows` rows as [block][row]. Tiles follow each other without a gap.
   void (*prepare)(const BlockedLayout& layout, const Block<const float>& from, int64_t rows,
                   uint8_t* to);
-  void (*multiply)(const BlockedProduct& product);
+  void (*multiply)(BlockedPanel panel);
+  // The same for at most kMostStreamedRows rows, and panels of one layout that are read in
+  // turn. Null if the loop would not wait for its weights.
+  void (*multiply_streams)(std::span<const BlockedPanel> streams);
 };
 
 // Attention takes its keys this many at a time, at the same places whatever the thread count.
 inline constexpr int64_t kChunkKeys = 128;
+
+// A chunk in float16 starts with this many floats. The first is a power of two, by which the values
+// that follow are to be multiplied; it keeps them within float16's range.
+inline constexpr int64_t kHalvesHeader = 16;
 
 // The keys that a query sees, and what is added to its scores: null for zeros.
 struct VisibleKeys {
@@ -58,11 +75,14 @@ struct ChunkAttention {
   int64_t depth;
   int64_t value_depth;  // Padded to whole panels.
   int64_t first_key;
-  int64_t key_count;      // Up to the last that a query sees.
-  const float* keys;      // [key / panel][depth][key % panel]
-  const float* values;    // [column / panel][key][column % panel]
-  const float* upcoming;  // Keys to fetch into the cache meanwhile; null if all is there.
-  float* softmaxes;       // Written: [row][value_depth + kSoftmaxTail].
+  int64_t key_count;    // Up to the last that a query sees.
+  bool halves;          // The chunks are in float16.
+  const float* keys;    // [key / panel][depth][key % panel]
+  const float* values;  // [column / panel][key][column % panel]
+  // The keys and the values of another chunk, to fetch into the cache meanwhile. May be null.
+  const float* upcoming_keys;
+  const float* upcoming_values;
+  float* softmaxes;  // Written: [row][value_depth + kSoftmaxTail].
 };
 
 // Attention in 16 bits holds two values in each 32-bit word, the first in its low half. Two that
@@ -125,6 +145,8 @@ struct TransformerLoops {
 
   int attention_rows;
   void (*attend)(const ChunkAttention& chunk);
+  // From a chunk of `count` floats, in whole panels, to one in float16.
+  void (*to_halves)(const float* chunk, int64_t count, float* to);
   // Makes each of `totals` the softmax over its own keys and those of its part.
   void (*merge_softmaxes)(float* totals, const float* parts, int64_t rows, int64_t value_depth);
   void (*rotate)(const Rotation& rotation);

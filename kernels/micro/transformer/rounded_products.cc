@@ -2,6 +2,7 @@
 // unsigned levels of the weights are multiplied first, and their zero point is taken off after.
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "kernels/micro/transformer/blocked_tile.h"
 
@@ -16,6 +17,12 @@ enum Weights {
   kBytes,
   kUnpacked,  // 4-bit levels as bytes, behind float32 scales and zero points.
 };
+
+constexpr int BitsOf(Weights weights) { return weights == kBytes ? 8 : 4; }
+// Of one block of a panel.
+constexpr int64_t StoredBytes(Weights weights) {
+  return kPanel * kBlockDepth / (weights == kNibbles ? 2 : 1);
+}
 
 // Without VNNI, products of two full bytes could saturate, so they are made of words.
 constexpr bool InWords(int bits) { return bits == 8 && !kHasDot; }
@@ -77,7 +84,7 @@ OCTET_INLINE Ints HalfOfBytes(Ints bytes, int half) {
 // The integer sums of one block.
 template <Weights kWeights, int kRows>
 OCTET_INLINE void SumBlock(const uint8_t* inputs, const uint8_t* weights, Ints (&sums)[kRows][2]) {
-  constexpr int kBits = kWeights == kBytes ? 8 : 4;
+  constexpr int kBits = BitsOf(kWeights);
   OCTET_UNROLL
   for (int step = 0; step < kBlockDepth / 4; ++step) {
     Ints levels[2];
@@ -128,11 +135,46 @@ OCTET_INLINE Floats BlockSumToFloats(Ints sum) {
 }
 
 template <Weights kWeights, int kRows>
-[[gnu::noinline]] void MultiplyTile(const BlockedProduct& product, int64_t first_row) {
-  constexpr int kBits = kWeights == kBytes ? 8 : 4;
-  const BlockedLayout layout = *product.layout;
+OCTET_INLINE void AddBlock(const BlockedLayout& layout, const uint8_t* inputs,
+                           const uint8_t* header, const uint8_t* weights,
+                           Floats (&totals)[kRows][2]) {
+  constexpr int kBits = BitsOf(kWeights);
+  Ints sums[kRows][2];
+  SumBlock<kWeights>(inputs, weights, sums);
+  Floats scales[2];
+  Floats zero_points[2];
+  OCTET_UNROLL
+  for (int v = 0; v < 2; ++v) {
+    if constexpr (kWeights == kUnpacked) {
+      scales[v] = As<Floats>(LoadInts(header + v * kVectorBytes));
+      zero_points[v] = As<Floats>(LoadInts(header + (2 + v) * kVectorBytes));
+    } else {
+      scales[v] = LoadScales(layout, header, v);
+      zero_points[v] = LoadZeroPoints(layout, header, v);
+    }
+  }
+  OCTET_UNROLL
+  for (int row = 0; row < kRows; ++row, inputs += BlockBytes(kBits)) {
+    const auto scale = As<Floats>(SplatWord(inputs + LevelBytes(kBits)));
+    const auto input_sum = As<Floats>(SplatWord(inputs + LevelBytes(kBits) + 4));
+    OCTET_UNROLL
+    for (int v = 0; v < 2; ++v) {
+      const Floats sum =
+          NegMulAdd(zero_points[v], input_sum, BlockSumToFloats<kWeights>(sums[row][v]));
+      Floats total = MulAdd(sum, scales[v] * scale, totals[row][v]);
+      Pin(total);
+      totals[row][v] = total;
+    }
+  }
+}
+
+template <Weights kWeights, int kRows>
+[[gnu::noinline]] void MultiplyTile(BlockedPanel panel, int64_t first_row) {
+  const BlockedProduct& product = *panel.product;
+  constexpr int kBits = BitsOf(kWeights);
+  const BlockedLayout layout = product.layout;
   const uint8_t* inputs = product.inputs + first_row * layout.blocks() * BlockBytes(kBits);
-  const uint8_t* weights = kWeights == kUnpacked ? product.scratch : product.weights;
+  const uint8_t* weights = kWeights == kUnpacked ? product.scratch : panel.weights();
   const int64_t header_bytes = kPanel * (kWeights == kUnpacked ? 8 : layout.header_bytes());
   Floats totals[kRows][2] = {};
   for (int64_t group = 0; group < layout.groups; ++group) {
@@ -140,37 +182,47 @@ template <Weights kWeights, int kRows>
     weights += header_bytes;
     for (int64_t block = 0; block < layout.blocks_per_group; ++block) {
       if constexpr (kWeights != kUnpacked) PrefetchBlock<kBits>(weights);
-      Ints sums[kRows][2];
-      SumBlock<kWeights>(inputs, weights, sums);
-      Floats scales[2];
-      Floats zero_points[2];
-      OCTET_UNROLL
-      for (int v = 0; v < 2; ++v) {
-        if constexpr (kWeights == kUnpacked) {
-          scales[v] = As<Floats>(LoadInts(header + v * kVectorBytes));
-          zero_points[v] = As<Floats>(LoadInts(header + (2 + v) * kVectorBytes));
-        } else {
-          scales[v] = LoadScales(layout, header, v);
-          zero_points[v] = LoadZeroPoints(layout, header, v);
-        }
-      }
-      OCTET_UNROLL
-      for (int row = 0; row < kRows; ++row, inputs += BlockBytes(kBits)) {
-        const auto scale = As<Floats>(SplatWord(inputs + LevelBytes(kBits)));
-        const auto input_sum = As<Floats>(SplatWord(inputs + LevelBytes(kBits) + 4));
-        OCTET_UNROLL
-        for (int v = 0; v < 2; ++v) {
-          const Floats sum =
-              NegMulAdd(zero_points[v], input_sum, BlockSumToFloats<kWeights>(sums[row][v]));
-          Floats total = MulAdd(sum, scales[v] * scale, totals[row][v]);
-          Pin(total);
-          totals[row][v] = total;
-        }
-      }
-      weights += kPanel * kBlockDepth / (kWeights == kNibbles ? 2 : 1);
+      AddBlock<kWeights>(layout, inputs, header, weights, totals);
+      inputs += kRows * BlockBytes(kBits);
+      weights += StoredBytes(kWeights);
     }
   }
-  StoreBlockedRows(product, totals[0], first_row, kRows);
+  StoreBlockedRows(panel, totals[0], first_row, kRows);
+}
+
+template <Weights kWeights, int kRows>
+[[gnu::noinline]] void MultiplyInTurns(std::span<const BlockedPanel> streams) {
+  constexpr int kBits = BitsOf(kWeights);
+  const BlockedLayout layout = streams[0].product->layout;
+  const uint8_t* inputs = streams[0].product->inputs;
+  const int64_t header_bytes = kPanel * layout.header_bytes();
+  const uint8_t* starts[kStreams];
+  Floats totals[kStreams][kRows][2];
+  for (size_t s = 0; s < streams.size(); ++s) {
+    starts[s] = streams[s].weights();
+    for (auto& row : totals[s]) OCTET_STAGE(row, v, Floats{});
+  }
+  for (int64_t group = 0, offset = 0; group < layout.groups; ++group) {
+    const int64_t header = std::exchange(offset, offset + header_bytes);
+    for (int64_t block = 0; block < layout.blocks_per_group; ++block) {
+      for (size_t s = 0; s < streams.size(); ++s) {
+        const uint8_t* const weights = starts[s];
+        PrefetchStream<kPanelBlockBytes<kBits>>(weights + offset);
+        AddBlock<kWeights>(layout, inputs, weights + header, weights + offset, totals[s]);
+      }
+      inputs += kRows * BlockBytes(kBits);
+      offset += StoredBytes(kWeights);
+    }
+  }
+  for (size_t s = 0; s < streams.size(); ++s) StoreBlockedRows(streams[s], totals[s][0], 0, kRows);
+}
+
+void MultiplyStreams(std::span<const BlockedPanel> streams) {
+  static_assert(kMostStreamedRows <= kTileRows);
+  WithStreamedRows(streams[0].product->rows, [&]<int kRows>() {
+    streams[0].product->layout.bits == 4 ? MultiplyInTurns<kNibbles, kRows>(streams)
+                                         : MultiplyInTurns<kBytes, kRows>(streams);
+  });
 }
 
 void Unpack(const BlockedLayout& layout, const uint8_t* from, uint8_t* to) {
@@ -191,30 +243,31 @@ void Unpack(const BlockedLayout& layout, const uint8_t* from, uint8_t* to) {
   }
 }
 
-void Multiply(const BlockedProduct& product) {
-  const BlockedLayout& layout = *product.layout;
+void Multiply(BlockedPanel panel) {
+  const BlockedProduct& product = *panel.product;
+  const BlockedLayout& layout = product.layout;
   int64_t row = 0;
   if (layout.bits == 4 && product.rows >= 4 * kTileRows) {
-    Unpack(layout, product.weights, product.scratch);
+    Unpack(layout, panel.weights(), product.scratch);
     // The tiles share the fetching of the next panel.
-    const int64_t panel_bytes = kPanel * layout.column_bytes();
+    const int64_t panel_bytes = product.panel_bytes;
     const int64_t share = RoundUp(CeilDiv(panel_bytes, product.rows / kTileRows), 64);
     for (int64_t fetched = panel_bytes; row + kTileRows <= product.rows; row += kTileRows) {
       for (const int64_t end = fetched + share; fetched < end; fetched += 64)
-        Prefetch(product.weights, fetched);
-      MultiplyTile<kUnpacked, kTileRows>(product, row);
+        Prefetch(panel.weights(), fetched);
+      MultiplyTile<kUnpacked, kTileRows>(panel, row);
     }
   }
   ForEachRowTile<kTileRows>(row, product.rows, [&]<int kRows>(int64_t first) {
-    layout.bits == 4 ? MultiplyTile<kNibbles, kRows>(product, first)
-                     : MultiplyTile<kBytes, kRows>(product, first);
+    layout.bits == 4 ? MultiplyTile<kNibbles, kRows>(panel, first)
+                     : MultiplyTile<kBytes, kRows>(panel, first);
   });
 }
 
 }  // namespace
 
 void AddRoundedProducts(TransformerLoops& loops) {
-  loops.rounded = {kTileRows, BlockBytes, Prepare, Multiply};
+  loops.rounded = {kTileRows, BlockBytes, Prepare, Multiply, MultiplyStreams};
 }
 
 OCTET_SIMD_END

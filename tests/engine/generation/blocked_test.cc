@@ -41,6 +41,8 @@ struct Layers {
   int64_t depth;
   int64_t group_size;
   bool round_input;
+  int64_t widths = 70;  // Of both together.
+  bool alike = false;   // The second has zero points and float16 scales too.
 };
 
 // Two layers on x. The first has zero points and float16 scales, then a bias and the residual r.
@@ -54,14 +56,15 @@ Graph MakeLayers(std::mt19937& random, const Layers& layers, int64_t width, int 
                                       {"round_input", int64_t{layers.round_input}}});
   const int64_t groups = CeilDiv(layers.depth, layers.group_size);
   for (const bool first : {true, false}) {
-    const int64_t rows = first ? width : 70 - width;
+    const int64_t rows = first ? width : layers.widths - width;
+    const bool narrow_headers = first || layers.alike;
     const Tensor levels = RandomTensor(random, {rows, groups, layers.group_size * layers.bits / 8},
                                        lowest_level, 255, DType::kUint8);
     Tensor scales = RandomTensor(random, {rows, groups}, -0.004, 0.004);
-    if (first) scales = Cast(Cast(scales, DType::kFloat16), DType::kFloat32);
+    if (narrow_headers) scales = Cast(Cast(scales, DType::kFloat16), DType::kFloat32);
     std::vector<std::string> inputs = {"x", builder.Constant("w", levels),
                                        builder.Constant("s", scales)};
-    if (first) {
+    if (narrow_headers) {
       inputs.push_back(builder.Constant(
           "z", RandomTensor(random, {rows, groups}, 0, (1 << layers.bits) - 1, DType::kUint8)));
     }
@@ -94,10 +97,11 @@ Tensor Rounded(const Tensor& input, const Layers& layers) {
 TEST(BlockedLayers, OfOddShapesMatchTheirDefinition) {
   std::mt19937 random(4);
   const auto draw = [&](const Shape& choices) { return choices[random() % choices.size()]; };
-  for (int trial = 0; trial < 48; ++trial) {
-    const Layers layers{trial % 2 == 0 ? 4 : 8, draw({1, 31, 64, 75, 200}),
-                        draw({8, 16, 32, 32, 42, 128}), trial % 3 != 0};
-    const int64_t rows = draw({1, 1, 2, 3, 5, 16, 23});
+  for (int trial = 0; trial < 64; ++trial) {
+    const Layers layers{trial % 2 == 0 ? 4 : 8,         draw({1, 31, 64, 75, 200}),
+                        draw({8, 16, 32, 32, 42, 128}), trial % 3 != 0,
+                        draw({70, 181, 300}),           trial % 8 < 6};
+    const int64_t rows = draw({1, 1, 2, 3, 4, 5, 16, 23});
     const int64_t width = draw({1, 7, 16, 33, 64});
     SCOPED_TRACE(absl::StrCat("trial ", trial));
     const Graph graph = MakeLayers(random, layers, width);

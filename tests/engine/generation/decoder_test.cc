@@ -1,5 +1,7 @@
 // Decoders on the kernel for caches, against the same graphs run node by node.
+#include <cmath>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/str_replace.h"
 #include "engine/generation/stream.h"
@@ -209,6 +211,72 @@ TEST_F(Decoders, ThatAreMergedKeepTheEncodersCaches) {
       EXPECT_EQ(std::ranges::count(profile, "CachedAttention", &StepProfile::op), call > 0 ? 2 : 0);
     }
     EXPECT_EQ(stream->length(), 6);
+  }
+}
+
+// Attention over a growing cache, then over an encoder's, then a dynamic layer that changes
+// nothing.
+Graph WithEncoder(int64_t depth, bool per_row) {
+  Graph graph = ParseGraph(
+      absl::StrReplaceAll(R"(
+      g (float[2,2,S,DEPTH] x, float[2,2,P,DEPTH] "PAST.key", float[2,2,P,DEPTH] "PAST.value",
+         float[2,2,F,DEPTH] "PAST.encoder.key", float[2,2,F,DEPTH] "PAST.encoder.value") =>
+        (float[] y, float[2,2,T,DEPTH] "present.0.key", float[2,2,T,DEPTH] "present.0.value",
+         float[2,2,F,DEPTH] ek2, float[2,2,F,DEPTH] ev2) {
+        "present.0.key" = Concat<axis = 2>("PAST.key", x) "present.0.value" = Concat<axis = 2>("PAST.value", x)
+        own = Attention(x, "present.0.key", "present.0.value")
+        ek2 = Identity("PAST.encoder.key") ev2 = Identity("PAST.encoder.value")
+        mixed = Attention(own, "PAST.encoder.key", "PAST.encoder.value") y = Neg(mixed)
+      })",
+                          {{"PAST", "past_key_values.0"}, {"DEPTH", absl::StrCat(depth)}}),
+      23);
+  Tensor identity(DType::kInt8, {depth, depth});
+  for (int64_t i = 0; i < depth; ++i) identity.data<int8_t>()[i * depth + i] = 1;
+  graph.constants["identity"] = identity;
+  graph.constants["one"] = MakeScalar(1.0F);
+  graph.nodes.back().op = {"DynamicLinear", {{"per_row", per_row ? 1 : 0}}};
+  graph.nodes.back().inputs = {"mixed", "identity", "one"};
+  return graph;
+}
+
+TEST_F(Decoders, RoundAnEncodersCachesOnlyWhereEightBitsHideIt) {
+  std::mt19937 random(4);
+  for (const auto& [depth, frames, size] :
+       {std::tuple(7, 150, 1.0), {32, 256, 1e9}, {20, 3, 1e-12}, {16, 129, 1.0}}) {
+    for (const bool per_row : {true, false}) {
+      SCOPED_TRACE(absl::StrCat("depth ", depth, per_row ? " by rows" : ""));
+      const Graph graph = WithEncoder(depth, per_row);
+      const Tensor empty(DType::kFloat32, {2, 2, 0, depth});
+      Tensors inputs = {RandomTensor(random, {2, 2, depth == 20 ? 9 : 1, depth}), empty, empty,
+                        RandomTensor(random, {2, 2, frames, depth}, -3, 3),
+                        RandomTensor(random, {2, 2, frames, depth}, -size, size)};
+      const bool has_nan = depth == 16 && per_row;
+      if (has_nan) inputs[4].data<float>()[5] = NAN;
+      const auto session = Must(Session::Create(graph, {.threads = 2}));
+      const Tensors by_hand = Must(session->Run(inputs));
+      const Tensor exact = Must(Must(Session::Create(graph, {.reference = true}))->Run(inputs))[0];
+      EXPECT_TRUE(Identical(by_hand[4], inputs[4]));
+      // A level of the last layer may flip.
+      const double top = std::ranges::max(exact.values<float>().last(3 * depth));
+      EXPECT_TRUE(AllClose(by_hand[0], exact, top / 30, 0));
+      if (!has_nan) {
+        EXPECT_GT(SqnrOf(by_hand[0], exact), 45);
+      }
+      for (const Isa isa : RunnableTargets()) {
+        const auto other = Must(Session::Create(graph, {.threads = 3, .isa = isa}));
+        const auto stream =
+            Must(Stream::Create(*other, 300,
+                                {{"past_key_values.0.encoder.key", "ek2", inputs[3]},
+                                 {"past_key_values.0.encoder.value", "ev2", inputs[4]}}));
+        const Tensor held = Must(stream->Run({inputs[0], {}, {}, {}, {}}, {}))[0];
+        EXPECT_TRUE(AllClose(held, by_hand[0], 0, 0)) << Name(isa);
+      }
+      // The digits of the keys that float16 lacks matter only in float32.
+      Tensors rounded = inputs;
+      rounded[3] = Cast(Cast(inputs[3], DType::kFloat16), DType::kFloat32);
+      EXPECT_EQ(AllClose(Must(session->Run(rounded))[0], by_hand[0], 0, 0) ? 1 : 0,
+                per_row ? 1 : 0);
+    }
   }
 }
 

@@ -285,6 +285,18 @@ TEST(FloatConv, LinearLayersSplitByRowsOrByChannels) {
   }
 }
 
+TEST(FloatConv, FewPixelsReadLargeWeightsInStreams) {
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t taps = dice.OneOf({1, 1, 3});
+    Geometry g{1, dice.OneOf({1, 1, 2}), dice.Int(150, 200) / taps, dice.Int(300, 360)};
+    g.AddAxis(dice, 1 + seed % 4, taps, 1, 1);
+    g.AddAxis(dice, 1, 1, 1, 1);
+    CheckLayer(RandomLayer(g, dice), dice);
+  }
+}
+
 TEST(FloatConv, DepthwiseLayersMatchThePlainLoop) {
   for (int seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);

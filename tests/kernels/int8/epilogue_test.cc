@@ -192,17 +192,20 @@ TEST(Epilogue, DynamicRows) {
   std::mt19937 random(4);
   for (const auto mode : {ConvSpec::Dynamic::kPerRow, ConvSpec::Dynamic::kPerTensor}) {
     for (const WeightKind kind : {WeightKind::kSafeQuads, WeightKind::kUnsignedWithZeroPoints}) {
-      Layer layer =
-          RandomLayer(random, {.inputs = 75, .outputs = 21, .image = {11, 1}, .gap = 2}, kind);
-      AddEpilogue(random, DType::kFloat32, DType::kFloat32, layer);
-      layer.spec.dynamic = mode;
-      layer.spec.input.dtype = DType::kFloat32;
-      layer.spec.input.quantization = {};
-      layer.input = RandomTensor(random, {11 * 77 - 2}, -1, 3);
-      // One row of zeros, and one much smaller than the others.
-      std::fill_n(layer.input.data<float>(), 77, 0);
-      for (int i = 77; i < 2 * 77; ++i) layer.input.data<float>()[i] /= 100;
-      ExpectRight(layer, "gemm");
+      // The second is read in streams.
+      for (const auto& [rows, outputs] : {std::pair(11, 21), {3, 2100}}) {
+        Layer layer = RandomLayer(
+            random, {.inputs = 75, .outputs = outputs, .image = {rows, 1}, .gap = 2}, kind);
+        AddEpilogue(random, DType::kFloat32, DType::kFloat32, layer);
+        layer.spec.dynamic = mode;
+        layer.spec.input.dtype = DType::kFloat32;
+        layer.spec.input.quantization = {};
+        layer.input = RandomTensor(random, {rows * 77 - 2}, -1, 3);
+        // One row of zeros, and one much smaller than the others.
+        std::fill_n(layer.input.data<float>(), 77, 0);
+        for (int i = 77; i < 2 * 77; ++i) layer.input.data<float>()[i] /= 100;
+        ExpectRight(layer, "gemm");
+      }
     }
   }
 }

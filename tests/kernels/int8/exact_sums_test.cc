@@ -103,6 +103,22 @@ TEST(ExactSums, LayersLargeEnoughForBlocksAndThreads) {
         WeightKind::kFullRange, "winograd");
 }
 
+TEST(ExactSums, FewRowsThatReadLargeWeightsInStreams) {
+  std::mt19937 random(21);
+  for (int trial = 0; trial < 16; ++trial) {
+    SCOPED_TRACE(trial);
+    const WeightKind kind = kAllKinds[trial / 4];
+    const int64_t taps = trial % 3 == 0 ? 2 : 1;
+    const LayerShape shape{.inputs = Between(random, 500, 600) / taps,
+                           .outputs = Between(random, 330, 420),
+                           .image = {trial % 4 + taps, 1},
+                           .kernel = {taps, 1},
+                           .groups = trial % 5 == 0 ? 2 : 1,
+                           .gap = trial % 2 * 3};
+    ExpectExact(RandomLayer(random, shape, kind), GemmName(kind));
+  }
+}
+
 TEST(ExactSums, RandomConvolutions) {
   std::mt19937 random(3);
   for (int i = 0; i < 80; ++i) {
