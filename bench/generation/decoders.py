@@ -93,10 +93,12 @@ class OctetWithState(OnnxDecoder):
 class ByHand(OnnxDecoder):
     """The caller passes the caches in and out."""
 
-    def __init__(self, path: Path, session: octet.Model | ort.Session) -> None:
+    def __init__(
+        self, path: Path, session: octet.Model | ort.Session, caches: Tensors | None = None
+    ) -> None:
         super().__init__(path)
         self._session = session
-        self._caches = empty_caches(path)
+        self._caches = caches or empty_caches(path)
 
     def _run(self, kept: int, inputs: Tensors) -> Array:
         past = {name: np.ascontiguousarray(c[:, :, :kept]) for name, c in self._caches.items()}

@@ -20,17 +20,20 @@ NEW_TOKENS = 32
 SCORED_WINDOWS = 6
 OURS, BY_HAND, OURS_ON_THEIRS = "Octet", "Octet, cache by hand", "Octet on genai's file"
 GENAI, LLAMA, LLAMA_FLASH = "onnxruntime-genai", "llama.cpp Q4_0", "llama.cpp Q4_0, flash attention"
-PEERS = (GENAI, LLAMA, LLAMA_FLASH)
+ORT_BY_HAND = "ONNX Runtime, cache by hand"
+PEERS = (GENAI, LLAMA, LLAMA_FLASH, ORT_BY_HAND)
 MEMORY = "memory"
 
 
 def contestants(store: Store, texts: Path, threads: int, capacity: int) -> dict[str, Decoder]:
     ours, theirs = store.octet_int4(texts / "calib.txt"), store.genai_int4()
+    fused = theirs / "model.onnx"  # It does not declare the depth of its caches.
     return {
         OURS: decoders.OctetWithState(ours, threads, capacity),
         BY_HAND: decoders.ByHand(ours, octet.Model(ours, threads=threads)),
-        OURS_ON_THEIRS: decoders.OctetWithState(theirs / "model.onnx", threads, capacity),
+        OURS_ON_THEIRS: decoders.OctetWithState(fused, threads, capacity),
         GENAI: decoders.Genai(theirs, threads, capacity),
+        ORT_BY_HAND: decoders.ByHand(fused, ort.load(fused, threads), decoders.empty_caches(ours)),
         LLAMA: decoders.LlamaCpp(store.llama_q4_0(), threads, capacity, flash=False),
         LLAMA_FLASH: decoders.LlamaCpp(store.llama_q4_0(), threads, capacity, flash=True),
     }
@@ -95,7 +98,7 @@ def report_fidelity(store: Store, texts: Path) -> None:
     """Over the second half of each window, as llama-perplexity scores."""
     tokens = store.tokens(texts / "eval.txt")
     runners = contestants(store, texts, 2, 2 * WINDOW)
-    del runners[BY_HAND], runners[LLAMA]
+    del runners[BY_HAND], runners[ORT_BY_HAND], runners[LLAMA]
     source = store.exported("smollm2") / "model.onnx"
     reference = decoders.ByHand(source, ort.load(source, 2))
     divergences: dict[str, list[float]] = {name: [] for name in runners}
