@@ -49,7 +49,11 @@ class Epilogue {
             .output_step = block.pixel_step * output_stride_,
             .residual = residual,
             .residual_stride = residual_stride_,
-            .residual_step = block.pixel_step * residual_stride_};
+            .residual_step = block.pixel_step * residual_stride_,
+            // If any were left out, all would be zeroed first, which is slow.
+            .pixel_scales = nullptr,
+            .pixel_zero_points = nullptr,
+            .weight_sums = nullptr};
   }
 
   struct Folded {

@@ -24,6 +24,12 @@ bool Unfolds(const ConvSpec& spec) {
   return tiles(0) && tiles(1) && Product(window.kernel) > 1;
 }
 
+// Such a one runs as a pass of its own, since the few channels would leave its vectors half empty.
+bool EndsInCostlyActivation(const ConvSpec& spec) {
+  return spec.output.dtype == DType::kFloat32 && spec.post_scale.empty() &&
+         spec.post_shift.empty() && spec.activation.kind != Activation::kClip;
+}
+
 ConvSpec AsPointwise(ConvSpec spec) {
   const int64_t taps = Product(spec.window.kernel);
   const int64_t channels = spec.output_channels();
@@ -68,13 +74,22 @@ CopySpec CopyOfTaps(const ConvSpec& spec) {
 KernelOr MakeUnfoldedConvTranspose(const ConvSpec& spec, const KernelContext& context,
                                    ConvBackEnd make) {
   if (!Unfolds(spec)) return nullptr;
-  const ConvSpec pointwise = AsPointwise(spec);
+  ConvSpec pointwise = AsPointwise(spec);
+  const Activation last =
+      EndsInCostlyActivation(spec) ? std::exchange(pointwise.activation, {}) : Activation();
   OCTET_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> product, make(pointwise, context));
   if (product == nullptr) return nullptr;
   OCTET_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> copy, MakeKernel(CopyOfTaps(spec), context));
   auto chain = std::make_unique<KernelChain>(product->name() + "+unfold");
   const KernelChain::Place taps = chain->Stage(pointwise.output);
   chain->Append(std::move(product), KernelChain::InputsOf(spec), taps);
+  if (last.kind != Activation::kNone) {
+    const Format flat = Format::RowMajor(DType::kFloat32, {Product(pointwise.output.shape)});
+    OCTET_ASSIGN_OR_RETURN(
+        std::unique_ptr<Kernel> activation,
+        MakeKernel(ElementwiseSpec{.a = flat, .activation = last, .output = flat}, context));
+    chain->Append(std::move(activation), {taps, {}}, taps);
+  }
   chain->Append(std::move(copy), {taps}, KernelChain::Output());
   return chain;
 }
