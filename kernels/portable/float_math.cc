@@ -41,6 +41,11 @@ void MapWith(const float* x, float* y, int64_t count) {
   MapLanes(x, y, count, kFunction);
 }
 
+template <auto kFunction>
+void MapEach(const float* x, float* y, int64_t count) {
+  MapArray(x, y, count, kFunction);
+}
+
 // Like std::max and std::min, Eigen's return their first operand if it is NaN.
 Lanes Clamp(const Lanes& x, float low, float high) { return x.max(low).min(high); }
 
@@ -103,7 +108,7 @@ double SumOfExponentials(const float* x, int64_t count, float largest) {
 
 FloatArrayFunction FindFloatArrayFunction(std::string_view type) {
   static constexpr std::pair<std::string_view, FloatArrayFunction> kTable[] = {
-      {"Abs", MapWith<[](const Lanes& x) -> Lanes { return x.abs(); }>},
+      {"Abs", MapEach<[](float x) { return std::abs(x); }>},
       {"Acos", MapWith<[](const Lanes& x) -> Lanes { return x.acos(); }>},
       {"Asin", MapWith<[](const Lanes& x) -> Lanes { return x.asin(); }>},
       {"Atan", MapWith<[](const Lanes& x) -> Lanes { return x.atan(); }>},
@@ -115,7 +120,7 @@ FloatArrayFunction FindFloatArrayFunction(std::string_view type) {
       {"Log", MapWith<[](const Lanes& x) -> Lanes { return x.log(); }>},
       {"Mish", MapWith<[](const Lanes& x) -> Lanes { return x * Softplus(x).tanh(); }>},
 
-      {"Neg", MapWith<[](const Lanes& x) -> Lanes { return -x; }>},
+      {"Neg", MapEach<[](float x) { return -x; }>},
       {"Reciprocal", MapWith<[](const Lanes& x) -> Lanes { return 1 / x; }>},
       {"Round", MapWith<[](const Lanes& x) -> Lanes { return x.rint(); }>},
       {"Sin", MapWith<[](const Lanes& x) -> Lanes { return x.sin(); }>},

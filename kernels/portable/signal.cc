@@ -169,7 +169,10 @@ absl::Status MelWeightMatrix(const Operator& /*op*/, Inputs inputs, Outputs outp
     edges.push_back(static_cast<int64_t>(bin));
   }
   std::vector<double> weights;
-  Shape places;
+  std::vector<int64_t> places;
+  // A bin lies in two bands, or at their edges.
+  weights.reserve(2 * bins + bands);
+  places.reserve(weights.capacity());
   for (int64_t band = 0; band < bands; ++band) {
     const int64_t peak = edges[band + 1];
     for (int64_t bin = edges[band]; bin <= std::min(edges[band + 2], bins - 1); ++bin) {

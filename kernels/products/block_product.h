@@ -50,18 +50,21 @@ class BlockProduct {
         {std::min(kBlock.rows, whole_.rows - row), std::min(kBlock.width, whole_.width - column)}};
   }
 
-  // The block, in the thread's scratch memory. `left` is the whole left factor, with any strides.
+  // The block: in `wanted` if that is given and needs no padding, or else in the thread's scratch
+  // memory. `left` is the whole left factor, with any strides.
   // `copy_right(first, count, to)` copies those rows of the block's columns of the right one.
   template <typename CopyRight>
   Block<const float> Compute(const KernelArgs& args, int thread, const Place& place,
-                             const Block<const float>& left, const CopyRight& copy_right) const {
+                             const Block<const float>& left, const CopyRight& copy_right,
+                             const Block<float>& wanted = {}) const {
     const auto buffer = [&](ScratchLayout::Buffer which, int64_t stride) {
       return Block<float>{scratch_.Get<float>(args, thread, which), stride};
     };
     const Block<float> right = buffer(right_, stride_);
-    const Block<float> sums = buffer(sums_, stride_);
     const Block<float> piece = buffer(piece_, stride_);
     const int64_t width = place.extent.width;
+    const Block<float> sums =
+        wanted.data != nullptr && width % kPanelWidth == 0 ? wanted : buffer(sums_, stride_);
     for (int64_t first = 0; first < depth_; first += kDepth) {
       const int64_t count = std::min(kDepth, depth_ - first);
       Block<const float> rows{left[place.row] + first * left.column_stride, left.row_stride,

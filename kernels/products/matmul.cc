@@ -56,11 +56,11 @@ class MatMulKernel : public GlueKernel {
                  right.column_stride},
                 to, {count, place.extent.width});
     };
-    const Block<const float> sums =
-        product_.Compute(args, thread, place, transposed_ ? b.Transposed() : a, copy_right);
     float* const output = static_cast<float*>(args.outputs[0]) +
                           (matrix * whole_.rows + place.row) * whole_.width + place.column;
-    ops_.move(sizeof(float), sums, {output, whole_.width}, place.extent);
+    const Block<const float> sums = product_.Compute(
+        args, thread, place, transposed_ ? b.Transposed() : a, copy_right, {output, whole_.width});
+    if (sums.data != output) ops_.move(sizeof(float), sums, {output, whole_.width}, place.extent);
   }
 
   MatMulSpec spec_;

@@ -23,6 +23,13 @@ void OnInterrupt(int signal, siginfo_t* info, void* context) {
   main_flag = true;
 }
 
+// Any thread that forks becomes the child's main one, so only a yes is kept.
+bool IsMainThread() {
+  thread_local bool is_main = false;
+  is_main = is_main || syscall(SYS_gettid) == getpid();
+  return is_main;
+}
+
 // Fails if nobody handles the signal.
 bool ListenForInterrupt() {
   struct sigaction action;
@@ -45,7 +52,7 @@ void CancelRequest::Set(bool value) {
 
 InterruptibleRun::InterruptibleRun(const CancelRequest* request)
     : flag_(request != nullptr ? &request->flag_ : nullptr) {
-  if (syscall(SYS_gettid) != getpid()) return;
+  if (!IsMainThread()) return;
   main_flag = request != nullptr && request->is_set();
   if (!ListenForInterrupt()) return;
   main_request = request;
