@@ -6,6 +6,7 @@
 
 #include "graph/base/rounding.h"
 #include "kernels/glue/row_ops.h"
+#include "kernels/portable/float_math.h"
 
 namespace octet::internal {
 namespace {
@@ -103,7 +104,8 @@ void MixLevels(const Block<const uint8_t>& a, const Block<const uint8_t>& b, con
 
 void Activate(const Activation& activation, const Block<const float>& from, const Block<float>& to,
               Extent extent) {
-  Fill(to, extent, [&](int64_t row, int64_t column) { return activation(from[row][column]); });
+  for (int64_t row = 0; row < extent.rows; ++row)
+    ActivateFloats(activation, from[row], to[row], extent.width);
 }
 
 template <typename T>

@@ -62,9 +62,7 @@ class PortableFloatConv final : public Kernel {
       sums[channel] = spec_.bias.empty() ? 0 : spec_.bias[channel];
       if (spec_.runtime_bias) sums[channel] += static_cast<const float*>(args.inputs[3])[channel];
     }
-    for (int64_t tap = 0; tap < layout_.taps; ++tap) {
-      const int64_t source = SourcePixel(axes_, spec_.transposed, pixel, tap);
-      if (source < 0) continue;
+    ForEachSourcePixel(axes_, spec_.transposed, pixel, [&](int64_t tap, int64_t source) {
       const float* value = static_cast<const float*>(args.inputs[0]) + source * input_stride_;
       const float* row = weights + tap * spec_.input_channels() * layout_.outputs;
       for (int64_t group = 0; group < spec_.groups; ++group) {
@@ -74,7 +72,7 @@ class PortableFloatConv final : public Kernel {
           for (int64_t i = 0; i < layout_.outputs; ++i) to[i] += *value * row[i];
         }
       }
-    }
+    });
   }
 
   ConvSpec spec_;

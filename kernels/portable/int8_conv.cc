@@ -1,6 +1,10 @@
 #include "kernels/portable/int8_conv.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <vector>
 
 #include "graph/base/rounding.h"
@@ -20,6 +24,39 @@ int32_t Dot(const int16_t* a, const int16_t* b, int64_t count) {
 #pragma omp simd reduction(+ : sum)
   for (int64_t i = 0; i < count; ++i) sum += a[i] * b[i];
   return static_cast<int32_t>(sum);
+}
+
+constexpr int kTilePixels = 2;
+constexpr int kTileChannels = 4;
+static_assert(kBlockPixels % kTilePixels == 0);
+
+// The dot products of windows that lie `stride` apart, and of weights that follow each other. In
+// SSE2, which every x86-64 CPU has.
+void DotTile(const int16_t* windows, int64_t stride, const int16_t* weights, int64_t depth,
+             int32_t (&sums)[kTilePixels][kTileChannels]) {
+  const auto load = [](const int16_t* from) {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  };
+  using Ints = uint32_t __attribute__((vector_size(16)));
+  Ints parts[kTilePixels][kTileChannels] = {};
+  for (int64_t k = 0; k < depth; k += kDepthMultiple) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kTilePixels * kTileChannels; ++i) {
+      const int pixel = i % kTilePixels;
+      const int channel = i / kTilePixels;
+      parts[pixel][channel] += std::bit_cast<Ints>(
+          _mm_madd_epi16(load(windows + pixel * stride + k), load(weights + channel * depth + k)));
+    }
+  }
+  const auto fold = [](Ints a, Ints b) {
+    return __builtin_shufflevector(a, b, 0, 4, 1, 5) + __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  };
+#pragma GCC unroll 2
+  for (int pixel = 0; pixel < kTilePixels; ++pixel) {
+    const Ints(&part)[kTileChannels] = parts[pixel];
+    const Ints totals = fold(fold(part[0], part[2]), fold(part[1], part[3]));
+    std::memcpy(sums[pixel], &totals, sizeof(totals));
+  }
 }
 
 class PortableInt8Conv final : public Kernel {
@@ -108,22 +145,21 @@ class PortableInt8Conv final : public Kernel {
 
   // Writes a pixel's window as [group][tap][input channel], less the zero points.
   void GatherWindow(const uint8_t* input, int64_t pixel, int16_t* window) const {
-    for (int64_t tap = 0; tap < layout_.taps; ++tap) {
-      const int64_t source = SourcePixel(axes_, spec_.transposed, pixel, tap);
-      if (source < 0) continue;
+    ForEachSourcePixel(axes_, spec_.transposed, pixel, [&](int64_t tap, int64_t source) {
       for (int64_t group = 0; group < spec_.groups; ++group) {
         const int16_t zero_point = ZeroPointOrZero(spec_.input.quantization, group);
         const uint8_t* from = input + source * input_stride_ + group * layout_.inputs;
         int16_t* to = window + group * depth_ + tap * layout_.inputs;
+        const int64_t count = layout_.inputs;
 #pragma omp simd
-        for (int64_t i = 0; i < layout_.inputs; ++i) to[i] = from[i] - zero_point;
+        for (int64_t i = 0; i < count; ++i) to[i] = from[i] - zero_point;
       }
-    }
+    });
   }
 
   void RunBlock(const KernelArgs& args, const int16_t* weights, DynamicQuantization whole,
                 int64_t first, int64_t count, int16_t* block) const {
-    std::fill_n(block, count * pixel_size(), 0);
+    std::fill_n(block, RoundUp(count, kTilePixels) * pixel_size(), 0);
     float row_scales[kBlockPixels];
     for (int64_t i = 0; i < count; ++i) {
       const int64_t pixel = first + i;
@@ -137,13 +173,38 @@ class PortableInt8Conv final : public Kernel {
                     block + i * pixel_size());
       }
     }
-    for (int64_t channel = 0; channel < spec_.output_channels(); ++channel) {
-      const int16_t* windows = block + channel / layout_.outputs * depth_;
-      for (int64_t i = 0; i < count; ++i) {
-        const int32_t sum = Dot(windows + i * pixel_size(), weights + channel * depth_, depth_);
-        Store(args, first + i, channel, sum, row_scales[i]);
+    for (int64_t group = 0; group < spec_.groups; ++group) {
+      const int16_t* const windows = block + group * depth_;
+      const int64_t end = (group + 1) * layout_.outputs;
+      int64_t channel = group * layout_.outputs;
+      for (; channel + kTileChannels <= end; channel += kTileChannels) {
+        for (int64_t i = 0; i < count; i += kTilePixels) {
+          int32_t sums[kTilePixels][kTileChannels];
+          DotTile(windows + i * pixel_size(), pixel_size(), weights + channel * depth_, depth_,
+                  sums);
+          for (int64_t j = i; j < std::min(i + kTilePixels, count); ++j)
+            Store(args, first + j, channel, sums[j - i], row_scales[j]);
+        }
+      }
+      for (; channel < end; ++channel) {
+        for (int64_t i = 0; i < count; ++i) {
+          const int32_t sum[] = {
+              Dot(windows + i * pixel_size(), weights + channel * depth_, depth_)};
+          Store(args, first + i, channel, sum, row_scales[i]);
+        }
       }
     }
+  }
+
+  template <int kChannels>
+  void Store(const KernelArgs& args, int64_t pixel, int64_t channel,
+             const int32_t (&sums)[kChannels], float row_scale) const {
+    if (spec_.output.dtype == DType::kInt32) {
+      std::ranges::copy(sums,
+                        static_cast<int32_t*>(args.outputs[0]) + pixel * output_stride_ + channel);
+      return;
+    }
+    for (const int32_t sum : sums) Finish(args, pixel, channel++, sum, row_scale);
   }
 
   float Residual(const KernelArgs& args, int64_t pixel, int64_t channel) const {
@@ -157,13 +218,9 @@ class PortableInt8Conv final : public Kernel {
     return (level - quantization.ZeroPointAt(channel)) * quantization.ScaleAt(channel);
   }
 
-  void Store(const KernelArgs& args, int64_t pixel, int64_t channel, int64_t sum,
-             float row_scale) const {
+  void Finish(const KernelArgs& args, int64_t pixel, int64_t channel, int64_t sum,
+              float row_scale) const {
     const int64_t index = pixel * output_stride_ + channel;
-    if (spec_.output.dtype == DType::kInt32) {
-      static_cast<int32_t*>(args.outputs[0])[index] = static_cast<int32_t>(sum);
-      return;
-    }
     const float input_scale = row_scale * ScaleOrOne(spec_.input.quantization, channel);
     float y = sum * (input_scale * ScaleOrOne(spec_.weight_quantization, channel));
     if (!spec_.bias.empty()) y += spec_.bias[channel];
