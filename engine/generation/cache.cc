@@ -25,7 +25,7 @@ absl::Status Cache::CheckRoom(const Tensor& grown) const {
 
 void Cache::SetLength(int64_t length) {
   if (length == this->length()) return;
-  if (HasData(tensor_)) layout_.reset();
+  if (layout_ && layout_->halves) layout_.reset();
   Shape shape = tensor_.shape();
   shape[axis_] = length;
   if (layout_) {
@@ -70,17 +70,23 @@ absl::StatusOr<float*> Cache::Packed(const CacheLayout& layout, bool grows) {
     pages_ = static_cast<float*>(pages);
     bytes_ = bytes;
   }
-  std::vector<float> spare(layout.halves ? layout.chunk_values() : 0);
-  for (int64_t head = 0; head < layout.heads; ++head) {
-    const Block<const float> rows{tensor_.data<float>() + head * length() * layout.depth,
-                                  layout.depth};
-    if (!layout.halves) layout.Write(rows, head, 0, length(), pages_);
-    for (int64_t first = 0; layout.halves && first < length(); first += kChunkKeys) {
-      layout.WriteHalves({rows[first], layout.depth}, std::min(kChunkKeys, length() - first),
-                         spare.data(), pages_ + layout.ChunkOffset(first / kChunkKeys, head));
+  const auto rows_of = [&](int64_t head, int64_t first) {
+    return Block<const float>{tensor_.data<float>() + (head * length() + first) * layout.depth,
+                              layout.depth};
+  };
+  if (layout.halves) {
+    std::vector<float> spare(layout.chunk_values());
+    for (int64_t head = 0; head < layout.heads; ++head) {
+      for (int64_t first = 0; first < length(); first += kChunkKeys) {
+        layout.WriteHalves(rows_of(head, first), std::min(kChunkKeys, length() - first),
+                           spare.data(), pages_ + layout.ChunkOffset(first / kChunkKeys, head));
+      }
     }
+  } else {
+    for (int64_t head = 0; head < layout.heads; ++head)
+      layout.Write(rows_of(head, 0), head, 0, length(), pages_);
+    tensor_ = Placeholder(DType::kFloat32, tensor_.shape());
   }
-  if (!layout.halves) tensor_ = Placeholder(DType::kFloat32, tensor_.shape());
   layout_ = layout;
   return pages_;
 }

@@ -26,7 +26,7 @@ bool MergeCommonSubexpressions(Graph& graph, PassContext& context);
 bool RemoveRedundantQuantization(Graph& graph, PassContext& context);
 
 // transposes.cc: merges Transposes, and moves them past elementwise operators where they then
-// cancel, or no longer stand between a convolution and what fuses into it.
+// cancel, or are out of the way of what fuses into a convolution.
 bool CancelTransposes(Graph& graph, PassContext& context);
 
 // activations.cc: Swish, HardSwish, HardSigmoid, Gelu and Clip that are written as several nodes.

@@ -30,7 +30,7 @@ bool RunEverywhere(Graph& graph, PassContext& context, const Pass& pass);
 
 // A rule redefines the node it is given, in terms of values that exist before it, so that the
 // node's outputs stay the same. Other readers and graph outputs are then safe whatever it matched,
-// and the nodes it no longer needs are removed as dead code.
+// and the nodes that it leaves unread are removed as dead code.
 class Rewriter {
  public:
   using Rule = std::function<bool(Rewriter&, Node&)>;

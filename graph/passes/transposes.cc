@@ -86,7 +86,7 @@ class TransposeSinker {
     return r.Add(TransposeBy(InversePermutation(order)), {ranked});
   }
 
-  // Edits the axes of `moved` for inputs that are no longer transposed, and `order` for its output.
+  // Edits the axes of `moved` for inputs without the Transpose, and `order` for its output.
   static bool MoveAxes(Rewriter& r, Node& moved, Shape& order) {
     const int rank = static_cast<int>(order.size());
     if (moved.Is("Concat")) {

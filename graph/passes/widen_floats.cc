@@ -58,7 +58,7 @@ std::unordered_set<std::string> FindKeptValues(const Graph& graph, bool outermos
   return kept;
 }
 
-// A widened value no longer has the bits that BitCast is meant to read or write.
+// A widened value lacks the bits that BitCast is meant to read or write.
 absl::Status RefuseBitCasts(const Graph& graph, const std::unordered_set<std::string>& kept) {
   for (const Node& node : graph.nodes) {
     if (!node.Is("BitCast") || SizeOf(static_cast<DType>(node.op.Int("to"))) != 2) continue;

@@ -286,9 +286,8 @@ class PhaseKernel {
     };
     int64_t panel = std::max(share.first_panel, base);
     const int64_t whole_end = std::min(end, base + layout_.outputs / loops_.panel());
-    if (pixels_ <= kMostStreamedRows &&
-        (whole_end - panel) * steps_ * loops_.panel() * int64_t{sizeof(float)} >=
-            kLeastStreamedBytes) {
+    if (RepaysStreams(pixels_,
+                      (whole_end - panel) * steps_ * loops_.panel() * int64_t{sizeof(float)})) {
       const int64_t floats = epilogue_.BufferFloats({pixels, loops_.panel()});
       ForEachInStreams(panel, whole_end, [&](std::span<const int64_t> turn) {
         FloatStream streams[kStreams];

@@ -172,8 +172,7 @@ class PhaseProduct {
           stream.to.weight_sums = &weights_->sums[panel * loops_.panel];
         }
       };
-      if (rows_ <= kMostStreamedRows &&
-          (end - begin) * weights_->panel_bytes >= kLeastStreamedBytes) {
+      if (RepaysStreams(rows_, (end - begin) * weights_->panel_bytes)) {
         ForEachInStreams(begin, end, [&](std::span<const int64_t> turn) {
           PanelStream streams[kStreams];
           for (size_t s = 0; s < turn.size(); ++s) describe(turn[s], streams[s]);

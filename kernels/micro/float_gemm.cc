@@ -100,7 +100,8 @@ template <int kRows>
 }
 
 void MultiplyStreams(const FloatPanelProduct& product, std::span<const FloatStream> streams) {
-  WithStreamedRows(product.pixels, [&]<int kRows>() { MultiplyInTurns<kRows>(product, streams); });
+  WithRowCount<kMostStreamedRows>(product.pixels,
+                                  [&]<int kRows>() { MultiplyInTurns<kRows>(product, streams); });
 }
 
 // Several pixels at once, so that their sums overlap. The last stands in for missing ones.

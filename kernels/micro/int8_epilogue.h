@@ -12,12 +12,17 @@ OCTET_SIMD_BEGIN
 // Int8Loops::finish.
 void Finish(const int32_t* sums, int64_t rows, const PanelOutput& to);
 
+// A panel's sums are not aligned, so they may reach into one more cache line.
+OCTET_INLINE void PrefetchSums(const int32_t* sums) {
+  PrefetchStream<sizeof(int32_t) * kPanel + 1, 0>(sums);
+}
+
 // Starts to fetch what Finish is sure to touch, which a model's weights have long pushed out.
 OCTET_INLINE void ExpectFinish(const PanelOutput& to) {
   constexpr int kListBytes = sizeof(float) * kPanel;
   PrefetchStream<kListBytes, 0>(to.constants + EpilogueSteps::kScale * kWidestPanel);
   PrefetchStream<kListBytes, 0>(to.constants + EpilogueSteps::kShift * kWidestPanel);
-  if (to.weight_sums != nullptr) PrefetchStream<kListBytes + 1, 0>(to.weight_sums);
+  if (to.weight_sums != nullptr) PrefetchSums(to.weight_sums);
   __builtin_prefetch(to.output);
 }
 

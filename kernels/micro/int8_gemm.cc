@@ -157,14 +157,12 @@ template <Summation kSummation, int kRows, int kVectors, typename Sink, typename
   MultiplyTilesInline<kSummation, kRows, kVectors>(progress, tiles, Sink{place}, row_step);
 }
 
-// One tile of 1 to kRows rows.
-template <Summation kSummation, int kVectors, int kRows = kTileRows - 1>
+// One tile of fewer than kTileRows rows.
+template <Summation kSummation, int kVectors>
 OCTET_INLINE void MultiplyShortTile(Progress& progress, int64_t rows, int32_t* sums) {
-  if constexpr (kRows > 1) {
-    if (rows < kRows)
-      return MultiplyShortTile<kSummation, kVectors, kRows - 1>(progress, rows, sums);
-  }
-  MultiplyTiles<kSummation, kRows, kVectors, SumSink<kVectors>>(progress, 1, sums, 1);
+  WithRowCount<kTileRows - 1>(rows, [&]<int kRows>() OCTET_INLINE_LAMBDA {
+    MultiplyTiles<kSummation, kRows, kVectors, SumSink<kVectors>>(progress, 1, sums, 1);
+  });
 }
 
 // With VNNI a very short tile waits for its own sums, so it shares the rows of the one before.
@@ -223,7 +221,7 @@ template <Summation kSummation, int kRows>
   Ints sums[kStreams][2 * kRows];
   for (size_t s = 0; s < streams.size(); ++s) {
     OCTET_STAGE(sums[s], i, Ints{});
-    PrefetchStream<sizeof(int32_t) * kPanel + 1, 0>(streams[s].initial);
+    PrefetchSums(streams[s].initial);
     ExpectFinish(streams[s].to);
   }
   const Ints ones = SplatInt(0x10001);
@@ -247,8 +245,9 @@ template <Summation kSummation, int kRows>
 
 void MultiplyStreams(const PanelProduct& product, std::span<const PanelStream> streams) {
   WithSummation(product.summation, [&]<Summation kSummation>() {
-    WithStreamedRows(product.row_count,
-                     [&]<int kRows>() { MultiplyInTurns<kSummation, kRows>(product, streams); });
+    WithRowCount<kMostStreamedRows>(product.row_count, [&]<int kRows>() {
+      MultiplyInTurns<kSummation, kRows>(product, streams);
+    });
   });
 }
 

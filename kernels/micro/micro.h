@@ -25,11 +25,11 @@ OCTET_INLINE void PrefetchStream(const void* position) {
     __builtin_prefetch(reinterpret_cast<const char*>(address + line));
 }
 
-// Calls body<rows>(), for 1 to kMostStreamedRows.
-template <int kRows = kMostStreamedRows, typename Body>
-OCTET_INLINE void WithStreamedRows(int64_t rows, const Body& body) {
+// Calls body<rows>(), for 1 to kRows rows.
+template <int kRows, typename Body>
+OCTET_INLINE void WithRowCount(int64_t rows, const Body& body) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return WithStreamedRows<kRows - 1>(rows, body);
+    if (rows < kRows) return WithRowCount<kRows - 1>(rows, body);
   }
   body.template operator()<kRows>();
 }

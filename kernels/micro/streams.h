@@ -11,8 +11,11 @@ namespace octet::internal {
 // runs ahead at each. Products of few rows wait for their weights, so they take panels that way.
 inline constexpr int kStreams = 4;
 inline constexpr int kMostStreamedRows = 4;
-// With less to read, the streams end before the prefetcher has caught on.
-inline constexpr int64_t kLeastStreamedBytes = 48 << 10;
+
+// With few bytes of weights, the streams end before the prefetcher has caught on.
+inline bool RepaysStreams(int64_t rows, int64_t bytes) {
+  return rows <= kMostStreamedRows && bytes >= 48 << 10;
+}
 
 // Parts [begin, end) into up to kStreams runs, and calls body(indices) with the first index of each
 // run, then with the second of each, and so on.

@@ -27,7 +27,8 @@ bool Unfolds(const ConvSpec& spec) {
 // Such a one runs as a pass of its own, since the few channels would leave its vectors half empty.
 bool EndsInCostlyActivation(const ConvSpec& spec) {
   return spec.output.dtype == DType::kFloat32 && spec.post_scale.empty() &&
-         spec.post_shift.empty() && spec.activation.kind != Activation::kClip;
+         spec.post_shift.empty() && spec.activation.kind != Activation::kNone &&
+         spec.activation.kind != Activation::kClip;
 }
 
 ConvSpec AsPointwise(ConvSpec spec) {
@@ -75,19 +76,20 @@ KernelOr MakeUnfoldedConvTranspose(const ConvSpec& spec, const KernelContext& co
                                    ConvBackEnd make) {
   if (!Unfolds(spec)) return nullptr;
   ConvSpec pointwise = AsPointwise(spec);
-  const Activation last =
-      EndsInCostlyActivation(spec) ? std::exchange(pointwise.activation, {}) : Activation();
+  const bool activates_apart = EndsInCostlyActivation(spec);
+  if (activates_apart) pointwise.activation = {};
   OCTET_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> product, make(pointwise, context));
   if (product == nullptr) return nullptr;
   OCTET_ASSIGN_OR_RETURN(std::unique_ptr<Kernel> copy, MakeKernel(CopyOfTaps(spec), context));
   auto chain = std::make_unique<KernelChain>(product->name() + "+unfold");
   const KernelChain::Place taps = chain->Stage(pointwise.output);
   chain->Append(std::move(product), KernelChain::InputsOf(spec), taps);
-  if (last.kind != Activation::kNone) {
+  if (activates_apart) {
     const Format flat = Format::RowMajor(DType::kFloat32, {Product(pointwise.output.shape)});
     OCTET_ASSIGN_OR_RETURN(
         std::unique_ptr<Kernel> activation,
-        MakeKernel(ElementwiseSpec{.a = flat, .activation = last, .output = flat}, context));
+        MakeKernel(ElementwiseSpec{.a = flat, .activation = spec.activation, .output = flat},
+                   context));
     chain->Append(std::move(activation), {taps, {}}, taps);
   }
   chain->Append(std::move(copy), {taps}, KernelChain::Output());

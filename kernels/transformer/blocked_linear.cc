@@ -20,7 +20,7 @@ class BlockedLinear : public Kernel {
         rows_(spec.rows),
         threads_(context.threads) {
     for (const std::shared_ptr<const BlockedPanels>& weights : spec.layers) {
-      layers_.push_back({*weights, panels_});
+      layers_.push_back({weights, panels_});
       panels_ += weights->bytes.shape()[0];
     }
     row_bytes_ = layout().blocks() * products_.block_bytes(layout().bits);
@@ -30,7 +30,7 @@ class BlockedLinear : public Kernel {
     prepared_bytes_ = RoundUp(rows_per_pass_ * row_bytes_, 64);
     unpacked_bytes_ = loops_.panel * UnpackedColumnBytes(layout());
     const auto has_same_headers = [&](const Layer& layer) {
-      return layer.weights.layout.header_bytes() == layout().header_bytes();
+      return layer.weights->layout.header_bytes() == layout().header_bytes();
     };
     streams_ = rows_ <= kMostStreamedRows && products_.multiply_streams != nullptr &&
                std::ranges::all_of(layers_, has_same_headers);
@@ -57,12 +57,12 @@ class BlockedLinear : public Kernel {
 
  private:
   struct Layer {
-    BlockedPanels weights;
+    std::shared_ptr<const BlockedPanels> weights;  // Keeps its entry in the WeightCache.
     int64_t first_panel;
   };
 
   // What all layers have in common.
-  const BlockedLayout& layout() const { return layers_[0].weights.layout; }
+  const BlockedLayout& layout() const { return layers_[0].weights->layout; }
 
   void Prepare(const KernelArgs& args, int64_t first, int64_t rows) const {
     const int64_t depth = layout().depth;
@@ -84,7 +84,7 @@ class BlockedLinear : public Kernel {
     auto* const scratch = reinterpret_cast<uint8_t*>(args.scratch);
     absl::FixedArray<BlockedProduct, 4> products(layers_.size());
     for (size_t i = 0; i < layers_.size(); ++i) {
-      const BlockedPanels& weights = layers_[i].weights;
+      const BlockedPanels& weights = *layers_[i].weights;
       const int64_t width = weights.rows;
       const auto* const residual = static_cast<const float*>(args.inputs[2 + 2 * i]);
       products[i] = {

@@ -97,11 +97,8 @@ void Weigh(const VisibleKeys& visible, int64_t first_key, int64_t width, float* 
   tail[1] = FoldLanes(sums[0], [&](Floats a, Floats b) OCTET_INLINE_LAMBDA { return a + b; })[0];
 }
 
-template <bool kHalves, int kRows = kFloatTileRows>
+template <bool kHalves, int kRows>
 void AttendRows(const ChunkAttention& chunk) {
-  if constexpr (kRows > 1) {
-    if (chunk.rows < kRows) return AttendRows<kHalves, kRows - 1>(chunk);
-  }
   Upcoming upcoming = chunk.upcoming_keys != nullptr
                           ? Upcoming{chunk.upcoming_keys, chunk.upcoming_values}
                           : Upcoming{chunk.keys, chunk.values};
@@ -123,7 +120,9 @@ void AttendRows(const ChunkAttention& chunk) {
 }
 
 void Attend(const ChunkAttention& chunk) {
-  chunk.halves ? AttendRows<true>(chunk) : AttendRows<false>(chunk);
+  WithRowCount<kFloatTileRows>(chunk.rows, [&]<int kRows>() {
+    chunk.halves ? AttendRows<true, kRows>(chunk) : AttendRows<false, kRows>(chunk);
+  });
 }
 
 void ToHalves(const float* chunk, int64_t count, float* to) {

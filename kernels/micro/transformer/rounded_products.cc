@@ -219,7 +219,7 @@ template <Weights kWeights, int kRows>
 
 void MultiplyStreams(std::span<const BlockedPanel> streams) {
   static_assert(kMostStreamedRows <= kTileRows);
-  WithStreamedRows(streams[0].product->rows, [&]<int kRows>() {
+  WithRowCount<kMostStreamedRows>(streams[0].product->rows, [&]<int kRows>() {
     streams[0].product->layout.bits == 4 ? MultiplyInTurns<kNibbles, kRows>(streams)
                                          : MultiplyInTurns<kBytes, kRows>(streams);
   });

@@ -162,10 +162,7 @@ template <int kRows>
 }
 
 template <int kRows>
-void Attend(const WordAttention& job) {
-  if constexpr (kRows > 1) {
-    if (job.rows < kRows) return Attend<kRows - 1>(job);
-  }
+void AttendRows(const WordAttention& job) {
   // Keys that weigh less than this together do not count beside the one whose weight is 1.
   constexpr float kLeastSum = 1e-20F;
   const int64_t padded = (job.key_count + kKeyRun - 1) / kKeyRun * kKeyRun;
@@ -205,10 +202,14 @@ void Attend(const WordAttention& job) {
   }
 }
 
+void Attend(const WordAttention& job) {
+  WithRowCount<kFloatTileRows>(job.rows, [&]<int kRows>() { AttendRows<kRows>(job); });
+}
+
 }  // namespace
 
 void AddWordAttention(TransformerLoops& loops) {
-  loops.words = {LongestRow, ColumnTops, RoundPairs, Attend<kFloatTileRows>};
+  loops.words = {LongestRow, ColumnTops, RoundPairs, Attend};
 }
 
 OCTET_SIMD_END
